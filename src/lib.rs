@@ -1,0 +1,17 @@
+//! Deterministic lockstep and game messages over Valve's GameNetworkingSockets, on LAN and Steam.
+
+pub mod checksum;
+
+pub mod transport;
+
+mod game_id;
+mod reason;
+
+mod ids;
+mod text;
+mod wire;
+
+pub use game_id::GameId;
+pub use ids::{PeerId, PlayerId, Tick};
+pub use reason::Reason;
+pub use text::Escaped;

@@ -1,0 +1,214 @@
+//! Why a connection, a seat or a match ended.
+
+use std::fmt;
+
+use crate::text::{Escaped, cut};
+use crate::wire::{Malformed, Reader, Writer};
+
+/// The most bytes of text that travel with a reason. Longer text is cut between characters.
+pub(crate) const MAX_REASON_BYTES: usize = 512;
+
+/// Why a connection, a seat or a match ended. It displays as a sentence for the player.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The player chose to leave.
+    Left,
+    /// The host shut down, with its text, which may be empty.
+    Closed(String),
+    /// The host removed this player, with its text, which may be empty.
+    Kicked(String),
+    /// There is no free seat.
+    Full,
+    /// The host runs another game, whose name this is.
+    WrongGame(String),
+    /// The host runs another version, which this is.
+    WrongVersion(String),
+    /// The host has other content, whose hash this is.
+    WrongContent(u64),
+    /// The password is wrong or missing.
+    WrongPassword,
+    /// There were too many wrong passwords or unfinished handshakes. A later try may work.
+    TooManyAttempts,
+    /// The host's game turned the player down, with its text.
+    Refused(String),
+    /// The two sides share no version or mode of tickwire's protocol; the text says how they differ.
+    Incompatible(String),
+    /// The other side was silent for the whole time-out.
+    TimedOut,
+    /// No connection came about, for the cause in the text.
+    FailedToConnect(String),
+    /// The connection broke, for the cause in the text.
+    Lost(String),
+    /// One side broke the protocol, in the way that the text says.
+    ProtocolViolation(String),
+    /// The host admits only members of its Steam lobby.
+    NotInLobby,
+    /// This computer lost its connection to Steam.
+    SteamOffline,
+    /// The match ran to its end.
+    Finished,
+    /// The player did not finish loading before the deadline.
+    LoadingTimedOut,
+    /// The player fell further behind the match than the host allows.
+    TooFarBehind,
+    /// The seat that the player tried to reclaim is no longer held for them.
+    SeatExpired,
+    /// A newer connection reclaimed this seat.
+    Replaced,
+    /// Nobody could supply the state of the running match.
+    NoSnapshot,
+    /// A reason from a newer version of tickwire, with whatever text it carried.
+    Other(String),
+}
+
+impl Reason {
+    /// The number on the wire, and the text that goes with it. Numbers never change meaning.
+    fn parts(&self) -> (u16, &str) {
+        match self {
+            Self::Other(text) => (0, text),
+            Self::Left => (1, ""),
+            Self::Closed(text) => (2, text),
+            Self::Kicked(text) => (3, text),
+            Self::Full => (4, ""),
+            Self::WrongGame(text) => (5, text),
+            Self::WrongVersion(text) => (6, text),
+            Self::WrongContent(_) => (7, ""),
+            Self::WrongPassword => (8, ""),
+            Self::TooManyAttempts => (9, ""),
+            Self::Refused(text) => (10, text),
+            Self::Incompatible(text) => (11, text),
+            Self::TimedOut => (12, ""),
+            Self::FailedToConnect(text) => (13, text),
+            Self::Lost(text) => (14, text),
+            Self::ProtocolViolation(text) => (15, text),
+            Self::NotInLobby => (16, ""),
+            Self::SteamOffline => (17, ""),
+            Self::Finished => (18, ""),
+            Self::LoadingTimedOut => (19, ""),
+            Self::TooFarBehind => (20, ""),
+            Self::SeatExpired => (21, ""),
+            Self::Replaced => (22, ""),
+            Self::NoSnapshot => (23, ""),
+        }
+    }
+
+    /// The reason as a number and text, which is how it travels.
+    pub(crate) fn to_code(&self) -> (u16, String) {
+        let (code, text) = self.parts();
+        match self {
+            Self::WrongContent(hash) => (code, format!("{hash:016x}")),
+            _ => (code, cut(text, MAX_REASON_BYTES).to_owned()),
+        }
+    }
+
+    pub(crate) fn from_code(code: u16, text: &str) -> Self {
+        let text = text.to_owned();
+        match code {
+            1 => Self::Left,
+            2 => Self::Closed(text),
+            3 => Self::Kicked(text),
+            4 => Self::Full,
+            5 => Self::WrongGame(text),
+            6 => Self::WrongVersion(text),
+            7 => u64::from_str_radix(&text, 16).map_or(Self::Other(text), Self::WrongContent),
+            8 => Self::WrongPassword,
+            9 => Self::TooManyAttempts,
+            10 => Self::Refused(text),
+            11 => Self::Incompatible(text),
+            12 => Self::TimedOut,
+            13 => Self::FailedToConnect(text),
+            14 => Self::Lost(text),
+            15 => Self::ProtocolViolation(text),
+            16 => Self::NotInLobby,
+            17 => Self::SteamOffline,
+            18 => Self::Finished,
+            19 => Self::LoadingTimedOut,
+            20 => Self::TooFarBehind,
+            21 => Self::SeatExpired,
+            22 => Self::Replaced,
+            23 => Self::NoSnapshot,
+            _ => Self::Other(text),
+        }
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let (code, text) = self.to_code();
+        out.put_varint(code.into());
+        out.put_text(&text);
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let code = reader.bounded("a reason's code", u16::MAX.into())? as u16;
+        let text = reader.text("a reason's length", MAX_REASON_BYTES)?;
+        Ok(Self::from_code(code, text))
+    }
+}
+
+impl From<Malformed> for Reason {
+    fn from(error: Malformed) -> Self {
+        Self::ProtocolViolation(error.to_string())
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Left => "the player left",
+            Self::Closed(_) => "the host closed the game",
+            Self::Kicked(_) => "the host kicked the player",
+            Self::Full => "the game is full",
+            Self::WrongGame(_) => "the host runs another game",
+            Self::WrongVersion(_) => "the host runs another version",
+            Self::WrongContent(_) => "the host has other game content",
+            Self::WrongPassword => "the password is wrong",
+            Self::TooManyAttempts => "there were too many attempts to join; try again later",
+            Self::Refused(_) => "the host refused the player",
+            Self::Incompatible(_) => "the host speaks another protocol",
+            Self::TimedOut => "the connection timed out",
+            Self::FailedToConnect(_) => "the host could not be reached",
+            Self::Lost(_) => "the connection was lost",
+            Self::ProtocolViolation(_) => "the protocol was violated",
+            Self::NotInLobby => "the host admits only members of its lobby",
+            Self::SteamOffline => "Steam went offline",
+            Self::Finished => "the match is over",
+            Self::LoadingTimedOut => "the player took too long to load",
+            Self::TooFarBehind => "the player fell too far behind the match",
+            Self::SeatExpired => "the seat is no longer held for this player",
+            Self::Replaced => "a newer connection took over this seat",
+            Self::NoSnapshot => "nobody could supply the state of the running match",
+            Self::Other(_) => "the connection ended",
+        })?;
+        match self.to_code().1.as_str() {
+            "" => Ok(()),
+            text => write!(f, ": {}", Escaped(text)),
+        }
+    }
+}
+
+impl std::error::Error for Reason {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_code_round_trips() {
+        for code in 0..=23 {
+            let reason = Reason::from_code(code, "00000000000000ff");
+            assert_eq!(reason.to_code().0, code);
+            let mut out = Vec::new();
+            reason.encode(&mut out);
+            assert_eq!(Reason::decode(&mut Reader::new(&out)), Ok(reason));
+        }
+        assert_eq!(Reason::from_code(999, "new"), Reason::Other("new".into()));
+    }
+
+    #[test]
+    fn text_from_a_peer_stays_text() {
+        assert_eq!(
+            Reason::Kicked("bye\n\u{1b}".into()).to_string(),
+            r"the host kicked the player: bye\u{a}\u{1b}"
+        );
+    }
+}

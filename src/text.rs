@@ -1,0 +1,82 @@
+//! Keeps text from users harmless: in names, on terminals and in logs.
+
+use std::fmt::{self, Write};
+
+use unicode_segmentation::UnicodeSegmentation;
+
+/// The most characters, as a reader counts them, in a name.
+pub(crate) const MAX_NAME_CHARS: usize = 32;
+/// The most bytes in a name: one character can carry any number of combining marks.
+pub(crate) const MAX_NAME_BYTES: usize = 256;
+const DEFAULT_NAME: &str = "Player";
+
+/// Whether `c` could move a cursor, break a line or flip the direction of the text around it.
+pub(crate) fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A player's name as everyone will see it.
+pub(crate) fn clean_name(raw: &str) -> String {
+    let safe: String = raw.chars().filter(|&c| !is_unsafe(c)).collect();
+    let mut name = String::new();
+    for character in safe.trim().graphemes(true).take(MAX_NAME_CHARS) {
+        if name.len() + character.len() > MAX_NAME_BYTES {
+            break;
+        }
+        name.push_str(character);
+    }
+    match name.trim_end() {
+        "" => DEFAULT_NAME,
+        name => name,
+    }
+    .to_owned()
+}
+
+/// The longest start of `text` that fits `max_bytes` without splitting a character.
+pub(crate) fn cut(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
+}
+
+/// Displays text from another player so that it stays text on a terminal or in a log.
+///
+/// Control and text-direction characters appear as escapes.
+///
+/// ```
+/// let chat = "gg\u{1b}[2J";
+/// assert_eq!(tickwire::Escaped(chat).to_string(), r"gg\u{1b}[2J");
+/// ```
+#[derive(Debug, Clone, Copy)]
+pub struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in self.0.chars() {
+            if is_unsafe(c) {
+                write!(f, "{}", c.escape_unicode())?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_trimmed_and_lose_control_and_direction_characters() {
+        assert_eq!(clean_name("  A\u{202e}n\u{1b}a\n "), "Ana");
+        assert_eq!(clean_name(" \u{0}\t"), "Player");
+    }
+
+    #[test]
+    fn names_are_cut_between_characters() {
+        assert_eq!(clean_name(&"e\u{301}".repeat(40)), "e\u{301}".repeat(32));
+        let one_huge_character = format!("a{}", "\u{301}".repeat(500));
+        assert_eq!(clean_name(&one_huge_character), "Player");
+        assert_eq!(cut("aé", 2), "a");
+    }
+}
