@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
+use crate::game_id::GameId;
 use crate::reason::Reason;
 
 /// Lanes are numbered from 0 to one less than this. GNS drops a connection that uses a higher one.
@@ -66,6 +67,17 @@ pub trait Transport: Send {
         let _ = (connection, bytes_per_second);
     }
 
+    /// Sets how long the transport itself waits for a silent peer before it ends an open connection.
+    /// `None` switches that timer off, for a caller that keeps its own.
+    fn set_timeout(&mut self, connection: ConnectionId, timeout: Option<Duration>) {
+        let _ = (connection, timeout);
+    }
+
+    /// Tells a listener what to show to players who look for a game. A host calls it on every change.
+    fn advertise(&mut self, advert: &Advert) {
+        let _ = advert;
+    }
+
     /// Dials the same host again, as a new connection.
     fn reconnect(&mut self) -> Result<(), TransportError> {
         Err(TransportError::Unsupported)
@@ -80,6 +92,110 @@ pub trait Transport: Send {
     fn identity(&self, connection: ConnectionId) -> Identity {
         let _ = connection;
         Identity::Unknown
+    }
+}
+
+impl<T: Transport + ?Sized> Transport for Box<T> {
+    fn poll(&mut self, now: Instant) {
+        (**self).poll(now);
+    }
+
+    fn next_event(&mut self) -> Option<TransportEvent<'_>> {
+        (**self).next_event()
+    }
+
+    fn accept(&mut self, connection: ConnectionId) -> Result<(), TransportError> {
+        (**self).accept(connection)
+    }
+
+    fn configure_lanes(
+        &mut self,
+        connection: ConnectionId,
+        lanes: &[LaneConfig],
+    ) -> Result<(), TransportError> {
+        (**self).configure_lanes(connection, lanes)
+    }
+
+    fn send(
+        &mut self,
+        connection: ConnectionId,
+        lane: u8,
+        delivery: Delivery,
+        message: &[u8],
+    ) -> Result<(), TransportError> {
+        (**self).send(connection, lane, delivery, message)
+    }
+
+    fn flush(&mut self) {
+        (**self).flush();
+    }
+
+    fn close(&mut self, connection: ConnectionId, code: u16, text: &str, linger: bool) {
+        (**self).close(connection, code, text, linger);
+    }
+
+    fn is_lingering(&self) -> bool {
+        (**self).is_lingering()
+    }
+
+    fn status(&self, connection: ConnectionId) -> Option<ConnectionStatus> {
+        (**self).status(connection)
+    }
+
+    fn set_send_rate(&mut self, connection: ConnectionId, bytes_per_second: u32) {
+        (**self).set_send_rate(connection, bytes_per_second);
+    }
+
+    fn set_timeout(&mut self, connection: ConnectionId, timeout: Option<Duration>) {
+        (**self).set_timeout(connection, timeout);
+    }
+
+    fn advertise(&mut self, advert: &Advert) {
+        (**self).advertise(advert);
+    }
+
+    fn reconnect(&mut self) -> Result<(), TransportError> {
+        (**self).reconnect()
+    }
+
+    fn local_addr(&self) -> Option<SocketAddr> {
+        (**self).local_addr()
+    }
+
+    fn identity(&self, connection: ConnectionId) -> Identity {
+        (**self).identity(connection)
+    }
+}
+
+/// What a host shows to players who look for a game, in a Steam lobby or on the LAN.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Advert {
+    /// The game and its build.
+    pub game: GameId,
+    /// The host's name.
+    pub host_name: String,
+    /// How many play now, the host included if it plays.
+    pub players: u16,
+    /// How many can play at once, counted in the same way.
+    pub max_players: u16,
+    /// Whether a new player would be let in now.
+    pub joinable: bool,
+    /// Whether joining takes a password.
+    pub has_password: bool,
+}
+
+impl Advert {
+    /// A joinable game with no password, in which nobody plays yet.
+    pub fn new(game: GameId, host_name: impl Into<String>, max_players: u16) -> Self {
+        Self {
+            game,
+            host_name: host_name.into(),
+            players: 0,
+            max_players,
+            joinable: true,
+            has_password: false,
+        }
     }
 }
 

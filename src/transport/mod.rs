@@ -3,7 +3,7 @@
 mod contract;
 
 pub use contract::{
-    CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, MAX_CLOSE_CODE,
-    MAX_CLOSE_TEXT_BYTES, MAX_LANES, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES, Transport,
-    TransportError, TransportEvent,
+    Advert, CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig,
+    MAX_CLOSE_CODE, MAX_CLOSE_TEXT_BYTES, MAX_LANES, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES,
+    Transport, TransportError, TransportEvent,
 };
