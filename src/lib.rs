@@ -2,6 +2,7 @@
 
 pub mod checksum;
 
+pub mod sim;
 pub mod transport;
 
 mod game_id;

@@ -1,0 +1,168 @@
+//! What a node's owner can make it do.
+
+use std::mem;
+
+use super::connection::{End, State};
+use super::node::{Inbox, Node, NodeId};
+use super::packet::Signal;
+use super::protocol::unread_bytes;
+use super::world::World;
+use crate::text::cut;
+use crate::transport::{
+    ConnectionId, ConnectionStatus, Delivery, Identity, MAX_CLOSE_CODE, MAX_CLOSE_TEXT_BYTES,
+    TransportError,
+};
+
+pub(super) const LISTEN_PORT: u16 = 7777;
+
+impl World {
+    pub(super) fn add_node(&mut self, host: Option<NodeId>) -> NodeId {
+        self.nodes.push(Node {
+            host,
+            ..Node::default()
+        });
+        NodeId(self.nodes.len() - 1)
+    }
+
+    pub(super) fn dial(&mut self, node: NodeId, host: NodeId) {
+        let ends = [
+            End::new(
+                node,
+                self.connections.next_port(),
+                self.path_index(node, host),
+            ),
+            End::new(host, LISTEN_PORT, self.path_index(host, node)),
+        ];
+        let id = self.connections.insert(ends);
+        self.enter(id, State::Greeting);
+    }
+
+    /// Takes back the messages that the owner has read, and moves the node's news to `inbox`.
+    pub(super) fn collect(
+        &mut self,
+        node: NodeId,
+        read: &mut Vec<(ConnectionId, Vec<u8>)>,
+        inbox: &mut Inbox,
+    ) {
+        for (id, bytes) in read.drain(..) {
+            if let Some(end) = self.connections.end(id) {
+                end.unread_bytes -= unread_bytes(&bytes);
+            }
+            self.pool.recycle(bytes);
+        }
+        inbox.append(&mut self.node(node).inbox);
+    }
+
+    pub(super) fn accept(&mut self, node: NodeId, id: ConnectionId) -> Result<(), TransportError> {
+        let end = self.connections.owned(node, id);
+        if !end.is_some_and(|end| end.state == State::Incoming) {
+            return Err(TransportError::NotConnected);
+        }
+        self.enter(id, State::Open);
+        self.signal(id, Signal::Accept);
+        Ok(())
+    }
+
+    pub(super) fn send(
+        &mut self,
+        node: NodeId,
+        id: ConnectionId,
+        lane: u8,
+        delivery: Delivery,
+        message: &[u8],
+    ) -> Result<(), TransportError> {
+        let end = self
+            .connections
+            .owned(node, id)
+            .filter(|end| end.state == State::Open);
+        let end = end.ok_or(TransportError::NotConnected)?;
+        end.sender
+            .queue(self.now, lane, delivery, message, &mut self.pool)?;
+        let node = &mut self.nodes[node.0];
+        if delivery == Delivery::Unreliable {
+            let largest = &mut node.traffic.largest_unreliable_bytes;
+            *largest = message.len().max(*largest);
+        }
+        if !mem::replace(&mut end.is_unflushed, true) {
+            node.unflushed.push(id);
+        }
+        if !mem::replace(&mut end.is_unbooked, true) {
+            self.unbooked.push(id);
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self, node: NodeId) {
+        let mut unflushed = mem::take(&mut self.node(node).unflushed);
+        for id in unflushed.drain(..) {
+            if let Some(end) = self.connections.end(id) {
+                end.is_unflushed = false;
+                end.sender.flush();
+                self.pump(id);
+            }
+        }
+        self.node(node).unflushed = unflushed;
+    }
+
+    pub(super) fn close(
+        &mut self,
+        node: NodeId,
+        id: ConnectionId,
+        code: u16,
+        text: &str,
+        linger: bool,
+    ) {
+        self.node(node).inbox.retain(|(about, _)| *about != id);
+        let Some(end) = self.connections.owned(node, id) else {
+            return;
+        };
+        end.farewell = (
+            code.min(MAX_CLOSE_CODE),
+            cut(text, MAX_CLOSE_TEXT_BYTES).into(),
+        );
+        if linger && end.state == State::Open {
+            end.sender.flush();
+            self.enter(id, State::Lingering);
+            self.pump(id);
+        } else {
+            self.enter(id, State::Closing);
+        }
+    }
+
+    pub(super) fn status(&mut self, node: NodeId, id: ConnectionId) -> Option<ConnectionStatus> {
+        let end = self.connections.owned(node, id)?;
+        let mut status = ConnectionStatus::default();
+        end.sender.describe(&mut status);
+        end.stats.describe(self.now, &mut status);
+        Some(status)
+    }
+
+    pub(super) fn identity(&mut self, node: NodeId, id: ConnectionId) -> Identity {
+        match self.connections.pair(id) {
+            Some((end, peer)) if end.node == node && end.state.is_owned() => {
+                let given = self.nodes[peer.node.0].identity.clone();
+                given.unwrap_or_else(|| Identity::Address(peer.node.address(peer.port)))
+            }
+            _ => Identity::Unknown,
+        }
+    }
+
+    /// Sends one close on each connection that is not closed yet, then stops the node.
+    pub(super) fn shut_down(&mut self, node: NodeId) {
+        for id in self.node(node).ends.clone() {
+            if self.connections.owned(node, id).is_some() {
+                self.enter(id, State::Closing);
+            }
+        }
+        self.kill(node);
+    }
+
+    pub(super) fn kill(&mut self, node: NodeId) {
+        let node = self.node(node);
+        node.is_dead = true;
+        node.inbox = Inbox::new();
+        for id in mem::take(&mut node.ends) {
+            self.enter(id, State::Gone);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The handle that makes nodes, moves the clock and causes faults.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::link::Link;
+use super::node::{Node, NodeId, Traffic};
+use super::time::{LONGEST, nanos};
+use super::transport::{Shared, SimTransport};
+use super::world::World;
+use crate::transport::{Advert, Identity};
+
+/// A simulated network with a clock of its own. Clones share it, on any thread.
+///
+/// A change to a link or a node applies to packets sent from then on. A [`NodeId`] that this network
+/// never gave out names nothing: changes to it have no effect.
+#[derive(Clone)]
+pub struct Network {
+    world: Shared,
+    started_at: Instant,
+}
+
+impl Network {
+    /// An empty network whose faults all follow from `seed`.
+    pub fn new(seed: u64) -> Self {
+        let world = World {
+            seed,
+            ..World::default()
+        };
+        Self {
+            world: Shared(Arc::new(Mutex::new(world))),
+            started_at: Instant::now(),
+        }
+    }
+
+    /// The time on the network's clock, which moves only when told to.
+    pub fn now(&self) -> Instant {
+        self.started_at + self.elapsed()
+    }
+
+    /// How far the clock has moved.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.world.lock().now)
+    }
+
+    /// Moves the clock, and with it every packet and timer.
+    pub fn advance(&self, span: Duration) {
+        let mut world = self.world.lock();
+        let until = LONGEST.min(world.now + nanos(span));
+        world.run_until(until);
+    }
+
+    /// Moves the clock to `time` unless it is already past it. `Instant::now()` keeps it on real time.
+    pub fn advance_to(&self, time: Instant) {
+        let until = nanos(time.saturating_duration_since(self.started_at));
+        let mut world = self.world.lock();
+        let until = until.max(world.now);
+        world.run_until(until);
+    }
+
+    /// Adds a node that takes connections.
+    pub fn listen(&self) -> SimTransport {
+        let node = self.world.lock().add_node(None);
+        SimTransport::new(self.world.clone(), node)
+    }
+
+    /// Adds a node that dials `host`, with `link` in each direction.
+    pub fn connect(&self, host: impl Into<NodeId>, link: Link) -> SimTransport {
+        let mut host = host.into();
+        let mut world = self.world.lock();
+        if host.0 >= world.nodes.len() {
+            host = world.add_node(None);
+            world.kill(host);
+        }
+        let node = world.add_node(Some(host));
+        world.path(node, host).set_link(link);
+        world.path(host, node).set_link(link);
+        world.dial(node, host);
+        SimTransport::new(self.world.clone(), node)
+    }
+
+    /// Changes one direction.
+    pub fn set_link(&self, from: NodeId, to: NodeId, link: Link) {
+        self.world.lock().path(from, to).set_link(link);
+    }
+
+    /// Changes both directions.
+    pub fn set_links(&self, a: NodeId, b: NodeId, link: Link) {
+        self.set_link(a, b, link);
+        self.set_link(b, a, link);
+    }
+
+    /// Loses every packet in one direction, until [`heal`](Self::heal).
+    pub fn cut(&self, from: NodeId, to: NodeId) {
+        self.world.lock().path(from, to).is_cut = true;
+    }
+
+    /// Cuts both directions.
+    pub fn partition(&self, a: NodeId, b: NodeId) {
+        self.cut(a, b);
+        self.cut(b, a);
+    }
+
+    /// Undoes the cuts between two nodes.
+    pub fn heal(&self, a: NodeId, b: NodeId) {
+        let mut world = self.world.lock();
+        world.path(a, b).is_cut = false;
+        world.path(b, a).is_cut = false;
+    }
+
+    /// Loses every packet to or from a node, until [`restore`](Self::restore).
+    pub fn isolate(&self, node: NodeId) {
+        self.with_node(node, |node| node.is_isolated = true);
+    }
+
+    /// Undoes [`isolate`](Self::isolate).
+    pub fn restore(&self, node: NodeId) {
+        self.with_node(node, |node| node.is_isolated = false);
+    }
+
+    /// Stops a node for good without a word to its peers, as a crash does.
+    pub fn kill(&self, node: NodeId) {
+        let mut world = self.world.lock();
+        if node.0 < world.nodes.len() {
+            world.kill(node);
+        }
+    }
+
+    /// Sets who a node is to its peers: a Steam account, say. By default it has an address of its own.
+    pub fn set_identity(&self, node: NodeId, identity: Identity) {
+        self.with_node(node, |node| node.identity = Some(identity));
+    }
+
+    /// What a node has sent and received so far.
+    pub fn traffic(&self, node: NodeId) -> Traffic {
+        self.with_node(node, |node| node.traffic)
+            .unwrap_or_default()
+    }
+
+    /// What a node last advertised.
+    pub fn advert(&self, node: NodeId) -> Option<Advert> {
+        self.with_node(node, |node| node.advert.clone())?
+    }
+
+    fn with_node<R>(&self, node: NodeId, visit: impl FnOnce(&mut Node) -> R) -> Option<R> {
+        self.world.lock().nodes.get_mut(node.0).map(visit)
+    }
+}
+
+impl fmt::Debug for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let world = self.world.lock();
+        f.debug_struct("Network")
+            .field("seed", &world.seed)
+            .field("elapsed", &Duration::from_nanos(world.now))
+            .field("nodes", &world.nodes.len())
+            .finish()
+    }
+}

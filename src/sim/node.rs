@@ -1,0 +1,63 @@
+//! One machine on the network.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::time::Nanos;
+use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
+
+/// Names one machine of one [`Network`](super::Network).
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub(super) usize);
+
+impl NodeId {
+    pub(super) fn address(self, port: u16) -> SocketAddr {
+        let first = Ipv4Addr::new(10, 0, 0, 1).to_bits();
+        (Ipv4Addr::from_bits(first + self.0 as u32), port).into()
+    }
+}
+
+/// What a node has sent and received, with every header, handshake and acknowledgement.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Packets sent, whether or not they arrived.
+    pub packets_up: u64,
+    /// The bytes of those packets.
+    pub bytes_up: u64,
+    /// Packets that arrived.
+    pub packets_down: u64,
+    /// The bytes of those packets.
+    pub bytes_down: u64,
+    /// The size of the largest unreliable message sent.
+    pub largest_unreliable_bytes: usize,
+}
+
+/// An event that waits for the node's owner.
+pub(super) enum News {
+    Incoming,
+    Connected,
+    Message {
+        lane: u8,
+        arrived_at: Nanos,
+        bytes: Vec<u8>,
+    },
+    Closed(CloseCause),
+}
+
+pub(super) type Inbox = VecDeque<(ConnectionId, News)>;
+
+#[derive(Default)]
+pub(super) struct Node {
+    /// Whom this node dials. A listener has none.
+    pub(super) host: Option<NodeId>,
+    pub(super) is_dead: bool,
+    pub(super) is_isolated: bool,
+    pub(super) identity: Option<Identity>,
+    pub(super) advert: Option<Advert>,
+    pub(super) traffic: Traffic,
+    pub(super) inbox: Inbox,
+    pub(super) ends: BTreeSet<ConnectionId>,
+    pub(super) unflushed: Vec<ConnectionId>,
+    pub(super) lingering: usize,
+}

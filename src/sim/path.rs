@@ -1,0 +1,98 @@
+//! A link at work: decides each packet's fate.
+
+use super::link::Link;
+use super::rng::Rng;
+use super::time::{Nanos, time_to_send};
+
+/// One direction between two nodes, shared by all their connections.
+pub(super) struct Path {
+    link: Link,
+    is_perfect: bool,
+    pub(super) is_cut: bool,
+    /// Each path draws its own numbers, so traffic on one does not change the luck of another.
+    rng: Rng,
+    in_burst: bool,
+    busy_until: Nanos,
+}
+
+impl Path {
+    pub(super) fn new(rng: Rng) -> Self {
+        Self {
+            link: Link::perfect(),
+            is_perfect: true,
+            is_cut: false,
+            rng,
+            in_burst: false,
+            busy_until: 0,
+        }
+    }
+
+    pub(super) fn set_link(&mut self, link: Link) {
+        self.link = link;
+        self.is_perfect = link == Link::perfect();
+        self.in_burst = false;
+    }
+
+    pub(super) fn delay(&self) -> Nanos {
+        self.link.delay
+    }
+
+    pub(super) fn is_instant(&self) -> bool {
+        self.is_perfect && !self.is_cut
+    }
+
+    /// When a packet sent now arrives, or `None` if it is lost.
+    pub(super) fn carry(&mut self, now: Nanos, bytes: usize) -> Option<Nanos> {
+        if self.is_cut {
+            return None;
+        }
+        let leaves = self.pass_bottleneck(self.thaw(now), bytes)?;
+        (!self.draw_loss()).then(|| leaves + self.draw_delay())
+    }
+
+    fn thaw(&self, now: Nanos) -> Nanos {
+        if self.link.freeze_length == 0 {
+            return now;
+        }
+        let left = self.link.freeze_period - now % self.link.freeze_period;
+        if left <= self.link.freeze_length {
+            now + left
+        } else {
+            now
+        }
+    }
+
+    fn pass_bottleneck(&mut self, now: Nanos, bytes: usize) -> Option<Nanos> {
+        if self.link.bytes_per_second == 0 {
+            return Some(now);
+        }
+        let starts = self.busy_until.max(now);
+        if starts - now > self.link.queue {
+            return None;
+        }
+        self.busy_until = starts + time_to_send(bytes, self.link.bytes_per_second);
+        Some(self.busy_until)
+    }
+
+    fn draw_loss(&mut self) -> bool {
+        if self.in_burst || self.chance(self.link.burst_chance) {
+            self.in_burst = self.rng.below(self.link.burst_mean_packets.into()) != 0;
+            return true;
+        }
+        self.chance(self.link.loss)
+    }
+
+    fn draw_delay(&mut self) -> Nanos {
+        let Link { delay, jitter, .. } = self.link;
+        let delay = (delay + self.rng.below(2 * jitter + 1)).saturating_sub(jitter);
+        if self.chance(self.link.reorder_chance) {
+            delay + self.link.reorder_delay
+        } else {
+            delay
+        }
+    }
+
+    fn chance(&mut self, probability: f64) -> bool {
+        probability > 0.0 && self.rng.chance(probability)
+    }
+}

@@ -1,0 +1,278 @@
+//! What nodes do by themselves, as GNS's service thread does: shake hands, send, acknowledge, give up.
+
+use std::mem;
+
+use super::connection::{REPEAT_INTERVAL, State, Timer, other_end};
+use super::node::News;
+use super::packet::{Data, Packet, Signal};
+use super::stats::Stats;
+use super::time::{NEVER, Nanos};
+use super::world::{Event, Flight, World};
+use crate::reason::Reason;
+use crate::transport::{CloseCause, ConnectionId};
+
+/// With this much unread on a connection, further messages are treated as lost on the way.
+const RECEIVE_BUFFER_BYTES: usize = 16 * 1024 * 1024;
+
+/// What an unread message takes of the receive buffer.
+pub(super) fn unread_bytes(message: &[u8]) -> usize {
+    message.len() + 64
+}
+
+impl World {
+    pub(super) fn run_until(&mut self, until: Nanos) {
+        while let Some(id) = self.unbooked.pop() {
+            if let Some(end) = self.connections.end(id) {
+                end.is_unbooked = false;
+                self.book_timers(id);
+            }
+        }
+        while let Some((at, event)) = self.agenda.next(until) {
+            self.now = at;
+            match event {
+                Event::Arrival(flight) => self.arrive(flight, false),
+                Event::Timer(id, timer) => self.wake(id, timer),
+            }
+        }
+        self.now = self.now.max(until);
+    }
+
+    fn wake(&mut self, id: ConnectionId, timer: Timer) {
+        let now = self.now;
+        let end = self.connections.end(id);
+        let Some(end) = end.filter(|end| end.booked_at[timer as usize] == now) else {
+            return;
+        };
+        end.booked_at[timer as usize] = NEVER;
+        if end.give_up_at() <= now {
+            let reason = match end.state {
+                State::Open => Reason::TimedOut,
+                _ => Reason::FailedToConnect("the handshake timed out".into()),
+            };
+            return self.finish(id, CloseCause::Network(reason));
+        }
+        if end.repeat_at <= now {
+            self.repeat(id);
+        }
+        self.pump(id);
+    }
+
+    /// Says, not for the last time, whatever this end wants an answer to.
+    fn repeat(&mut self, id: ConnectionId) {
+        let Some(end) = self.connections.end(id) else {
+            return;
+        };
+        end.repeat_at = self.now + REPEAT_INTERVAL;
+        match end.state {
+            State::Greeting => self.signal(id, Signal::Hello),
+            State::Requesting => self.signal(id, Signal::Request),
+            State::Closing => self.signal(id, Signal::Close),
+            State::Open | State::Lingering => end.wants_probe = true,
+            State::Absent | State::Incoming | State::Gone => end.repeat_at = NEVER,
+        }
+    }
+
+    /// Sends the packets that are due, and books the next.
+    pub(super) fn pump(&mut self, id: ConnectionId) {
+        let now = self.now;
+        while let Some(end) = self
+            .connections
+            .end(id)
+            .filter(|end| end.state.carries_data())
+        {
+            end.sender.expire(now, end.patience());
+            if end.state == State::Lingering && end.sender.is_drained() {
+                return self.enter(id, State::Closing);
+            }
+            if end.send_at() > now {
+                break;
+            }
+            let data = end.pack(now, self.spare_pieces.pop().unwrap_or_default());
+            self.transmit(id, Packet::Data(data));
+        }
+        self.book_timers(id);
+    }
+
+    pub(super) fn enter(&mut self, id: ConnectionId, state: State) {
+        let Some((end, peer)) = self.connections.pair(id) else {
+            return;
+        };
+        let node = &mut self.nodes[end.node.0];
+        node.lingering -= usize::from(mem::replace(&mut end.state, state) == State::Lingering);
+        match state {
+            State::Greeting | State::Incoming | State::Closing => {
+                node.ends.insert(id);
+                if state == State::Incoming {
+                    node.inbox.push_back((id, News::Incoming));
+                }
+                end.waiting_since = Some(self.now);
+                self.repeat(id);
+            }
+            State::Requesting => self.repeat(id),
+            State::Open => {
+                let ping = self.paths[end.path].delay() + self.paths[peer.path].delay();
+                end.stats = Stats::new(self.now, ping);
+                end.hear(self.now);
+                node.inbox.push_back((id, News::Connected));
+            }
+            State::Lingering => node.lingering += 1,
+            State::Absent | State::Gone => {
+                end.repeat_at = NEVER;
+                node.ends.remove(&id);
+                self.connections.remove_if_unused(id);
+            }
+        }
+        self.book_timers(id);
+    }
+
+    /// Ends a connection here, and tells the owner if it still cares.
+    fn finish(&mut self, id: ConnectionId, cause: CloseCause) {
+        if let Some(end) = self.connections.end(id).filter(|end| end.state.is_owned()) {
+            self.nodes[end.node.0]
+                .inbox
+                .push_back((id, News::Closed(cause)));
+        }
+        self.enter(id, State::Gone);
+    }
+
+    pub(super) fn signal(&mut self, from: ConnectionId, signal: Signal) {
+        self.transmit(from, Packet::Signal(signal));
+    }
+
+    fn transmit(&mut self, from: ConnectionId, packet: Packet) {
+        let Some((end, peer)) = self.connections.pair(from) else {
+            return;
+        };
+        let bytes = packet.wire_bytes();
+        let flight = Flight {
+            to: other_end(from),
+            node: peer.node,
+            packet,
+        };
+        let node = &mut self.nodes[end.node.0];
+        node.traffic.packets_up += 1;
+        node.traffic.bytes_up += bytes as u64;
+        if node.is_isolated || self.nodes[peer.node.0].is_isolated {
+            return self.lose(flight);
+        }
+        if self.paths[end.path].is_instant() && self.paths[peer.path].is_instant() {
+            return self.arrive(flight, true);
+        }
+        match self.paths[end.path].carry(self.now, bytes) {
+            Some(at) => self.agenda.book(at, Event::Arrival(flight)),
+            None => self.lose(flight),
+        }
+    }
+
+    fn lose(&mut self, flight: Flight) {
+        if let Packet::Data(data) = flight.packet {
+            if let Some(from) = self.connections.end(other_end(flight.to)) {
+                from.sender.bodies.lose(&data.pieces, &mut self.pool);
+            }
+            self.recycle(data);
+        }
+    }
+
+    fn recycle(&mut self, mut data: Data) {
+        data.pieces.clear();
+        self.spare_pieces.push(data.pieces);
+    }
+
+    /// An instant packet arrives inside the call that sent it, and is acknowledged there for free.
+    fn arrive(&mut self, flight: Flight, is_instant: bool) {
+        let (id, node) = (flight.to, &mut self.nodes[flight.node.0]);
+        if node.is_dead {
+            return self.lose(flight);
+        }
+        node.traffic.packets_down += 1;
+        node.traffic.bytes_down += flight.packet.wire_bytes() as u64;
+        let is_listener = node.host.is_none();
+        let state = self
+            .connections
+            .end(id)
+            .map_or(State::Gone, |end| end.state);
+        match flight.packet {
+            Packet::Signal(_) if state == State::Absent && !is_listener => {}
+            Packet::Signal(signal) => self.take_signal(id, state, signal),
+            Packet::Data(data) if state.carries_data() => {
+                self.take_data(id, &data, is_instant);
+                self.recycle(data);
+                if is_instant {
+                    self.book_timers(id);
+                } else {
+                    self.pump(id);
+                }
+            }
+            Packet::Data(_) => {
+                self.lose(flight);
+                if state == State::Gone {
+                    self.signal(id, Signal::NoConnection);
+                }
+            }
+        }
+    }
+
+    fn take_signal(&mut self, id: ConnectionId, state: State, signal: Signal) {
+        match (signal, state) {
+            (Signal::Hello, State::Absent) => self.signal(id, Signal::Challenge),
+            (Signal::Challenge, State::Greeting) => self.enter(id, State::Requesting),
+            (Signal::Request, State::Absent) => self.enter(id, State::Incoming),
+            (Signal::Request, State::Open | State::Lingering) => self.signal(id, Signal::Accept),
+            (Signal::Request, State::Gone) => self.signal(id, Signal::NoConnection),
+            (Signal::Accept, State::Requesting) => self.enter(id, State::Open),
+            (Signal::Close, _) => {
+                if let Some(peer) = self.connections.end(other_end(id)) {
+                    let (code, text) = peer.farewell.clone();
+                    self.finish(id, CloseCause::Peer { code, text });
+                    self.signal(id, Signal::NoConnection);
+                }
+            }
+            (Signal::NoConnection, _) => {
+                let text = "the other side no longer has this connection".into();
+                let reason = match state {
+                    State::Open => Reason::Lost(text),
+                    _ => Reason::FailedToConnect(text),
+                };
+                self.finish(id, CloseCause::Network(reason));
+            }
+            _ => {}
+        }
+    }
+
+    fn take_data(&mut self, id: ConnectionId, data: &Data, is_instant: bool) {
+        let now = self.now;
+        let Some((end, peer)) = self.connections.pair(id) else {
+            return;
+        };
+        end.take_ack(now, &data.ack);
+        end.stats.count_arrived(now, data);
+        end.receiver.note(now, data);
+        if end.state == State::Open && end.unread_bytes >= RECEIVE_BUFFER_BYTES {
+            return peer.sender.bodies.lose(&data.pieces, &mut self.pool);
+        }
+        let inbox = &mut self.nodes[end.node.0].inbox;
+        for &piece in &data.pieces {
+            if !peer.sender.mark_arrived(now, piece) {
+                continue;
+            }
+            peer.sender.bodies.arrive(piece, |bytes| {
+                if end.state == State::Lingering {
+                    return self.pool.recycle(bytes);
+                }
+                end.unread_bytes += unread_bytes(&bytes);
+                let (lane, arrived_at) = (piece.lane, now);
+                inbox.push_back((
+                    id,
+                    News::Message {
+                        lane,
+                        arrived_at,
+                        bytes,
+                    },
+                ));
+            });
+        }
+        if is_instant {
+            peer.take_ack(now, &end.write_ack(now));
+        }
+    }
+}

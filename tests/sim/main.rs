@@ -1,0 +1,6 @@
+//! The simulated network, and the transports that need no socket.
+
+mod lifecycle;
+mod links;
+mod pair;
+mod sending;
