@@ -1,5 +1,16 @@
 //! Hashes game state, and says where two states differ.
 
-mod verdict;
+mod dump;
+mod error;
+mod hash;
+mod parts;
+mod stream;
+pub(crate) mod verdict;
 
+pub(crate) use dump::{DumpBuilder, MAX_DUMP_BYTES};
+pub use error::ChecksumError;
+pub(crate) use hash::SCHEME_VERSION;
+pub use hash::of;
+pub(crate) use parts::PartSums;
 pub use verdict::Verdict;
+pub(crate) use verdict::{MAX_PART_NAME_BYTES, MAX_PARTS, plurality};
