@@ -3,6 +3,7 @@
 pub mod checksum;
 
 pub mod sim;
+pub mod socket;
 pub mod transport;
 
 mod game_id;

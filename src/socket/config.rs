@@ -1,0 +1,194 @@
+//! A socket's settings.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::error::SocketError;
+use super::ffi::{Setting, key};
+use crate::transport::MAX_RELIABLE_BYTES;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+/// The largest buffer that GNS accepts.
+const MAX_BUFFER: usize = 256 * MIB;
+/// The rates that GNS accepts, in bytes a second.
+const SEND_RATES: RangeInclusive<usize> = KIB..=100 * MIB;
+
+/// A socket's settings, which hold for each of its connections.
+///
+/// The defaults suit an endpoint or a session. Values are checked when the socket is made.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SocketConfig {
+    pub(super) connect_timeout: Duration,
+    timeout: Option<Duration>,
+    pub(super) linger_timeout: Duration,
+    send_rate: u32,
+    pub(super) send_buffer_bytes: usize,
+    receive_buffer_bytes: usize,
+    receive_buffer_messages: usize,
+    packet_bytes: usize,
+    measures_jitter: bool,
+    pub(crate) takes_library_log: bool,
+}
+
+impl Default for SocketConfig {
+    fn default() -> Self {
+        Self {
+            connect_timeout: Duration::from_secs(10),
+            timeout: Some(Duration::from_secs(10)),
+            linger_timeout: Duration::from_secs(10),
+            send_rate: 256 * 1024,
+            send_buffer_bytes: 512 * KIB,
+            receive_buffer_bytes: 32 * MIB,
+            receive_buffer_messages: 131_072,
+            packet_bytes: 1300,
+            measures_jitter: true,
+            takes_library_log: true,
+        }
+    }
+}
+
+impl SocketConfig {
+    /// How long a name lookup, and then each address, may take. Default 10 s.
+    ///
+    /// A server has as long to accept an incoming connection.
+    pub fn with_connect_timeout(mut self, timeout: Duration) -> Self {
+        self.connect_timeout = timeout;
+        self
+    }
+
+    /// How long a reply may be overdue before the connection ends, or `None` for ever. Default 10 s.
+    ///
+    /// On an idle connection it takes up to 10 s more until a reply is due. An endpoint switches this
+    /// timer off and keeps an exact one.
+    pub fn with_timeout(mut self, timeout: Option<Duration>) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// How long a connection that was closed with linger may deliver nothing before the rest is given
+    /// up. Default 10 s.
+    pub fn with_linger_timeout(mut self, timeout: Duration) -> Self {
+        self.linger_timeout = timeout;
+        self
+    }
+
+    /// The rate at which a new connection sends: 1 KiB/s to 100 MiB/s, default 256 KiB/s.
+    ///
+    /// GNS has no congestion control, so a rate above the path's loses most packets. An endpoint
+    /// steers the rate itself.
+    pub fn with_send_rate(mut self, bytes_per_second: u32) -> Self {
+        self.send_rate = bytes_per_second;
+        self
+    }
+
+    /// How much may wait to be sent, on all lanes together: 4 KiB to 64 MiB, default 512 KiB.
+    ///
+    /// Past it a send is refused. An empty buffer takes a message of any legal size.
+    pub fn with_send_buffer_bytes(mut self, bytes: usize) -> Self {
+        self.send_buffer_bytes = bytes;
+        self
+    }
+
+    /// How much may wait to be read: 512 KiB to 256 MiB, default 32 MiB.
+    ///
+    /// Memory is taken only as messages wait. Past the limit, unreliable messages are lost and the
+    /// peer has to send reliable ones again.
+    pub fn with_receive_buffer_bytes(mut self, bytes: usize) -> Self {
+        self.receive_buffer_bytes = bytes;
+        self
+    }
+
+    /// How many messages may wait to be read: at least 1,000, default 131,072.
+    ///
+    /// Keep it well above the largest burst: after an overflow on a lossy path, GNS can hold back
+    /// reliable messages until another is sent.
+    pub fn with_receive_buffer_messages(mut self, messages: usize) -> Self {
+        self.receive_buffer_messages = messages;
+        self
+    }
+
+    /// The largest UDP payload: 576 to 1,300 bytes, default 1,300. Lower it for a path that loses
+    /// large packets, as some tunnels do.
+    pub fn with_packet_bytes(mut self, bytes: usize) -> Self {
+        self.packet_bytes = bytes;
+        self
+    }
+
+    /// Whether packets carry the 2 bytes of timing from which the peer works out jitter. Default on.
+    pub fn with_jitter_measurement(mut self, on: bool) -> Self {
+        self.measures_jitter = on;
+        self
+    }
+
+    /// Whether to send standalone GNS's log to `tracing`. Default on.
+    ///
+    /// A process has one handler for that log. Switch this off on every socket to keep the game's own.
+    pub fn with_library_log(mut self, on: bool) -> Self {
+        self.takes_library_log = on;
+        self
+    }
+
+    pub(super) fn check(&self) -> Result<(), SocketError> {
+        let check = |name, value: usize, range: RangeInclusive<usize>| {
+            if range.contains(&value) {
+                return Ok(());
+            }
+            Err(SocketError::Setting {
+                name,
+                value: value as u64,
+                min: *range.start() as u64,
+                max: *range.end() as u64,
+            })
+        };
+        let connect_ms = timeout_ms(Some(self.connect_timeout)) as usize;
+        check("connect_timeout (ms)", connect_ms, 1..=i32::MAX as usize)?;
+        check("send_rate (bytes/s)", self.send_rate as usize, SEND_RATES)?;
+        let send_bytes = self.send_buffer_bytes;
+        check("send_buffer_bytes", send_bytes, 4 * KIB..=MAX_BUFFER / 4)?;
+        let (bytes, messages) = (self.receive_buffer_bytes, self.receive_buffer_messages);
+        check(
+            "receive_buffer_bytes",
+            bytes,
+            MAX_RELIABLE_BYTES..=MAX_BUFFER,
+        )?;
+        check("receive_buffer_messages", messages, 1000..=MAX_BUFFER)?;
+        check("packet_bytes", self.packet_bytes, 576..=1300)
+    }
+
+    /// The settings as GNS takes them. [`check`](Self::check) has made sure that they fit.
+    pub(super) fn settings(&self) -> Vec<Setting> {
+        let mut settings = vec![
+            Setting::int(key::TIMEOUT_INITIAL, timeout_ms(Some(self.connect_timeout))),
+            timeout_setting(self.timeout),
+            // We keep the send limit ourselves. If GNS did, it could refuse part of a batch whose
+            // messages we had already accepted.
+            Setting::int(key::SEND_BUFFER_SIZE, MAX_BUFFER as i32),
+            Setting::int(key::RECV_BUFFER_SIZE, self.receive_buffer_bytes as i32),
+            Setting::int(
+                key::RECV_BUFFER_MESSAGES,
+                self.receive_buffer_messages as i32,
+            ),
+            Setting::int(key::MTU_PACKET_SIZE, self.packet_bytes as i32),
+            Setting::int(key::SEND_PACKET_TIMING, self.measures_jitter.into()),
+        ];
+        settings.extend(rate_settings(self.send_rate));
+        settings
+    }
+}
+
+pub(super) fn timeout_setting(timeout: Option<Duration>) -> Setting {
+    Setting::int(key::TIMEOUT_CONNECTED, timeout_ms(timeout))
+}
+
+/// GNS sends at a rate between two bounds and never probes, so both are set to the rate.
+pub(super) fn rate_settings(bytes_per_second: u32) -> [Setting; 2] {
+    let rate = (bytes_per_second as usize).clamp(*SEND_RATES.start(), *SEND_RATES.end());
+    [key::SEND_RATE_MIN, key::SEND_RATE_MAX].map(|key| Setting::int(key, rate as i32))
+}
+
+/// GNS has no "never"; its longest time-out is 24 days.
+fn timeout_ms(timeout: Option<Duration>) -> i32 {
+    let ms = timeout.and_then(|timeout| timeout.as_millis().try_into().ok());
+    ms.unwrap_or(i32::MAX)
+}

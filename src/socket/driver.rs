@@ -1,0 +1,442 @@
+//! The socket without its typestate: turns the library's callbacks and queues into ordered events.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::config::SocketConfig;
+use super::connection::{Connection, LaneStatus, Phase};
+use super::dial::{self, Dial, Finder};
+use super::error::SocketError;
+use super::farewell::{self, Farewell};
+use super::ffi::{Handle, Setting, state};
+use super::inbox::Inbox;
+use super::library::{Library, Place, Source};
+use super::linger::Closing;
+use super::listener::Listener;
+use super::mailbox::{Change, Mailbox, Notice};
+use super::message::Message;
+use super::reaper::{self, Remains};
+use crate::reason::Reason;
+use crate::transport::{
+    CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
+    TransportError, TransportEvent,
+};
+
+/// A fuller outbox flushes itself, because the library sorts a batch on the stack.
+const MAX_OUTBOX_MESSAGES: usize = 1024;
+
+/// A change of state that the user has yet to hear of. A connection has at most three.
+enum News {
+    Incoming,
+    Connected,
+    Closed(CloseCause),
+}
+
+/// Messages that wait for the next flush.
+#[derive(Default)]
+struct Outbox {
+    messages: Vec<Message>,
+    senders: Vec<ConnectionId>,
+    results: Vec<i64>,
+}
+
+/// What only a client has.
+struct Dialler {
+    finder: Box<dyn Finder>,
+    settings: Vec<Setting>,
+    dial: Option<Dial>,
+}
+
+pub(super) struct Driver {
+    config: SocketConfig,
+    group: u32,
+    mailbox: Arc<Mailbox>,
+    listener: Option<Arc<Listener>>,
+    dialler: Option<Dialler>,
+    connections: BTreeMap<ConnectionId, Connection>,
+    ids: BTreeMap<Handle, ConnectionId>,
+    pub newest: ConnectionId,
+    news: VecDeque<(ConnectionId, News)>,
+    inbox: Inbox,
+    outbox: Outbox,
+    closing: Closing,
+    /// Last, so that messages are released before Steam can shut down.
+    library: Arc<Library>,
+}
+
+impl Driver {
+    pub(super) fn new(library: Arc<Library>, config: SocketConfig) -> Result<Self, SocketError> {
+        config.check()?;
+        let no_group = || SocketError::Library("it could not make a poll group".to_owned());
+        Ok(Self {
+            group: library.create_group().ok_or_else(no_group)?,
+            mailbox: Arc::new(Mailbox::new()),
+            listener: None,
+            dialler: None,
+            connections: BTreeMap::new(),
+            ids: BTreeMap::new(),
+            newest: ConnectionId::new(0),
+            news: VecDeque::new(),
+            inbox: Inbox::new(),
+            outbox: Outbox::default(),
+            closing: Closing::new(config.linger_timeout),
+            config,
+            library,
+        })
+    }
+
+    pub(super) fn adopt_listener(&self, place: Place) -> Option<Arc<Listener>> {
+        reaper::adopt(place).inspect(|listener| listener.reconfigure(&self.config.settings()))
+    }
+
+    pub(super) fn open_listener(&self, place: Place) -> Option<Arc<Listener>> {
+        Listener::open(&self.library, place, &self.config.settings()).map(Arc::new)
+    }
+
+    pub(super) fn serve(&mut self, listener: Arc<Listener>) {
+        self.mailbox = listener.mailbox.clone();
+        self.listener = Some(listener);
+    }
+
+    pub(super) fn dial(&mut self, finder: Box<dyn Finder>) {
+        self.dialler = Some(Dialler {
+            finder,
+            settings: [&self.config.settings()[..], &self.mailbox.settings()].concat(),
+            dial: None,
+        });
+        self.redial();
+    }
+
+    pub(super) fn lane_status(&self, id: ConnectionId, lane: u8) -> Option<LaneStatus> {
+        self.connections.get(&id)?.lane_status(&self.library, lane)
+    }
+
+    /// Ends a connection from this side, and reports `cause` after the messages that have arrived.
+    pub(super) fn end(&mut self, id: ConnectionId, cause: CloseCause) {
+        self.stop_dialling(id, &Farewell::default(), None);
+        if let Some(connection) = self.connections.get_mut(&id)
+            && !mem::replace(&mut connection.has_ended, true)
+        {
+            self.news.push_back((id, News::Closed(cause)));
+        }
+    }
+
+    fn add(&mut self, phase: Phase) -> ConnectionId {
+        self.newest = ConnectionId::new(self.newest.get() + 1);
+        self.connections.insert(self.newest, Connection::new(phase));
+        self.newest
+    }
+
+    fn attach(&mut self, id: ConnectionId, handle: Handle) {
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.attach(&self.library, handle);
+            self.library.join_group(handle, self.group);
+            self.ids.insert(handle, id);
+        }
+    }
+
+    /// Forgets a connection, and leaves it to the caller to close its handle.
+    fn remove(&mut self, id: ConnectionId) -> Option<Handle> {
+        let handle = self.connections.remove(&id)?.handle?;
+        self.ids.remove(&handle);
+        Some(handle)
+    }
+
+    fn redial(&mut self) {
+        if let Some(id) = self.current_dial().map(|dial| dial.id) {
+            self.end(id, dial::failure("a newer attempt took over"));
+        }
+        let id = self.add(Phase::Connecting);
+        if let Some(dialler) = &mut self.dialler {
+            dialler.finder.start();
+            dialler.dial = Some(Dial::new(id));
+        }
+        self.advance_dial();
+    }
+
+    fn current_dial(&mut self) -> Option<&mut Dial> {
+        self.dialler.as_mut()?.dial.as_mut()
+    }
+
+    fn advance_dial(&mut self) {
+        if let Some(Dialler {
+            finder,
+            settings,
+            dial: Some(dial),
+        }) = &mut self.dialler
+            && let Err(cause) = dial.advance(
+                &self.library,
+                &mut **finder,
+                settings,
+                self.config.connect_timeout,
+            )
+        {
+            let id = dial.id;
+            self.end(id, cause);
+        }
+    }
+
+    fn stop_dialling(&mut self, id: ConnectionId, farewell: &Farewell, keep: Option<Handle>) {
+        if let Some(dialler) = &mut self.dialler
+            && let Some(mut dial) = dialler.dial.take_if(|dial| dial.id == id)
+        {
+            dial.close_attempts(&self.library, farewell, keep);
+        }
+    }
+
+    fn handle_notice(&mut self, Notice { handle, change }: Notice) {
+        self.settle_attempt(handle, change);
+        match (self.ids.get(&handle).copied(), change) {
+            (None, Change::Incoming) => {
+                let info = self.library.info(handle);
+                if info.is_some_and(|info| info.state == state::CONNECTING) {
+                    let id = self.add(Phase::Incoming);
+                    self.attach(id, handle);
+                    self.news.push_back((id, News::Incoming));
+                }
+            }
+            // It ended before we heard of it, or while lingering, and is freed only by a close.
+            (None, Change::Ended { .. }) => Farewell::default().close(&self.library, handle),
+            (Some(id), Change::Connected) => self.news.push_back((id, News::Connected)),
+            (Some(id), Change::Ended { was_connected }) => {
+                if was_connected {
+                    self.news.push_back((id, News::Connected));
+                }
+                self.end(id, farewell::cause(&self.library, handle, was_connected));
+            }
+            (None, Change::Connected) | (Some(_), Change::Incoming) => {}
+        }
+    }
+
+    /// If `handle` is one of a client's attempts, it either becomes the connection or drops out.
+    fn settle_attempt(&mut self, handle: Handle, change: Change) {
+        let dial = self
+            .dialler
+            .as_mut()
+            .and_then(|dialler| dialler.dial.as_mut());
+        let Some(dial) = dial.filter(|dial| dial.has(handle)) else {
+            return;
+        };
+        if change
+            == (Change::Ended {
+                was_connected: false,
+            })
+        {
+            return dial.lose(&self.library, handle);
+        }
+        let id = dial.id;
+        self.stop_dialling(id, &Farewell::default(), Some(handle));
+        self.attach(id, handle);
+    }
+
+    /// Marks a connection as open, and says whether that is news to the user.
+    fn open(&mut self, id: ConnectionId) -> bool {
+        let connection = self.connections.get_mut(&id);
+        connection.is_some_and(|it| mem::replace(&mut it.phase, Phase::Open) != Phase::Open)
+    }
+
+    /// The event for a piece of news, unless it is stale or must wait.
+    fn report(&mut self, id: ConnectionId, news: News) -> Option<TransportEvent<'static>> {
+        let handle = self.connections.get(&id)?.handle;
+        match news {
+            News::Incoming => Some(TransportEvent::Incoming(id)),
+            News::Connected => self.open(id).then_some(TransportEvent::Connected(id)),
+            News::Closed(cause) => {
+                // Freeing the connection discards its unread messages, so they go first.
+                if handle.is_some_and(|it| self.inbox.fetch(&self.library, Source::Connection(it)))
+                {
+                    self.news.push_front((id, News::Closed(cause)));
+                    return None;
+                }
+                if let Some(handle) = self.remove(id) {
+                    Farewell::default().close(&self.library, handle);
+                }
+                Some(TransportEvent::Closed(id, cause))
+            }
+        }
+    }
+
+    /// The library refuses a message that we admitted only if its connection is over. Should it ever
+    /// refuse one otherwise, the connection ends rather than go on with a hole in its stream.
+    fn handle_refusal(&mut self, id: ConnectionId, result: i64) {
+        let handle = self.connections.get(&id).and_then(|it| it.handle);
+        let info = handle.and_then(|handle| self.library.info(handle));
+        if info.is_none_or(|info| info.state == state::CONNECTED) {
+            let why = format!(
+                "the library refused a message with result {}",
+                result.unsigned_abs()
+            );
+            self.end(id, CloseCause::Network(Reason::Lost(why)));
+        }
+    }
+}
+
+impl Transport for Driver {
+    fn poll(&mut self, _now: Instant) {
+        self.flush();
+        self.library.run_callbacks();
+        while let Some(notice) = self.mailbox.take() {
+            self.handle_notice(notice);
+        }
+        self.advance_dial();
+        self.closing.poll(&self.library);
+        self.inbox.poll(&self.library);
+    }
+
+    fn next_event(&mut self) -> Option<TransportEvent<'_>> {
+        loop {
+            if let Some(handle) = self.inbox.next_handle() {
+                match self.ids.get(&handle).copied() {
+                    None => self.inbox.skip(),
+                    // A message can overtake the callback that says its connection is up.
+                    Some(id) if self.open(id) => return Some(TransportEvent::Connected(id)),
+                    Some(id) => return self.inbox.lend(id),
+                }
+            } else if let Some((id, news)) = self.news.pop_front() {
+                if let Some(event) = self.report(id, news) {
+                    return Some(event);
+                }
+            } else if !self.inbox.fetch_group(&self.library, self.group) {
+                return None;
+            }
+        }
+    }
+
+    fn accept(&mut self, id: ConnectionId) -> Result<(), TransportError> {
+        let connection = self.connections.get_mut(&id);
+        let waiting = connection.filter(|it| it.phase == Phase::Incoming);
+        let connection = waiting.ok_or(TransportError::NotConnected)?;
+        if !connection
+            .handle
+            .is_some_and(|handle| self.library.accept(handle))
+        {
+            return Err(TransportError::NotConnected);
+        }
+        connection.phase = Phase::Connecting;
+        Ok(())
+    }
+
+    fn configure_lanes(
+        &mut self,
+        id: ConnectionId,
+        lanes: &[LaneConfig],
+    ) -> Result<(), TransportError> {
+        let connection = self
+            .connections
+            .get_mut(&id)
+            .ok_or(TransportError::NotConnected)?;
+        connection.configure_lanes(&self.library, lanes)
+    }
+
+    fn send(
+        &mut self,
+        id: ConnectionId,
+        lane: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<(), TransportError> {
+        let (library, len) = (&*self.library, payload.len());
+        let connection = self
+            .connections
+            .get_mut(&id)
+            .ok_or(TransportError::NotConnected)?;
+        let handle =
+            connection.admit(library, lane, delivery, len, self.config.send_buffer_bytes)?;
+        let no_memory =
+            || TransportError::Failed(format!("no memory for a message of {len} bytes"));
+        let message = library
+            .message(handle, lane, delivery, payload)
+            .ok_or_else(no_memory)?;
+        connection.count_queued(lane, delivery, len);
+        self.outbox.messages.push(message);
+        self.outbox.senders.push(id);
+        if self.outbox.messages.len() >= MAX_OUTBOX_MESSAGES {
+            self.flush();
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) {
+        if self.outbox.messages.is_empty() {
+            return;
+        }
+        let mut outbox = mem::take(&mut self.outbox);
+        self.library.send(&mut outbox.messages, &mut outbox.results);
+        for (id, &result) in outbox.senders.drain(..).zip(&outbox.results) {
+            if let Some(connection) = self.connections.get_mut(&id) {
+                connection.count_flushed();
+            }
+            if result < 0 {
+                self.handle_refusal(id, result);
+            }
+        }
+        self.outbox = outbox;
+    }
+
+    fn close(&mut self, id: ConnectionId, code: u16, text: &str, linger: bool) {
+        self.flush();
+        let farewell = Farewell::new(code, text);
+        self.stop_dialling(id, &farewell, None);
+        if let Some(handle) = self.remove(id) {
+            self.closing.close(&self.library, handle, farewell, linger);
+        }
+    }
+
+    fn is_lingering(&self) -> bool {
+        self.closing.is_lingering()
+    }
+
+    fn status(&self, id: ConnectionId) -> Option<ConnectionStatus> {
+        self.connections.get(&id)?.status(&self.library)
+    }
+
+    fn set_send_rate(&mut self, id: ConnectionId, bytes_per_second: u32) {
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.set_send_rate(&self.library, bytes_per_second);
+        }
+    }
+
+    fn set_timeout(&mut self, id: ConnectionId, timeout: Option<Duration>) {
+        if let Some(connection) = self.connections.get_mut(&id) {
+            connection.set_timeout(&self.library, timeout);
+        }
+    }
+
+    fn reconnect(&mut self) -> Result<(), TransportError> {
+        if self.dialler.is_none() {
+            return Err(TransportError::Unsupported);
+        }
+        self.redial();
+        Ok(())
+    }
+
+    fn local_addr(&self) -> Option<SocketAddr> {
+        self.listener.as_ref()?.place.socket_addr()
+    }
+
+    fn identity(&self, id: ConnectionId) -> Identity {
+        match self.connections.get(&id).map(|it| &it.identity) {
+            // Steam may have learnt the persona since the connection was made.
+            Some(Identity::Steam { id, .. }) => self.library.backend.account(*id),
+            other => other.cloned(),
+        }
+        .unwrap_or(Identity::Unknown)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        while let Some(&id) = self.connections.keys().next() {
+            self.close(id, 0, "", true);
+        }
+        self.library.destroy_group(self.group);
+        reaper::bury(Remains {
+            closing: mem::take(&mut self.closing),
+            listener: self.listener.take(),
+            library: self.library.clone(),
+        });
+    }
+}

@@ -1,0 +1,51 @@
+//! Why a socket could not be made.
+
+use std::io;
+use std::net::SocketAddr;
+
+use super::address::AddressError;
+
+/// Why a socket could not be made, listen or start to connect.
+///
+/// A host that can't be found or doesn't answer is reported later, by a `Closed` event.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SocketError {
+    /// The text is no address.
+    #[error(transparent)]
+    Address(#[from] AddressError),
+    /// `connect` was given port 0.
+    #[error("port 0 can't be connected to; give the port on which the host listens")]
+    PortZero,
+    /// `listen` was given this host name.
+    #[error(
+        "can't listen on the name {0}; give an IP address of this computer, or 0.0.0.0 for all"
+    )]
+    ListenOnName(String),
+    /// Something else listens on this port.
+    #[error("port {0} is in use; close the program that listens on it, or choose another port")]
+    PortInUse(u16),
+    /// The operating system refused the address.
+    #[error("can't listen on {address}: {cause}")]
+    Bind {
+        /// The address asked for.
+        address: SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// A value in the [`SocketConfig`](super::SocketConfig) is out of range.
+    #[error("the setting {name} is {value}; it must be from {min} to {max}")]
+    Setting {
+        /// Which, with its unit.
+        name: &'static str,
+        /// The value given.
+        value: u64,
+        /// The least allowed.
+        min: u64,
+        /// The most allowed.
+        max: u64,
+    },
+    /// The networking library failed, as the text says. Its log has more.
+    #[error("the networking library failed: {0}")]
+    Library(String),
+}

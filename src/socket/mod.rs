@@ -1,0 +1,63 @@
+//! The typestate socket on Valve's GameNetworkingSockets (GNS), and addresses as players type them.
+//!
+//! Feature `gns` gives the socket on a LAN or by address, and feature `steam` the same socket through
+//! Steam. [`Address`] needs neither.
+
+mod address;
+
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod config;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod connection;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod dial;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod driver;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod error;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod farewell;
+#[cfg(any(feature = "gns", feature = "steam"))]
+#[allow(unsafe_code)]
+mod ffi;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod inbox;
+#[cfg(any(feature = "gns", feature = "steam"))]
+#[allow(unsafe_code)]
+mod library;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod linger;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod listener;
+#[cfg(any(feature = "gns", feature = "steam"))]
+#[allow(unsafe_code)]
+mod mailbox;
+#[cfg(any(feature = "gns", feature = "steam"))]
+#[allow(unsafe_code)]
+mod message;
+#[cfg(any(feature = "gns", feature = "steam"))]
+#[allow(unsafe_code)]
+mod reaper;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod typestate;
+
+#[cfg(feature = "gns")]
+mod bind;
+#[cfg(feature = "gns")]
+mod created;
+#[cfg(feature = "gns")]
+mod lookup;
+#[cfg(feature = "gns")]
+#[allow(unsafe_code)]
+mod standalone;
+
+pub use address::{Address, AddressError, DEFAULT_PORT, ToAddress};
+#[cfg(feature = "gns")]
+pub use created::Created;
+#[cfg(any(feature = "gns", feature = "steam"))]
+pub use {
+    config::SocketConfig,
+    connection::LaneStatus,
+    error::SocketError,
+    typestate::{Active, Client, Outgoing, Server, Socket},
+};
