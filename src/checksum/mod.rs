@@ -1,5 +1,6 @@
 //! Hashes game state, and says where two states differ.
 
+mod diff;
 mod dump;
 mod error;
 mod hash;
@@ -7,6 +8,9 @@ mod parts;
 mod stream;
 pub(crate) mod verdict;
 
+pub(crate) use diff::{ABSENT, Row, outline};
+pub use diff::{Diff, Difference, diff};
+pub use dump::{Dump, DumpError};
 pub(crate) use dump::{DumpBuilder, MAX_DUMP_BYTES};
 pub use error::ChecksumError;
 pub(crate) use hash::SCHEME_VERSION;

@@ -1,0 +1,220 @@
+//! Decides which item of one container corresponds to which of another.
+
+use std::cell::Cell;
+
+use super::align::{Sketch, Step, align};
+use crate::checksum::dump::{Container, Item, Kind, Value, preview};
+use crate::text::Escaped;
+
+/// Longer sequences are aligned only this far from their first difference.
+const MAX_ALIGNED_ITEMS: usize = 1 << 21;
+
+/// One step of a path.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Label<'a> {
+    Part(&'a str),
+    Field(&'a str),
+    Index(usize),
+    Key(Value<'a>),
+}
+
+impl Label<'_> {
+    pub(super) fn text(self) -> String {
+        match self {
+            Self::Part(name) => Escaped(name).to_string(),
+            Self::Field(name) => format!(".{}", Escaped(name)),
+            Self::Index(index) => format!("[{index}]"),
+            Self::Key(key) => format!("[{}]", preview(key)),
+        }
+    }
+}
+
+/// What the two states hold at one place.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pair<'a> {
+    pub(super) label: Label<'a>,
+    pub(super) left: Option<Value<'a>>,
+    pub(super) right: Option<Value<'a>>,
+}
+
+/// The work that one diff may spend on alignment. Without it, elements pair up by position.
+pub(super) struct Budget {
+    cells: Cell<usize>,
+    sketched_bytes: Cell<usize>,
+}
+
+impl Budget {
+    pub(super) fn new() -> Self {
+        Self {
+            cells: Cell::new(256 << 20),
+            sketched_bytes: Cell::new(256 << 20),
+        }
+    }
+}
+
+/// Calls `visit` with each pair of items. An item that the other side may have lost to truncation
+/// is left out.
+pub(super) fn for_each<'a>(
+    left: Container<'a>,
+    right: Container<'a>,
+    budget: &Budget,
+    visit: &mut dyn FnMut(Pair<'a>),
+) {
+    let mut visit = |label, ours: Option<Item<'a>>, theirs: Option<Item<'a>>| {
+        let [left, right] = [ours, theirs].map(|item| item.map(|item| item.value));
+        visit(Pair { label, left, right });
+    };
+    match left.kind {
+        Kind::Map | Kind::Struct => by_key(left, right, &mut |label, ours, theirs| {
+            if !(ours.is_none() && left.truncated || theirs.is_none() && right.truncated) {
+                visit(label, ours, theirs);
+            }
+        }),
+        _ => by_order(left, right, budget, &mut visit),
+    }
+}
+
+/// Whether two structs have the same fields in the same order.
+pub(super) fn same_fields(left: Container<'_>, right: Container<'_>) -> bool {
+    let name = |item: Item<'_>| item.key.map(Value::fingerprint);
+    left.map(name).eq(right.map(name))
+}
+
+type Visit<'v, 'a> = &'v mut dyn FnMut(Label<'a>, Option<Item<'a>>, Option<Item<'a>>);
+
+fn by_order<'a>(
+    mut left: Container<'a>,
+    mut right: Container<'a>,
+    budget: &Budget,
+    visit: Visit<'_, 'a>,
+) {
+    let mut steps = steps(left, right, budget).into_iter();
+    let (mut left_index, mut right_index) = (0, 0);
+    let is_spent = |side: &Container<'_>| side.truncated && side.bytes_left() == 0;
+    while !is_spent(&left) && !is_spent(&right) {
+        let step = steps.next().unwrap_or(Step::Both);
+        let ours = (step != Step::RightOnly).then(|| left.next()).flatten();
+        let theirs = (step != Step::LeftOnly).then(|| right.next()).flatten();
+        let index = match (ours, theirs) {
+            (Some(_), _) => left_index,
+            (None, Some(_)) => right_index,
+            (None, None) => return,
+        };
+        left_index += usize::from(ours.is_some());
+        right_index += usize::from(theirs.is_some());
+        visit(Label::Index(index), ours, theirs);
+    }
+}
+
+fn steps<'a>(mut left: Container<'a>, mut right: Container<'a>, budget: &Budget) -> Vec<Step> {
+    let bytes = left.bytes_left() + right.bytes_left();
+    let bytes_left = budget.sketched_bytes.get().checked_sub(bytes);
+    // The places in a tuple are fixed, so nothing was inserted.
+    let Some(bytes_left) = bytes_left.filter(|_| left.kind != Kind::Tuple) else {
+        return Vec::new();
+    };
+    budget.sketched_bytes.set(bytes_left);
+
+    let same = |(a, b): &(Item<'_>, Item<'_>)| a.value.fingerprint() == b.value.fingerprint();
+    let head = left.zip(right).take_while(same).count();
+    let [mut ours, mut theirs] = [&mut left, &mut right].map(|items| {
+        let items = items.skip(head).take(MAX_ALIGNED_ITEMS);
+        items.map(|item| Sketch::of(item.value)).collect::<Vec<_>>()
+    });
+    let ends_unseen = [left, right]
+        .iter()
+        .any(|rest| rest.truncated || rest.bytes_left() > 0);
+    if ends_unseen {
+        let common = ours.len().min(theirs.len());
+        ours.truncate(common);
+        theirs.truncate(common);
+    }
+    let mut cells_left = budget.cells.get();
+    let mut steps = align(&ours, &theirs, &mut cells_left);
+    budget.cells.set(cells_left);
+    // Gaps at an end that isn't the real one only make up for earlier gaps.
+    while ends_unseen && steps.pop_if(|step| *step != Step::Both).is_some() {}
+    steps.splice(..0, std::iter::repeat_n(Step::Both, head));
+    steps
+}
+
+/// An item's key and place. Sorted, these find a key without holding on to the items.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    key: u64,
+    /// The value's fingerprint if the key repeats, as in a multimap; otherwise 0.
+    value: u64,
+    bytes_left: u32,
+    paired: bool,
+}
+
+fn key_of(item: Item<'_>) -> u64 {
+    item.key.map_or(0, Value::fingerprint)
+}
+
+fn by_key<'a>(left: Container<'a>, right: Container<'a>, visit: Visit<'_, 'a>) {
+    let label = |item: Item<'a>| match item.key {
+        Some(Value::Text(name)) if left.kind == Kind::Struct => Label::Field(name),
+        key => Label::Key(key.unwrap_or(Value::Unit)),
+    };
+    if left.kind == Kind::Struct && same_fields(left, right) {
+        return left
+            .zip(right)
+            .for_each(|(ours, theirs)| visit(label(ours), Some(ours), Some(theirs)));
+    }
+    let (mut index, repeated) = index(left, right);
+    for ours in left {
+        let key = key_of(ours);
+        let value = repeated
+            .binary_search(&key)
+            .map_or(0, |_| ours.value.fingerprint());
+        // Entries that are alike get paired in order, so the paired ones come first.
+        let first = index
+            .partition_point(|entry| (entry.key, entry.value, !entry.paired) < (key, value, true));
+        let entry = index
+            .get_mut(first)
+            .filter(|entry| (entry.key, entry.value) == (key, value));
+        let theirs = entry.and_then(|entry| {
+            entry.paired = true;
+            right.item_at(entry.bytes_left as usize)
+        });
+        visit(label(ours), Some(ours), theirs);
+    }
+    index.retain(|entry| !entry.paired);
+    index.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.bytes_left));
+    for theirs in index
+        .iter()
+        .filter_map(|entry| right.item_at(entry.bytes_left as usize))
+    {
+        visit(label(theirs), None, Some(theirs));
+    }
+}
+
+/// The right side's entries, and the keys that repeat on either side, both sorted.
+fn index(left: Container<'_>, mut right: Container<'_>) -> (Vec<Entry>, Vec<u64>) {
+    let mut repeated = Vec::new();
+    for side in [left, right] {
+        let mut keys: Vec<_> = side.map(key_of).collect();
+        keys.sort_unstable();
+        repeated.extend(
+            keys.chunk_by(u64::eq)
+                .filter(|run| run.len() > 1)
+                .map(|run| run[0]),
+        );
+    }
+    repeated.sort_unstable();
+    let mut entries = Vec::new();
+    while let (bytes_left, Some(item)) = (right.bytes_left() as u32, right.next()) {
+        let key = key_of(item);
+        entries.push(Entry {
+            key,
+            value: repeated
+                .binary_search(&key)
+                .map_or(0, |_| item.value.fingerprint()),
+            bytes_left,
+            paired: false,
+        });
+    }
+    entries.sort_unstable();
+    (entries, repeated)
+}

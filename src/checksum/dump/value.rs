@@ -1,0 +1,234 @@
+//! Reads the values of a dump where they lie, so that a parsed dump takes no more memory than its bytes.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::format::{MAX_DUMP_BYTES, tag};
+use crate::checksum::error::MAX_DEPTH;
+use crate::checksum::hash::{bits_32, bits_64};
+use crate::wire::{Malformed, Reader};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Unit,
+    None,
+    Bool(bool),
+    Unsigned { value: u128, bits: u8 },
+    Signed { value: i128, bits: u8 },
+    F32(f32),
+    F64(f64),
+    Char(char),
+    Text(&'a str),
+    Container(Container<'a>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind<'a> {
+    Bytes,
+    Some,
+    Sequence,
+    Tuple,
+    Map,
+    Struct,
+    /// It holds one value, or none if it is a unit variant.
+    Variant {
+        name: &'a str,
+        index: u32,
+    },
+}
+
+/// A container, or the rest of one: iterating uses it up.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Container<'a> {
+    pub(crate) kind: Kind<'a>,
+    /// Whether the dump ran out of room before the container's end.
+    pub(crate) truncated: bool,
+    body: &'a [u8],
+    names: &'a [Box<str>],
+}
+
+/// Something in a container. The key is a map's key or, as text, a field's name.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Item<'a> {
+    pub(crate) key: Option<Value<'a>>,
+    pub(crate) value: Value<'a>,
+}
+
+fn read_name<'a>(reader: &mut Reader<'_>, names: &'a [Box<str>]) -> Result<&'a str, Malformed> {
+    let name = names.get(reader.bounded("a name's number", names.len())?);
+    Ok(name.ok_or(Malformed::Invalid("name"))?)
+}
+
+fn read_u32(reader: &mut Reader<'_>) -> Result<u32, Malformed> {
+    u32::try_from(reader.varint()?).map_err(|_| Malformed::Invalid("32-bit number"))
+}
+
+impl<'a> Value<'a> {
+    /// Reads a value, but nothing inside a container.
+    pub(super) fn read(reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
+        Ok(match reader.u8()? {
+            tag::UNIT => Self::Unit,
+            tag::NONE => Self::None,
+            tag::FALSE => Self::Bool(false),
+            tag::TRUE => Self::Bool(true),
+            width @ tag::U8..=tag::U128 => Self::Unsigned {
+                value: match width {
+                    ..=tag::U64 => reader.varint()?.into(),
+                    _ => u128::from_le_bytes(reader.array()?),
+                },
+                bits: 8 << (width - tag::U8),
+            },
+            width @ tag::I8..=tag::I128 => Self::Signed {
+                value: match width {
+                    ..=tag::I64 => reader.signed()?.into(),
+                    _ => i128::from_le_bytes(reader.array()?),
+                },
+                bits: 8 << (width - tag::I8),
+            },
+            tag::F32 => Self::F32(f32::from_le_bytes(reader.array()?)),
+            tag::F64 => Self::F64(f64::from_le_bytes(reader.array()?)),
+            tag::CHAR => Self::Char(
+                char::from_u32(read_u32(reader)?).ok_or(Malformed::Invalid("character"))?,
+            ),
+            tag::TEXT => Self::Text(reader.text("a text's length", MAX_DUMP_BYTES)?),
+            other => Self::Container(Container::read(other, reader, names)?),
+        })
+    }
+
+    /// Checks everything inside, after which iterating can't meet an error.
+    pub(super) fn validate(self) -> Result<(), Malformed> {
+        // A variant and the tuple or struct in it are one level of the state, but two here.
+        self.validate_within(2 * MAX_DEPTH + 1)
+    }
+
+    fn validate_within(self, levels_left: usize) -> Result<(), Malformed> {
+        let Self::Container(mut container) = self else {
+            return Ok(());
+        };
+        let levels_left = levels_left
+            .checked_sub(1)
+            .ok_or(Malformed::Invalid("depth of nesting"))?;
+        let mut count = 0;
+        while let Some(item) = container.read_item()? {
+            count += 1;
+            for value in item.key.into_iter().chain([item.value]) {
+                value.validate_within(levels_left)?;
+            }
+        }
+        match container.kind {
+            Kind::Some | Kind::Variant { .. } if count > 1 => Err(Malformed::Invalid("variant")),
+            _ => Ok(()),
+        }
+    }
+
+    /// A hash that tells apart whatever the checksum does, and types and names as well.
+    pub(crate) fn fingerprint(self) -> u64 {
+        let hash = |kind: u8, bytes: &[u8]| xxh3_64_with_seed(bytes, kind.into());
+        match self {
+            Self::Unit => hash(tag::UNIT, &[]),
+            Self::None => hash(tag::NONE, &[]),
+            Self::Bool(value) => hash(tag::TRUE, &[value.into()]),
+            Self::Unsigned { value, bits } => mix(hash(tag::U8, &value.to_le_bytes()), bits.into()),
+            Self::Signed { value, bits } => mix(hash(tag::I8, &value.to_le_bytes()), bits.into()),
+            Self::F32(value) => mix(tag::F32.into(), bits_32(value).into()),
+            Self::F64(value) => mix(tag::F64.into(), bits_64(value)),
+            Self::Char(value) => mix(tag::CHAR.into(), value.into()),
+            Self::Text(text) => mix(tag::TEXT.into(), xxh3_64(text.as_bytes())),
+            Self::Container(container) => container.fingerprint(|_| {}),
+        }
+    }
+}
+
+fn mix(first: u64, second: u64) -> u64 {
+    xxh3_64(&(u128::from(first) << 64 | u128::from(second)).to_le_bytes())
+}
+
+impl<'a> Container<'a> {
+    fn read(tag: u8, reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
+        let mut body = Reader::new(reader.blob("a container's length", MAX_DUMP_BYTES)?);
+        let kind = match tag & !tag::TRUNCATED {
+            tag::BYTES => Kind::Bytes,
+            tag::SOME => Kind::Some,
+            tag::SEQUENCE => Kind::Sequence,
+            tag::TUPLE => Kind::Tuple,
+            tag::MAP => Kind::Map,
+            tag::STRUCT => Kind::Struct,
+            tag::VARIANT => Kind::Variant {
+                name: read_name(&mut body, names)?,
+                index: read_u32(&mut body)?,
+            },
+            _ => return Err(Malformed::Invalid("kind of value")),
+        };
+        Ok(Self {
+            kind,
+            truncated: tag & tag::TRUNCATED != 0,
+            body: body.rest(),
+            names,
+        })
+    }
+
+    fn read_item(&mut self) -> Result<Option<Item<'a>>, Malformed> {
+        if self.body.is_empty() {
+            return Ok(None);
+        }
+        let mut reader = Reader::new(self.body);
+        let key = match self.kind {
+            Kind::Map => Some(Value::read(&mut reader, self.names)?),
+            Kind::Struct => Some(Value::Text(read_name(&mut reader, self.names)?)),
+            _ => None,
+        };
+        let value = match self.kind {
+            Kind::Bytes => Value::Unsigned {
+                value: reader.u8()?.into(),
+                bits: 8,
+            },
+            _ => Value::read(&mut reader, self.names)?,
+        };
+        self.body = reader.rest();
+        Ok(Some(Item { key, value }))
+    }
+
+    /// The size of the items that are left.
+    pub(crate) fn bytes_left(&self) -> usize {
+        self.body.len()
+    }
+
+    /// The item that came next when [`bytes_left`](Self::bytes_left) was `bytes_left`.
+    pub(crate) fn item_at(mut self, bytes_left: usize) -> Option<Item<'a>> {
+        self.body = self.body.get(self.body.len().checked_sub(bytes_left)?..)?;
+        self.next()
+    }
+
+    /// The container's fingerprint. `each` gets those of its items on the way.
+    pub(crate) fn fingerprint(self, mut each: impl FnMut(u64)) -> u64 {
+        let kind = match self.kind {
+            Kind::Bytes => tag::BYTES.into(),
+            Kind::Some => tag::SOME.into(),
+            Kind::Sequence => tag::SEQUENCE.into(),
+            Kind::Tuple => tag::TUPLE.into(),
+            Kind::Map => tag::MAP.into(),
+            Kind::Struct => tag::STRUCT.into(),
+            Kind::Variant { name, index } => mix(xxh3_64(name.as_bytes()), index.into()),
+        };
+        let items = self.map(Item::fingerprint).inspect(|&item| each(item));
+        let items = match self.kind {
+            Kind::Map => items.fold(0, u64::wrapping_add),
+            _ => items.fold(0, mix),
+        };
+        mix(kind, items)
+    }
+}
+
+impl Item<'_> {
+    fn fingerprint(self) -> u64 {
+        let value = self.value.fingerprint();
+        self.key.map_or(value, |key| mix(key.fingerprint(), value))
+    }
+}
+
+impl<'a> Iterator for Container<'a> {
+    type Item = Item<'a>;
+
+    fn next(&mut self) -> Option<Item<'a>> {
+        self.read_item().ok()?
+    }
+}

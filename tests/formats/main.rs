@@ -1,0 +1,6 @@
+//! Checksums, dumps, replays and reports, through the public API and against golden files.
+
+mod checksum;
+mod diff;
+mod golden;
+mod states;
