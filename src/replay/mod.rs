@@ -1,0 +1,18 @@
+//! The file that a match is recorded to.
+
+mod batch;
+mod block;
+mod error;
+mod reader;
+mod record;
+mod recorder;
+pub(crate) mod signature;
+mod tape;
+#[cfg(test)]
+mod tests;
+
+pub use error::{RecordError, ReplayError};
+pub(crate) use reader::Reader;
+pub(crate) use record::{Header, Record};
+pub(crate) use recorder::Recorder;
+pub(crate) use tape::{Recording, Tape};
