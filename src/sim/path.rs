@@ -1,4 +1,6 @@
 //! A link at work: decides each packet's fate.
+//!
+//! The tests' UDP proxy compiles this file too, with `link.rs` and `time.rs`.
 
 use super::link::Link;
 use super::rng::Rng;
@@ -6,7 +8,7 @@ use super::time::{Nanos, time_to_send};
 
 /// One direction between two nodes, shared by all their connections.
 pub(super) struct Path {
-    link: Link,
+    pub(super) link: Link,
     is_perfect: bool,
     pub(super) is_cut: bool,
     /// Each path draws its own numbers, so traffic on one does not change the luck of another.
@@ -31,10 +33,6 @@ impl Path {
         self.link = link;
         self.is_perfect = link == Link::perfect();
         self.in_burst = false;
-    }
-
-    pub(super) fn delay(&self) -> Nanos {
-        self.link.delay
     }
 
     pub(super) fn is_instant(&self) -> bool {

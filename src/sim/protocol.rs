@@ -110,7 +110,7 @@ impl World {
             }
             State::Requesting => self.repeat(id),
             State::Open => {
-                let ping = self.paths[end.path].delay() + self.paths[peer.path].delay();
+                let ping = self.paths[end.path].link.delay + self.paths[peer.path].link.delay;
                 end.stats = Stats::new(self.now, ping);
                 end.hear(self.now);
                 node.inbox.push_back((id, News::Connected));

@@ -1,4 +1,4 @@
-//! The simulated network, and the transports that need no socket.
+//! The simulated network, the UDP proxy, and the transports that need no GNS.
 
 mod both;
 mod broken;
@@ -7,3 +7,9 @@ mod lifecycle;
 mod links;
 mod pair;
 mod sending;
+mod udp_proxy;
+
+#[path = "../support/process.rs"]
+pub mod process;
+#[path = "../support/proxy.rs"]
+pub mod proxy;
