@@ -1,5 +1,6 @@
 //! Deterministic lockstep and game messages over Valve's GameNetworkingSockets, on LAN and Steam.
 
+pub mod endpoint;
 pub mod replay;
 
 pub mod checksum;

@@ -1,0 +1,227 @@
+//! An endpoint's settings.
+
+use std::fmt;
+use std::time::Duration;
+
+use subtle::ConstantTimeEq;
+
+use super::error::ConfigError;
+use super::lanes::MAX_MESSAGE_BYTES;
+use crate::game_id::GameId;
+use crate::text::clean_name;
+
+pub(super) const MAX_PASSWORD_BYTES: usize = 256;
+pub(super) const MAX_TOKEN_BYTES: usize = 4096;
+pub(super) const MAX_SESSION_HELLO_BYTES: usize = 1024;
+pub(super) const MAX_TRANSFER_BYTES: usize = 1 << 30;
+const MAX_CLIENTS: usize = 1024;
+/// A session counts its own seats; this leaves room for players who are being replaced.
+const MAX_SESSION_CLIENTS: usize = 2048;
+
+/// Bytes that stay out of `Debug`, and so out of logs.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(super) struct Secret(pub(super) Vec<u8>);
+
+impl Secret {
+    /// Takes the same time wherever two passwords differ, and whatever their lengths.
+    pub(super) fn matches_password(&self, other: &Self) -> bool {
+        let padded = |secret: &Self| -> [u8; MAX_PASSWORD_BYTES] {
+            std::array::from_fn(|at| secret.0.get(at).copied().unwrap_or(0))
+        };
+        (padded(self).ct_eq(&padded(other)) & self.0.len().ct_eq(&other.0.len())).into()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("<hidden>")
+    }
+}
+
+/// Settings for [`Endpoint::host`](super::Endpoint::host) and [`Endpoint::join`](super::Endpoint::join),
+/// which check their ranges. Each side ignores those that are only for the other.
+#[derive(Debug, Clone)]
+pub struct EndpointConfig {
+    pub(super) game: GameId,
+    pub(super) name: String,
+    pub(super) password: Secret,
+    pub(super) token: Secret,
+    pub(super) needs_approval: bool,
+    max_clients: usize,
+    pub(super) timeout: Option<Duration>,
+    pub(super) lane_bytes: usize,
+    pub(super) max_transfer_bytes: usize,
+    pub(super) session: Option<Secret>,
+    pub(super) any_version: bool,
+}
+
+impl EndpointConfig {
+    /// The defaults, for a game. A client is admitted only if its id equals the host's.
+    pub fn new(game: GameId) -> Self {
+        Self {
+            game,
+            name: clean_name(""),
+            password: Secret::default(),
+            token: Secret::default(),
+            needs_approval: false,
+            max_clients: 32,
+            timeout: Some(Duration::from_secs(10)),
+            lane_bytes: 4 << 20,
+            max_transfer_bytes: 256 << 20,
+            session: None,
+            any_version: false,
+        }
+    }
+
+    /// This player's name; "Player" by default, or if nothing is left of it. It is trimmed, loses
+    /// control and text-direction characters, and is cut to 32 characters.
+    #[must_use]
+    pub fn with_name(mut self, name: impl AsRef<str>) -> Self {
+        self.name = clean_name(name.as_ref());
+        self
+    }
+
+    /// The password that a host demands, or that a client gives: up to 256 bytes. Empty means none.
+    #[must_use]
+    pub fn with_password(mut self, password: impl Into<String>) -> Self {
+        self.password = Secret(password.into().into_bytes());
+        self
+    }
+
+    /// What a client shows to a host that uses [`with_approval`](Self::with_approval), such as an
+    /// invite code or a login ticket: up to 4,096 bytes.
+    #[must_use]
+    pub fn with_token(mut self, token: impl Into<Vec<u8>>) -> Self {
+        self.token = Secret(token.into());
+        self
+    }
+
+    /// Makes a host ask its game about each client that passes the other checks, with an
+    /// [`Event::JoinRequest`](super::Event::JoinRequest).
+    #[must_use]
+    pub fn with_approval(mut self) -> Self {
+        self.needs_approval = true;
+        self
+    }
+
+    /// How many clients a host takes at once: 1 to 1,024, by default 32.
+    #[must_use]
+    pub fn with_max_clients(mut self, clients: usize) -> Self {
+        self.max_clients = clients;
+        self
+    }
+
+    /// How long a peer may be unreachable: 100 ms or more, by default 10 s. A short time-out finds a
+    /// dead peer sooner and forgives fewer outages. `None` waits for ever, which suits a debugger.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.timeout = timeout.into();
+        self
+    }
+
+    /// How many bytes one lane queues for one peer before it refuses a send: 1 KiB to 1 GiB, by
+    /// default 4 MiB. A small queue tells of a slow peer sooner. An empty lane takes any one message.
+    #[must_use]
+    pub fn with_lane_bytes(mut self, bytes: usize) -> Self {
+        self.lane_bytes = bytes;
+        self
+    }
+
+    /// The largest transfer that this side sends or takes: up to 1 GiB, by default 256 MiB. Each
+    /// peer can make this side hold that much, so a host that expects no uploads should lower it.
+    #[must_use]
+    pub fn with_max_transfer_bytes(mut self, bytes: usize) -> Self {
+        self.max_transfer_bytes = bytes;
+        self
+    }
+
+    /// Marks the endpoint as a session's. A client's `hello` reaches the host in `Control::Applicant`.
+    pub(crate) fn with_session(mut self, hello: Vec<u8>) -> Self {
+        self.session = Some(Secret(hello));
+        self
+    }
+
+    /// Lets the first admitted client decide the version and the content hash.
+    pub(crate) fn with_any_version(mut self) -> Self {
+        self.any_version = true;
+        self
+    }
+
+    pub(crate) fn game(&self) -> &GameId {
+        &self.game
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        match self.session {
+            Some(_) => MAX_SESSION_CLIENTS,
+            None => self.max_clients,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let check = |setting, value: usize, min: usize, max: usize| {
+            let (value, min, max) = (value as u64, min as u64, max as u64);
+            let error = ConfigError {
+                setting,
+                value,
+                min,
+                max,
+            };
+            (min..=max).contains(&value).then_some(()).ok_or(error)
+        };
+        let bytes = |setting, text: &[u8], max| check(setting, text.len(), 0, max);
+        let (game, text_limit) = (&self.game, GameId::MAX_TEXT_BYTES);
+        bytes(
+            "the game name's length in bytes",
+            game.name().as_bytes(),
+            text_limit,
+        )?;
+        bytes(
+            "the game version's length in bytes",
+            game.version().as_bytes(),
+            text_limit,
+        )?;
+        bytes(
+            "the password's length in bytes",
+            &self.password.0,
+            MAX_PASSWORD_BYTES,
+        )?;
+        bytes(
+            "the token's length in bytes",
+            &self.token.0,
+            MAX_TOKEN_BYTES,
+        )?;
+        if let Some(hello) = &self.session {
+            bytes(
+                "the session hello's length in bytes",
+                &hello.0,
+                MAX_SESSION_HELLO_BYTES,
+            )?;
+        }
+        if let Some(timeout) = self.timeout {
+            let millis = usize::try_from(timeout.as_millis()).unwrap_or(usize::MAX);
+            check("the time-out in milliseconds", millis, 100, usize::MAX)?;
+        }
+        check("the number of clients", self.max_clients, 1, MAX_CLIENTS)?;
+        check(
+            "a lane's size in bytes",
+            self.lane_bytes,
+            1024,
+            1024 * MAX_MESSAGE_BYTES,
+        )?;
+        check(
+            "the transfer limit in bytes",
+            self.max_transfer_bytes,
+            0,
+            MAX_TRANSFER_BYTES,
+        )
+    }
+}

@@ -1,0 +1,247 @@
+//! What a session uses an endpoint for: its own messages and transfers, and a say in admission.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
+use super::control_inbox::Control;
+use super::driver::Endpoint;
+use super::error::SendError;
+use super::gate::Stage;
+use super::inbox::Account;
+use super::lanes::{DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES};
+use super::link::End;
+use super::message::Format;
+use super::messages::check_len;
+use super::pipe::Class;
+use super::state::ByteCounts;
+use super::stream::Payload;
+use super::transfer::MAX_TRANSFERS;
+use crate::game_id::GameId;
+use crate::ids::PeerId;
+use crate::reason::Reason;
+use crate::transport::{ConnectionId, Delivery, TransportError};
+
+const MAX_QUEUED_CONTROL_BYTES: usize = 16 << 20;
+
+impl Endpoint {
+    /// The next thing for the session to act on. Applicants come last, after those who left.
+    pub(crate) fn next_control(&mut self) -> Option<Control<'_>> {
+        if !self.state.gate.applicants.is_empty() && !self.state.controls.has_next() {
+            return self.next_applicant();
+        }
+        let state = &mut self.state;
+        let (control, lifted) = state.controls.pop(state.clock.polled_at)?;
+        if let Some((connection, stream, cost)) = lifted
+            && let Some(link) = state.messages.links.get_mut(&connection)
+        {
+            link.incoming.release(Account::Stream(stream), cost);
+        }
+        Some(control)
+    }
+
+    fn next_applicant(&mut self) -> Option<Control<'_>> {
+        let state = &mut self.state;
+        let connection = loop {
+            let connection = state.gate.applicants.pop_front()?;
+            let Stage::Applied(hello, _) = &state.gate.handshakes.get(&connection)?.stage else {
+                continue;
+            };
+            // Whoever was admitted since its hello may have pinned a version or taken the last place.
+            let game = state.gate.check_game(&hello.game, &state.messages.config);
+            match game.and_then(|()| state.check_room()) {
+                Ok(()) => break connection,
+                Err(reason) => state.turn_away(connection, &reason),
+            }
+        };
+        let peer = state.gate.next_peer_id();
+        let Stage::Applied(hello, id) = &mut state.gate.handshakes.get_mut(&connection)?.stage
+        else {
+            return None;
+        };
+        *id = Some(peer);
+        Some(Control::Applicant {
+            peer,
+            name: hello.name.clone(),
+            identity: state.transport.identity(connection),
+            hello: hello.session.as_ref().map_or(&[], |hello| &hello.0),
+        })
+    }
+
+    fn applicant(&self, peer: PeerId) -> Option<ConnectionId> {
+        self.state
+            .gate
+            .handshakes
+            .iter()
+            .find_map(|(&connection, handshake)| {
+                matches!(handshake.stage, Stage::Applied(_, id) if id == Some(peer))
+                    .then_some(connection)
+            })
+    }
+
+    /// Lets an applicant in. Call it before the next poll, while the applicant is sure to be there.
+    pub(crate) fn admit(&mut self, peer: PeerId) {
+        if let Some(connection) = self.applicant(peer)
+            && let Some(Stage::Applied(hello, _)) = self.state.gate.remove(connection)
+        {
+            self.state.admit(connection, peer, hello);
+        }
+    }
+
+    /// Turns an applicant away. No `Disconnected` follows.
+    pub(crate) fn refuse(&mut self, peer: PeerId, reason: Reason) {
+        if let Some(connection) = self.applicant(peer) {
+            self.state.turn_away(connection, &reason);
+        }
+    }
+
+    /// Sends ahead of all the game's traffic, at the next flush.
+    ///
+    /// An unreliable message is one datagram of up to 1,150 bytes, and is dropped if it can't go.
+    /// Reliable ones arrive in order, and have up to 2 MiB each and 16 MiB in the queue.
+    pub(crate) fn send_control(
+        &mut self,
+        peer: PeerId,
+        reliable: bool,
+        bytes: &[u8],
+    ) -> Result<(), SendError> {
+        check_len(
+            bytes.len(),
+            if reliable {
+                MAX_CONTROL_BYTES
+            } else {
+                DATAGRAM_BYTES
+            },
+        )?;
+        let state = &mut self.state;
+        let outgoing = &mut state.messages.link_mut(peer)?.outgoing;
+        if reliable {
+            let (lane, limit) = (Lane::Reliable, MAX_QUEUED_CONTROL_BYTES);
+            if !outgoing.push_control(&mut Payload::new(Format::Bytes, bytes), limit) {
+                return Err(SendError::LaneFull {
+                    lane,
+                    peers: vec![peer],
+                    limit,
+                });
+            }
+            return Ok(());
+        }
+        let (pipe, outlet) = (
+            &mut outgoing.pipe,
+            &mut state.clock.outlet(&mut *state.transport),
+        );
+        if pipe.room(outlet, Class::Datagram, 1) > 0 {
+            state.owes_flush |= pipe.send(outlet, DATAGRAM_LANE, Delivery::Unreliable, bytes);
+        }
+        Ok(())
+    }
+
+    /// Reliable control bytes that are unsent or unacknowledged. It lags by up to 100 ms.
+    pub(crate) fn control_backlog(&self, peer: PeerId) -> usize {
+        self.link(peer)
+            .map_or(0, |link| link.outgoing.control_backlog())
+    }
+
+    /// Queues up to 1 GiB at the priority of bulk data, without copying it.
+    pub(crate) fn send_control_transfer(
+        &mut self,
+        peer: PeerId,
+        tag: u64,
+        data: Bytes,
+    ) -> Result<(), SendError> {
+        check_len(data.len(), MAX_TRANSFER_BYTES)?;
+        let number = self
+            .link_mut(peer)?
+            .outgoing
+            .control_transfers
+            .push(tag, data);
+        number.map(drop).ok_or(SendError::TooManyTransfers {
+            peer,
+            limit: MAX_TRANSFERS,
+        })
+    }
+
+    /// Drops the control transfers to `peer` that have not left whole. The peer's session is not told.
+    pub(crate) fn cancel_control_transfers(&mut self, peer: PeerId) {
+        if let Ok(link) = self.link_mut(peer) {
+            link.outgoing.control_transfers.cancel_all();
+        }
+    }
+
+    /// The bytes received and the size of the control transfer that is coming from `peer`.
+    pub(crate) fn control_transfer_progress(&self, peer: PeerId) -> Option<(u64, u64)> {
+        let (_, progress) = self.link(peer)?.incoming.control_transfer.progress()?;
+        Some((progress.done_bytes, progress.total_bytes))
+    }
+
+    /// Allows a client one control transfer of up to `max_bytes`.
+    pub(crate) fn expect_control_transfer(&mut self, peer: PeerId, max_bytes: u64) {
+        if let Ok(link) = self.link_mut(peer) {
+            link.incoming.expect_control_transfer(max_bytes);
+        }
+    }
+
+    /// Whether this side has closed and is still delivering.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.state.closed.is_some() && !self.is_closed()
+    }
+
+    /// Makes a client dial again with a new hello; `Connected` or `Disconnected` follows.
+    ///
+    /// A connection that is still up ends first, as lost on both sides and with its own `Disconnected`.
+    /// A dial that is still under way goes on, with the new hello.
+    pub(crate) fn reconnect(&mut self, hello: Vec<u8>) -> Result<(), TransportError> {
+        let state = &mut self.state;
+        if state.is_host() {
+            return Err(TransportError::Unsupported);
+        }
+        let (len, limit) = (hello.len(), MAX_SESSION_HELLO_BYTES);
+        if len > limit {
+            return Err(TransportError::TooLarge { len, limit });
+        }
+        state.messages.config.session = Some(Secret(hello));
+        while let Some((&connection, _)) = state.messages.links.first_key_value() {
+            let reason = Reason::Lost("the client is reconnecting".into());
+            state.end_link(connection, End::Silent(reason));
+        }
+        if !state.is_dialling {
+            state.transport.reconnect()?;
+        }
+        (state.is_dialling, state.closed) = (true, None);
+        Ok(())
+    }
+
+    /// Tells the transport what to show to players who look for a game, if it has changed.
+    pub(crate) fn advertise(&mut self, players: u16, max_players: u16, joinable: bool) {
+        self.state.advertise(players, max_players, joinable);
+    }
+
+    /// The game that clients must run: the pinned one, if there is one.
+    pub(crate) fn game(&self) -> &GameId {
+        self.state
+            .gate
+            .pinned
+            .as_ref()
+            .unwrap_or(self.config.game())
+    }
+
+    /// Lets the next admitted client decide the version and content hash again.
+    pub(crate) fn unpin(&mut self) {
+        self.state.gate.pinned = None;
+    }
+
+    pub(crate) fn config(&self) -> &EndpointConfig {
+        &self.config
+    }
+
+    /// The round trip to a peer, at most a second old.
+    pub(crate) fn ping(&self, peer: PeerId) -> Option<Duration> {
+        Some(self.link(peer)?.outgoing.pipe.status().ping)
+    }
+
+    /// The traffic with every peer, past and present, without the transport's headers.
+    pub(crate) fn byte_counts(&self) -> ByteCounts {
+        (self.links.values()).fold(self.state.ended_bytes, |counts, link| counts.plus(link))
+    }
+}

@@ -1,0 +1,319 @@
+//! Turns one peer's transport messages into the game's events and the session's controls.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+
+use super::config::{EndpointConfig, MAX_TRANSFER_BYTES};
+use super::control_inbox::ControlInbox;
+use super::event::{CancelCause, Event, TransferId};
+use super::inbox::{Account, Charge, Inbox};
+use super::lanes::{
+    BULK_LANE, DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES, MAX_MESSAGE_BYTES, Stream,
+    UNRELIABLE_LANE,
+};
+use super::notice::Notice;
+use super::outgoing::Outgoing;
+use super::stream::{Deframer, Run};
+use super::transfer::{self, Change, MAX_TRANSFERS, Offer, TransferReceiver};
+use super::unreliable::{self, UnreliableReceiver};
+use super::window::{CHUNK_COST, ReceiveWindow};
+use crate::ids::PeerId;
+use crate::reason::Reason;
+use crate::transport::ConnectionId;
+use crate::wire::Malformed;
+
+/// The most untaken bytes on one unreliable lane. Past it the older half is dropped.
+const MAX_UNRELIABLE_HELD_BYTES: usize = 4 << 20;
+
+/// Where one transport message's contents go, and when it came.
+pub(super) struct Sinks<'a> {
+    pub(super) inbox: &'a mut Inbox,
+    pub(super) controls: &'a mut ControlInbox,
+    pub(super) config: &'a EndpointConfig,
+    pub(super) now: Duration,
+    pub(super) arrived: Instant,
+}
+
+#[derive(Debug)]
+pub(super) struct Incoming {
+    connection: ConnectionId,
+    peer: PeerId,
+    windows: [ReceiveWindow; Stream::ALL.len()],
+    deframers: [Deframer; Stream::FRAMED.len()],
+    unreliable: [UnreliableReceiver; 2],
+    unreliable_held: [usize; 2],
+    pub(super) game_transfer: TransferReceiver,
+    pub(super) control_transfer: TransferReceiver,
+    /// The size limit of each control transfer that a client may still send.
+    expected_transfers: Vec<u64>,
+    /// When a reliable chunk last came, or the sender last had reason to wait.
+    pub(super) progressed_at: Duration,
+    pub(super) messages: u64,
+}
+
+impl Incoming {
+    pub(super) fn new(connection: ConnectionId, peer: PeerId) -> Self {
+        Self {
+            connection,
+            peer,
+            windows: Stream::ALL.map(|stream| ReceiveWindow::new(stream.window_bytes())),
+            deframers: Default::default(),
+            unreliable: Default::default(),
+            unreliable_held: [0; 2],
+            game_transfer: TransferReceiver::default(),
+            control_transfer: TransferReceiver::default(),
+            expected_transfers: Vec::new(),
+            progressed_at: Duration::ZERO,
+            messages: 0,
+        }
+    }
+
+    pub(super) fn transfer_id(&self, number: u64, outgoing: bool) -> TransferId {
+        TransferId {
+            peer: self.peer,
+            connection: self.connection,
+            number,
+            outgoing,
+        }
+    }
+
+    pub(super) fn expect_control_transfer(&mut self, max_bytes: u64) {
+        if self.expected_transfers.len() == MAX_TRANSFERS {
+            self.expected_transfers.remove(0);
+        }
+        self.expected_transfers.push(max_bytes);
+    }
+
+    pub(super) fn release(&mut self, account: Account, cost: usize) {
+        match account {
+            Account::Stream(stream) => self.windows[stream as usize].release(cost),
+            Account::Unreliable(lane) => self.unreliable_held[lane] -= cost,
+            Account::Free | Account::Departed => {}
+        }
+    }
+
+    /// What this peer's untaken events cost.
+    pub(super) fn held_bytes(&self) -> usize {
+        let reliable = self.windows.iter().map(ReceiveWindow::held);
+        reliable.chain(self.unreliable_held).sum()
+    }
+
+    /// Whether the peer owes the rest of a message or transfer.
+    pub(super) fn is_mid_message(&self) -> bool {
+        self.deframers.iter().any(Deframer::is_mid_message)
+            || self.game_transfer.progress().is_some()
+            || self.control_transfer.progress().is_some()
+    }
+
+    /// Once a poll: gives the peer credit for what was taken.
+    pub(super) fn tick(&mut self, outgoing: &mut Outgoing, now: Duration) {
+        self.unreliable
+            .iter_mut()
+            .for_each(|receiver| receiver.drop_stale(now));
+        // A peer that doesn't take our notices gets no more credit with which to cause them.
+        let may_grant = !outgoing.has_notices();
+        for (stream, window) in Stream::ALL.into_iter().zip(&mut self.windows) {
+            if window.held() >= stream.window_bytes() / 2 {
+                self.progressed_at = now;
+            }
+            if may_grant && let Some(limit) = window.grant() {
+                outgoing.notify(&Notice::Credit { stream, limit });
+            }
+        }
+    }
+
+    fn stream_of(lane: u8, chunk: &[u8]) -> Option<Stream> {
+        match lane {
+            BULK_LANE => Some(transfer::stream_of(chunk)),
+            _ => Stream::FRAMED
+                .into_iter()
+                .find(|stream| stream.transport_lane() == lane),
+        }
+    }
+
+    /// Throws a message away but keeps its sender in credit, so that two sides can close at once.
+    pub(super) fn discard(&mut self, lane: u8, chunk: &[u8]) -> Result<(), Malformed> {
+        Self::stream_of(lane, chunk).map_or(Ok(()), |stream| {
+            let window = &mut self.windows[stream as usize];
+            window.release(usize::MAX);
+            window.charge(chunk.len())
+        })
+    }
+
+    /// Takes a message from any lane but that of notices.
+    pub(super) fn receive(
+        &mut self,
+        lane: u8,
+        chunk: &[u8],
+        outgoing: &mut Outgoing,
+        sinks: &mut Sinks<'_>,
+    ) -> Result<(), Reason> {
+        let is_session = sinks.config.session.is_some();
+        if lane == DATAGRAM_LANE && is_session && chunk.len() <= DATAGRAM_BYTES {
+            sinks
+                .controls
+                .push_datagram(self.connection, chunk, sinks.arrived);
+            return Ok(());
+        }
+        if lane == UNRELIABLE_LANE {
+            return Ok(self.receive_unreliable(chunk, sinks)?);
+        }
+        let stream = Self::stream_of(lane, chunk)
+            .filter(|stream| is_session || !matches!(stream, Stream::Control | Stream::ControlBulk))
+            .ok_or(Malformed::Invalid("message for its lane"))?;
+        self.windows[stream as usize].charge(chunk.len())?;
+        self.progressed_at = sinks.now;
+        match stream {
+            Stream::GameBulk => Ok(self.receive_game_record(chunk, outgoing, sinks)?),
+            Stream::ControlBulk => self.receive_control_record(chunk, sinks),
+            _ => Ok(self.receive_chunk(stream, chunk, sinks)?),
+        }
+    }
+
+    fn hold(&mut self, account: Account, len: usize) -> Charge {
+        let cost = len + CHUNK_COST;
+        match account {
+            Account::Stream(stream) => self.windows[stream as usize].hold(cost),
+            Account::Unreliable(lane) => self.unreliable_held[lane] += cost,
+            Account::Free | Account::Departed => {}
+        }
+        Charge {
+            connection: self.connection,
+            account,
+            cost,
+        }
+    }
+
+    fn deliver(&mut self, run: Run<'_>, lane: Lane, account: Account, inbox: &mut Inbox) {
+        self.messages += run.messages;
+        let charge = self.hold(account, run.bytes.len());
+        inbox.push_run(charge, self.peer, lane, Bytes::from(run.bytes.into_owned()));
+    }
+
+    fn receive_chunk(
+        &mut self,
+        stream: Stream,
+        mut chunk: &[u8],
+        sinks: &mut Sinks<'_>,
+    ) -> Result<(), Malformed> {
+        let (lane, limit) = match stream {
+            Stream::Control => (None, MAX_CONTROL_BYTES),
+            Stream::Ordered => (Some(Lane::Reliable), MAX_MESSAGE_BYTES),
+            _ => (Some(Lane::ReliableUnordered), MAX_MESSAGE_BYTES),
+        };
+        let account = Account::Stream(stream);
+        while let Some(run) = self.deframers[stream as usize].next_run(&mut chunk, limit)? {
+            if let Some(lane) = lane {
+                self.deliver(run, lane, account, sinks.inbox);
+            } else {
+                self.hold(account, run.bytes.len());
+                sinks
+                    .controls
+                    .push_run(self.connection, &run.bytes, sinks.arrived);
+            }
+        }
+        Ok(())
+    }
+
+    fn receive_unreliable(&mut self, chunk: &[u8], sinks: &mut Sinks<'_>) -> Result<(), Malformed> {
+        let index = unreliable::lane_index(chunk);
+        let account = Account::Unreliable(index);
+        if let Some(run) = self.unreliable[index].receive(chunk, sinks.now)? {
+            if self.unreliable_held[index] + run.bytes.len() > MAX_UNRELIABLE_HELD_BYTES {
+                let freed =
+                    sinks
+                        .inbox
+                        .shed(self.connection, account, MAX_UNRELIABLE_HELD_BYTES / 2);
+                self.release(account, freed);
+            }
+            self.deliver(
+                run,
+                [Lane::Unreliable, Lane::Newest][index],
+                account,
+                sinks.inbox,
+            );
+        }
+        Ok(())
+    }
+
+    fn receive_game_record(
+        &mut self,
+        record: &[u8],
+        outgoing: &mut Outgoing,
+        sinks: &mut Sinks<'_>,
+    ) -> Result<(), Malformed> {
+        let account = Account::Stream(Stream::GameBulk);
+        let event = self
+            .game_transfer
+            .receive(record)?
+            .map(|change| match change {
+                Change::Offered(offer) => self.answer(offer, outgoing, sinks.config),
+                Change::Aborted(offer) => Event::TransferCancelled {
+                    id: self.transfer_id(offer.number, false),
+                    cause: CancelCause::Peer,
+                },
+            });
+        if let Some(event) = event {
+            sinks.inbox.push(self.hold(account, 0), event);
+        }
+        if let Some((Offer { number, tag, .. }, data)) = self.game_transfer.take_finished() {
+            outgoing.notify(&Notice::Delivered { number });
+            let (id, charge) = (
+                self.transfer_id(number, false),
+                self.hold(account, data.len()),
+            );
+            sinks
+                .inbox
+                .push(charge, Event::TransferReceived { id, tag, data });
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, offer: Offer, outgoing: &mut Outgoing, config: &EndpointConfig) -> Event {
+        let Offer { number, tag, len } = offer;
+        let (id, limit) = (
+            self.transfer_id(number, false),
+            config.max_transfer_bytes as u64,
+        );
+        let cause = if len > limit {
+            CancelCause::TooLarge { limit }
+        } else if self.game_transfer.accept() {
+            return Event::TransferStarted { id, tag, len };
+        } else {
+            CancelCause::OutOfMemory
+        };
+        outgoing.notify(&Notice::Declined { number, cause });
+        Event::TransferCancelled { id, cause }
+    }
+
+    fn receive_control_record(
+        &mut self,
+        record: &[u8],
+        sinks: &mut Sinks<'_>,
+    ) -> Result<(), Reason> {
+        if let Some(Change::Offered(offer)) = self.control_transfer.receive(record)? {
+            let expected = self
+                .expected_transfers
+                .iter()
+                .position(|&max| offer.len <= max);
+            let allowed = expected
+                .map(|at| self.expected_transfers.remove(at))
+                .is_some();
+            if !(allowed || self.peer == PeerId::HOST) || offer.len > MAX_TRANSFER_BYTES as u64 {
+                let text = format!("a transfer of {} bytes that nobody asked for", offer.len);
+                return Err(Reason::ProtocolViolation(text));
+            }
+            if !self.control_transfer.accept() {
+                return Err(Reason::Lost(CancelCause::OutOfMemory.to_string()));
+            }
+        }
+        if let Some((offer, data)) = self.control_transfer.take_finished() {
+            self.hold(Account::Stream(Stream::ControlBulk), data.len());
+            sinks
+                .controls
+                .push_transfer(self.connection, offer.tag, data);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,276 @@
+//! One connection's life, from its admission to its goodbye.
+
+use std::time::Duration;
+
+use super::event::Event;
+use super::handshake::Welcome;
+use super::inbox::Charge;
+use super::incoming::{Incoming, Sinks};
+use super::lanes::{DATAGRAM_LANE, Lane, NOTICE_LANE, UNRELIABLE_LANE};
+use super::liveness::{Health, Liveness};
+use super::notice::Notice;
+use super::outgoing::Outgoing;
+use super::peer::{Peer, PeerStats};
+use super::pipe::{Outlet, Pipe};
+use super::window::CHUNK_COST;
+use crate::ids::PeerId;
+use crate::reason::Reason;
+use crate::transport::{ConnectionId, Identity, Transport};
+use crate::wire::{Malformed, Reader};
+
+/// How long a client waits for a live host to answer its hello.
+const ANSWER_LIMIT: Duration = Duration::from_secs(30);
+/// More than the credit of all streams together.
+const MAX_EARLY_BYTES: usize = 16 << 20;
+/// How long a close waits for a peer that takes nothing, and a kick for any peer.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a live peer may leave a message unfinished. It may be loading, so this is generous.
+const UNFINISHED_LIMIT: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub(super) enum Phase {
+    /// A client awaits its welcome, and keeps the reliable messages that overtake it.
+    Joining {
+        since: Duration,
+        early: Vec<(u8, Vec<u8>)>,
+        early_bytes: usize,
+    },
+    Open,
+    /// The game has been told that the peer is gone; what was queued is still going out.
+    Closing {
+        reason: Reason,
+        since: Duration,
+        is_patient: bool,
+    },
+}
+
+/// How a link is to end.
+#[derive(Debug)]
+pub(super) enum End {
+    /// The peer ended it, for this reason.
+    ByPeer(Reason),
+    /// Nobody is there to tell.
+    Silent(Reason),
+    /// This side ends it, and says why.
+    Goodbye(Reason),
+}
+
+impl<T: Into<Reason>> From<T> for End {
+    fn from(reason: T) -> Self {
+        Self::Goodbye(reason.into())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Link {
+    pub(super) peer: PeerId,
+    pub(super) name: String,
+    identity: Identity,
+    pub(super) phase: Phase,
+    pub(super) incoming: Incoming,
+    pub(super) outgoing: Outgoing,
+    liveness: Liveness,
+    pub(super) bytes_received: u64,
+    pub(super) messages_sent: u64,
+}
+
+impl Link {
+    /// An open link.
+    pub(super) fn new(
+        transport: &mut dyn Transport,
+        connection: ConnectionId,
+        peer: PeerId,
+        name: String,
+        now: Duration,
+    ) -> Self {
+        // The transport's timer would fire late, and even when time-outs are off.
+        transport.set_timeout(connection, None);
+        Self {
+            peer,
+            name,
+            identity: transport.identity(connection),
+            phase: Phase::Open,
+            incoming: Incoming::new(connection, peer),
+            outgoing: Outgoing::new(Pipe::new(transport, connection)),
+            liveness: Liveness::new(now),
+            bytes_received: 0,
+            messages_sent: 0,
+        }
+    }
+
+    pub(super) fn connection(&self) -> ConnectionId {
+        self.outgoing.pipe.connection
+    }
+
+    pub(super) fn is_closing(&self) -> bool {
+        matches!(self.phase, Phase::Closing { .. })
+    }
+
+    pub(super) fn describe(&self) -> Peer<'_> {
+        let status = self.outgoing.pipe.status();
+        let qualities = [status.local_quality, status.remote_quality];
+        Peer {
+            id: self.peer,
+            name: &self.name,
+            identity: &self.identity,
+            ping: status.ping,
+            stats: PeerStats {
+                bytes_sent: self.outgoing.pipe.sent_bytes(),
+                bytes_received: self.bytes_received,
+                messages_sent: self.messages_sent,
+                messages_received: self.incoming.messages,
+                queued_bytes: Lane::ALL
+                    .map(|lane| self.outgoing.queued_bytes(lane))
+                    .iter()
+                    .sum(),
+                send_rate: status.send_rate,
+                out_bytes_per_second: status.out_bytes_per_second,
+                in_bytes_per_second: status.in_bytes_per_second,
+                jitter: status.jitter,
+                loss: qualities
+                    .into_iter()
+                    .flatten()
+                    .map(|arrived| 1.0 - arrived)
+                    .reduce(f32::max),
+            },
+        }
+    }
+
+    /// Takes one transport message. Returns this client's id if it was the welcome.
+    pub(super) fn receive(
+        &mut self,
+        lane: u8,
+        age: Duration,
+        chunk: &[u8],
+        sinks: &mut Sinks<'_>,
+    ) -> Result<Option<PeerId>, End> {
+        self.bytes_received += chunk.len() as u64;
+        self.liveness.heard(sinks.now.saturating_sub(age));
+        match &mut self.phase {
+            _ if lane == NOTICE_LANE => return self.receive_notices(chunk, sinks),
+            Phase::Open => self
+                .incoming
+                .receive(lane, chunk, &mut self.outgoing, sinks)?,
+            Phase::Closing { .. } => self.incoming.discard(lane, chunk)?,
+            Phase::Joining {
+                early, early_bytes, ..
+            } => {
+                let cost = chunk.len() + CHUNK_COST;
+                let is_reliable = !matches!(lane, DATAGRAM_LANE | UNRELIABLE_LANE);
+                // Unreliable messages must leave room for all that the host's credit allows.
+                if *early_bytes + cost <= MAX_EARLY_BYTES / if is_reliable { 1 } else { 4 } {
+                    *early_bytes += cost;
+                    early.push((lane, chunk.to_vec()));
+                } else if is_reliable {
+                    return Err(Malformed::Invalid("amount of data before the welcome").into());
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn receive_notices(
+        &mut self,
+        chunk: &[u8],
+        sinks: &mut Sinks<'_>,
+    ) -> Result<Option<PeerId>, End> {
+        let (mut reader, mut local_id) = (Reader::new(chunk), None);
+        while let Some(notice) = Notice::decode(&mut reader)? {
+            let id = |number| self.incoming.transfer_id(number, true);
+            let transfers = &mut self.outgoing.game_transfers;
+            let mut event = None;
+            match notice {
+                Notice::Probe => {}
+                Notice::Goodbye(reason) => return Err(End::ByPeer(reason)),
+                Notice::Credit { stream, limit } => self.outgoing.raise_credit(stream, limit),
+                Notice::Welcome(welcome) => local_id = Some(self.open(welcome, sinks)?),
+                Notice::Delivered { number } => {
+                    let id = id(number);
+                    event = transfers
+                        .confirm(number)
+                        .then_some(Event::TransferDelivered { id });
+                }
+                Notice::Declined { number, cause } => {
+                    let (id, known) = (
+                        id(number),
+                        transfers.cancel(number) || transfers.confirm(number),
+                    );
+                    event = known.then_some(Event::TransferCancelled { id, cause });
+                }
+            }
+            if let Some(event) = event.filter(|_| !self.is_closing()) {
+                sinks.inbox.push(Charge::free(self.connection()), event);
+            }
+        }
+        Ok(local_id)
+    }
+
+    fn open(&mut self, welcome: Welcome, sinks: &mut Sinks<'_>) -> Result<PeerId, End> {
+        let Phase::Joining { early, .. } = &mut self.phase else {
+            return Err(Malformed::Invalid("second welcome").into());
+        };
+        let early = std::mem::take(early);
+        (self.phase, self.name) = (Phase::Open, welcome.host_name);
+        let (peer, name) = (self.peer, self.name.clone());
+        sinks.inbox.push(
+            Charge::free(self.connection()),
+            Event::Connected { peer, name },
+        );
+        sinks.controls.push_connected(self.connection());
+        for (lane, chunk) in early {
+            self.incoming
+                .receive(lane, &chunk, &mut self.outgoing, sinks)?;
+        }
+        Ok(welcome.peer)
+    }
+
+    /// Once a poll: runs the timers, and says if the link is over.
+    pub(super) fn tick(
+        &mut self,
+        outlet: &mut Outlet<'_>,
+        timeout: Option<Duration>,
+    ) -> Result<(), End> {
+        let (now, is_closing) = (outlet.now, self.is_closing());
+        self.outgoing.pipe.tick(outlet, is_closing);
+        self.outgoing.drop_stale(now);
+        self.incoming.tick(&mut self.outgoing, now);
+        self.liveness.heard(self.outgoing.pipe.acked_at);
+        let health = timeout.map_or(Health::Alive, |timeout| self.liveness.check(now, timeout));
+        if health == Health::Dead {
+            return Err(End::Silent(Reason::TimedOut));
+        }
+        let wants_probe = health == Health::NeedsProbe || self.outgoing.pipe.needs_ping(now);
+        if wants_probe && !is_closing && !self.outgoing.has_notices() {
+            self.outgoing.notify(&Notice::Probe);
+        }
+        match &self.phase {
+            Phase::Joining { since, .. } if timeout.is_some() && now - *since > ANSWER_LIMIT => {
+                Err(Reason::FailedToConnect("the host did not answer".into()).into())
+            }
+            Phase::Open if self.is_stalled(now, timeout) => {
+                Err(Reason::ProtocolViolation("a message was never finished".into()).into())
+            }
+            Phase::Closing {
+                reason,
+                since,
+                is_patient,
+            } => {
+                // Lanes keep no order between them, so the goodbye waits until the rest has arrived.
+                let is_done = self.outgoing.is_empty() && self.outgoing.pipe.is_drained();
+                let progressed_at = self.outgoing.pipe.acked_at.max(*since);
+                let waited = now - if *is_patient { progressed_at } else { *since };
+                if is_done || waited > CLOSE_PATIENCE {
+                    return Err(reason.clone().into());
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn is_stalled(&self, now: Duration, timeout: Option<Duration>) -> bool {
+        let quiet = now - self.incoming.progressed_at;
+        timeout.is_some_and(|timeout| quiet > timeout.max(UNFINISHED_LIMIT))
+            && self.incoming.is_mid_message()
+    }
+}

@@ -1,0 +1,43 @@
+//! Game messages between a host and its clients, on any [`Transport`](crate::transport::Transport).
+//!
+//! Start at [`Endpoint`]. [`Messages`] is its sending half, which a running session lends out too.
+
+mod admission;
+mod config;
+mod control;
+mod control_inbox;
+mod driver;
+mod error;
+mod event;
+mod gate;
+mod handshake;
+mod inbox;
+mod incoming;
+mod lanes;
+mod link;
+mod liveness;
+mod message;
+mod messages;
+mod notice;
+mod outgoing;
+mod packet;
+mod peer;
+mod pipe;
+mod rate;
+mod state;
+mod stream;
+mod throttle;
+mod transfer;
+mod unreliable;
+mod window;
+
+pub use config::EndpointConfig;
+pub(crate) use control_inbox::Control;
+pub use driver::Endpoint;
+pub use error::{ConfigError, DecodeError, SendError};
+pub use event::{CancelCause, Event, JoinRequest, Progress, TransferId};
+pub use lanes::{Lane, MAX_MESSAGE_BYTES};
+pub use message::{Format, Message};
+pub use messages::{Messages, To};
+pub use packet::{Packet, Value};
+pub use peer::{Peer, PeerStats, Role};

@@ -1,0 +1,279 @@
+//! Everything that waits to go to one peer, and the order in which it goes.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::lanes::{BULK_LANE, DATAGRAM_BYTES, Lane, NOTICE_LANE, Stream, UNRELIABLE_LANE};
+use super::notice::Notice;
+use super::pipe::{Class, Outlet, Pipe};
+use super::stream::{Payload, SendQueue};
+use super::transfer::{MIN_RECORD_ROOM, TransferSender};
+use super::unreliable::UnreliableSender;
+use super::window::SendWindow;
+use crate::transport::Delivery;
+
+/// The most bytes in one reliable transport message.
+const CHUNK_BYTES: usize = 32 * 1024;
+const MAX_CONTROL_MARKS: usize = 16;
+
+/// Control bytes that are acknowledged once the connection's first `until` reliable bytes are.
+#[derive(Debug)]
+struct ControlMark {
+    until: u64,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Outgoing {
+    pub(super) pipe: Pipe,
+    notices: Vec<u8>,
+    windows: [SendWindow; Stream::ALL.len()],
+    queues: [SendQueue; Stream::FRAMED.len()],
+    unreliable: [UnreliableSender; 2],
+    pub(super) game_transfers: TransferSender,
+    pub(super) control_transfers: TransferSender,
+    control_marks: VecDeque<ControlMark>,
+    unordered: Stream,
+    /// Rotates among the queues that share a class, so that none starves.
+    turn: usize,
+}
+
+impl Outgoing {
+    pub(super) fn new(pipe: Pipe) -> Self {
+        Self {
+            pipe,
+            notices: Vec::with_capacity(64),
+            windows: Stream::ALL.map(|stream| SendWindow::new(stream.window_bytes())),
+            queues: Default::default(),
+            unreliable: [false, true].map(UnreliableSender::new),
+            game_transfers: TransferSender::new(false),
+            control_transfers: TransferSender::new(true),
+            control_marks: VecDeque::with_capacity(MAX_CONTROL_MARKS),
+            unordered: Stream::UnorderedA,
+            turn: 0,
+        }
+    }
+
+    pub(super) fn notify(&mut self, notice: &Notice) {
+        notice.encode(&mut self.notices);
+    }
+
+    pub(super) fn has_notices(&self) -> bool {
+        !self.notices.is_empty()
+    }
+
+    pub(super) fn raise_credit(&mut self, stream: Stream, limit: u64) {
+        self.windows[stream as usize].raise(limit);
+    }
+
+    pub(super) fn queued_bytes(&self, lane: Lane) -> usize {
+        let queued = |stream: Stream| self.queues[stream as usize].len();
+        match lane {
+            Lane::Reliable => queued(Stream::Ordered),
+            Lane::ReliableUnordered => queued(Stream::UnorderedA) + queued(Stream::UnorderedB),
+            Lane::Unreliable => self.unreliable[0].len(),
+            Lane::Newest => self.unreliable[1].len(),
+        }
+    }
+
+    /// Whether the lane had room.
+    #[inline]
+    pub(super) fn push(&mut self, lane: Lane, payload: &mut Payload<'_>, limit: usize) -> bool {
+        if !fits(self.queued_bytes(lane), payload, limit) {
+            return false;
+        }
+        match lane {
+            Lane::Reliable => self.queues[Stream::Ordered as usize].push(payload),
+            Lane::ReliableUnordered => self.queues[self.unordered as usize].push(payload),
+            Lane::Unreliable => self.unreliable[0].push(payload),
+            Lane::Newest => self.unreliable[1].push(payload),
+        }
+        true
+    }
+
+    /// Whether the control queue had room.
+    pub(super) fn push_control(&mut self, payload: &mut Payload<'_>, limit: usize) -> bool {
+        let queue = &mut self.queues[Stream::Control as usize];
+        let fits = fits(queue.len(), payload, limit);
+        if fits {
+            queue.push(payload);
+        }
+        fits
+    }
+
+    /// The transport counts acknowledgements per connection, so other traffic makes this err high.
+    pub(super) fn control_backlog(&self) -> usize {
+        let acked = self.pipe.acked_bytes();
+        let unacked = |mark: &ControlMark| mark.until.saturating_sub(acked).min(mark.bytes as u64);
+        let in_flight: u64 = self.control_marks.iter().map(unacked).sum();
+        self.queues[Stream::Control as usize].len() + in_flight as usize
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.notices.is_empty()
+            && self.queues.iter().all(|queue| queue.len() == 0)
+            && self.unreliable.iter().all(|sender| sender.len() == 0)
+            && !self.game_transfers.has_records()
+            && !self.control_transfers.has_records()
+    }
+
+    pub(super) fn drop_stale(&mut self, now: Duration) {
+        self.unreliable
+            .iter_mut()
+            .for_each(|sender| sender.drop_stale(now));
+    }
+
+    /// Hands the transport what it should have now, most urgent first.
+    pub(super) fn pump(&mut self, outlet: &mut Outlet<'_>, scratch: &mut Vec<u8>) {
+        if !self.is_empty() {
+            if self.has_notices()
+                && self
+                    .pipe
+                    .send(outlet, NOTICE_LANE, Delivery::Reliable, &self.notices)
+            {
+                self.notices.clear();
+            }
+            while self.send_chunk(outlet, Stream::Control) {}
+            let has_unordered = self.queues[self.unordered as usize].len() > 0;
+            self.turn = self.turn.wrapping_add(1);
+            self.take_turns([0, 1], |this, lane| {
+                this.send_unreliable(outlet, scratch, lane)
+            });
+            let reliable = [Stream::Ordered, Stream::UnorderedA, Stream::UnorderedB];
+            self.take_turns(reliable, |this, stream| this.send_chunk(outlet, stream));
+            let bulk = [Stream::ControlBulk, Stream::GameBulk];
+            self.take_turns(bulk, |this, stream| {
+                this.send_record(outlet, scratch, stream)
+            });
+            if has_unordered {
+                self.unordered = match self.unordered {
+                    Stream::UnorderedA => Stream::UnorderedB,
+                    _ => Stream::UnorderedA,
+                };
+            }
+        }
+        self.pipe.end_flush();
+    }
+
+    /// Lets each of `queues` send one transport message in turn, until none can.
+    fn take_turns<T: Copy, const N: usize>(
+        &mut self,
+        mut queues: [T; N],
+        mut send: impl FnMut(&mut Self, T) -> bool,
+    ) {
+        queues.rotate_left(self.turn % N);
+        while queues
+            .iter()
+            .fold(false, |any, &queue| send(self, queue) | any)
+        {}
+    }
+
+    /// The most bytes that the next chunk of `stream` may have.
+    fn chunk_room(&mut self, outlet: &mut Outlet<'_>, stream: Stream, wanted: usize) -> usize {
+        let class = match stream {
+            Stream::Control => Class::Control,
+            Stream::GameBulk | Stream::ControlBulk => Class::Bulk,
+            _ => Class::Reliable,
+        };
+        let wanted = wanted
+            .min(CHUNK_BYTES)
+            .min(self.windows[stream as usize].room());
+        match self.pipe.room(outlet, class, wanted) {
+            // Slivers would each pay for a header.
+            room if room < wanted.min(DATAGRAM_BYTES) => 0,
+            room => room.min(wanted),
+        }
+    }
+
+    fn send_chunk(&mut self, outlet: &mut Outlet<'_>, stream: Stream) -> bool {
+        let queued = self.queues[stream as usize].len();
+        if queued == 0 {
+            return false;
+        }
+        let room = self.chunk_room(outlet, stream, queued);
+        let chunk = self.queues[stream as usize].peek(room);
+        let len = chunk.len();
+        if len == 0
+            || !self
+                .pipe
+                .send(outlet, stream.transport_lane(), Delivery::Reliable, chunk)
+        {
+            return false;
+        }
+        self.queues[stream as usize].advance(len);
+        self.windows[stream as usize].spend(len);
+        if stream == Stream::Control {
+            self.mark_control(len);
+        }
+        true
+    }
+
+    fn mark_control(&mut self, mut bytes: usize) {
+        let (marks, acked) = (&mut self.control_marks, self.pipe.acked_bytes());
+        marks.retain(|mark| mark.until > acked);
+        if marks.len() == MAX_CONTROL_MARKS {
+            bytes += marks.pop_back().map_or(0, |mark| mark.bytes);
+        }
+        marks.push_back(ControlMark {
+            until: self.pipe.reliable_bytes(),
+            bytes,
+        });
+    }
+
+    fn send_unreliable(
+        &mut self,
+        outlet: &mut Outlet<'_>,
+        scratch: &mut Vec<u8>,
+        lane: usize,
+    ) -> bool {
+        let sender = &mut self.unreliable[lane];
+        if sender.len() == 0 || self.pipe.room(outlet, Class::Unreliable, 1) == 0 {
+            return false;
+        }
+        scratch.clear();
+        sender.write_next(scratch);
+        let sent = self
+            .pipe
+            .send(outlet, UNRELIABLE_LANE, Delivery::Unreliable, scratch);
+        if sent {
+            sender.advance();
+        }
+        sent
+    }
+
+    fn transfers(&mut self, stream: Stream) -> &mut TransferSender {
+        match stream {
+            Stream::ControlBulk => &mut self.control_transfers,
+            _ => &mut self.game_transfers,
+        }
+    }
+
+    fn send_record(
+        &mut self,
+        outlet: &mut Outlet<'_>,
+        scratch: &mut Vec<u8>,
+        stream: Stream,
+    ) -> bool {
+        if !self.transfers(stream).has_records() {
+            return false;
+        }
+        let room = self.chunk_room(outlet, stream, CHUNK_BYTES);
+        if room < MIN_RECORD_ROOM {
+            return false;
+        }
+        scratch.clear();
+        self.transfers(stream).write_next(room, scratch);
+        let sent = self
+            .pipe
+            .send(outlet, BULK_LANE, Delivery::Reliable, scratch);
+        if sent {
+            self.transfers(stream).advance(scratch.len());
+            self.windows[stream as usize].spend(scratch.len());
+        }
+        sent
+    }
+}
+
+fn fits(queued: usize, payload: &Payload<'_>, limit: usize) -> bool {
+    queued == 0 || queued + payload.bytes.len() < limit
+}

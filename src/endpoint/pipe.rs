@@ -1,0 +1,242 @@
+//! Meters what one connection hands to the transport.
+//!
+//! The transport has one send buffer for all lanes, and can't take a message back. So each class of
+//! traffic may fill only its share, and only with about what will leave before the next poll.
+
+use std::time::Duration;
+
+use super::lanes::DATAGRAM_BYTES;
+use super::rate::{RateController, Sample};
+use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
+
+/// GNS's default, assumed until the transport refuses a message with less in it.
+const SEND_BUFFER_BYTES: usize = 512 * 1024;
+const MIN_FEED_BYTES: usize = 16 * 1024;
+/// Reading the transport's status is slow, so it is done each poll only past this much traffic.
+const BUSY_BYTES: usize = 4096;
+const AWAITING_ACK_INTERVAL: Duration = Duration::from_millis(100);
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+/// Only reliable messages are acknowledged, and without acknowledgements the ping goes stale.
+const PING_INTERVAL: Duration = Duration::from_millis(30);
+
+/// Traffic with a share of the send buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Datagram,
+    Control,
+    Unreliable,
+    Reliable,
+    Bulk,
+}
+
+/// The transport, and what every connection needs beside it to send.
+pub(super) struct Outlet<'a> {
+    pub(super) transport: &'a mut dyn Transport,
+    pub(super) now: Duration,
+    /// About how long it will be until the next poll.
+    pub(super) poll_interval: Duration,
+}
+
+#[derive(Debug)]
+pub(super) struct Pipe {
+    pub(super) connection: ConnectionId,
+    rate: RateController,
+    buffer_bytes: usize,
+    status: ConnectionStatus,
+    sampled_at: Option<Duration>,
+    /// Whether another look at the status could free no room.
+    status_is_fresh: bool,
+    reliable_since_status: usize,
+    unreliable_since_status: usize,
+    sent_at_last_sample: u64,
+    reliable_bytes: u64,
+    unreliable_bytes: u64,
+    acked_bytes: u64,
+    /// When the peer was last seen to have acknowledged more.
+    pub(super) acked_at: Duration,
+    reliable_sent_at: Duration,
+    is_busy: bool,
+}
+
+impl Pipe {
+    pub(super) fn new(transport: &mut dyn Transport, connection: ConnectionId) -> Self {
+        let rate = RateController::new();
+        transport.set_send_rate(connection, rate.bytes_per_second());
+        Self {
+            connection,
+            rate,
+            buffer_bytes: SEND_BUFFER_BYTES,
+            status: transport.status(connection).unwrap_or_default(),
+            sampled_at: None,
+            status_is_fresh: false,
+            reliable_since_status: 0,
+            unreliable_since_status: 0,
+            sent_at_last_sample: 0,
+            reliable_bytes: 0,
+            unreliable_bytes: 0,
+            acked_bytes: 0,
+            acked_at: Duration::ZERO,
+            reliable_sent_at: Duration::ZERO,
+            is_busy: false,
+        }
+    }
+
+    pub(super) fn status(&self) -> &ConnectionStatus {
+        &self.status
+    }
+
+    pub(super) fn sent_bytes(&self) -> u64 {
+        self.reliable_bytes + self.unreliable_bytes
+    }
+
+    pub(super) fn reliable_bytes(&self) -> u64 {
+        self.reliable_bytes
+    }
+
+    pub(super) fn acked_bytes(&self) -> u64 {
+        self.acked_bytes
+    }
+
+    /// Whether everything has left, and all that is reliable was acknowledged.
+    pub(super) fn is_drained(&self) -> bool {
+        self.acked_bytes == self.reliable_bytes && self.pending_unreliable() == 0
+    }
+
+    pub(super) fn needs_ping(&self, now: Duration) -> bool {
+        self.is_busy && now - self.reliable_sent_at >= PING_INTERVAL
+    }
+
+    fn pending_reliable(&self) -> usize {
+        self.status.pending_reliable_bytes + self.reliable_since_status
+    }
+
+    fn pending_unreliable(&self) -> usize {
+        self.status.pending_unreliable_bytes + self.unreliable_since_status
+    }
+
+    /// Once a poll: reads the status if it is due or `urgent`, and steers the rate by it.
+    pub(super) fn tick(&mut self, outlet: &mut Outlet<'_>, urgent: bool) {
+        let recent_bytes = (self.sent_bytes() - self.sent_at_last_sample) as usize;
+        let waiting = self.status.pending_reliable_bytes + self.status.pending_unreliable_bytes;
+        let since_sample = self.sampled_at.map_or(Duration::MAX, |at| outlet.now - at);
+        let awaits_ack = self.acked_bytes < self.reliable_bytes;
+        let interval = if awaits_ack {
+            AWAITING_ACK_INTERVAL
+        } else {
+            IDLE_INTERVAL
+        };
+        let has_traffic = recent_bytes >= BUSY_BYTES || waiting > DATAGRAM_BYTES;
+        self.is_busy = has_traffic && since_sample <= AWAITING_ACK_INTERVAL;
+        if !(urgent || has_traffic || since_sample >= interval) {
+            return;
+        }
+        self.read_status(outlet);
+        (self.sampled_at, self.sent_at_last_sample) = (Some(outlet.now), self.sent_bytes());
+        let waiting = self.pending_reliable() + self.pending_unreliable();
+        let before = self.rate.bytes_per_second();
+        self.rate.observe(Sample {
+            now: outlet.now,
+            ping: self.status.ping,
+            departed_bytes: self.sent_bytes().saturating_sub(waiting as u64),
+            backlogged: waiting > DATAGRAM_BYTES,
+        });
+        let rate = self.rate.bytes_per_second();
+        if rate != before {
+            outlet.transport.set_send_rate(self.connection, rate);
+        }
+    }
+
+    fn read_status(&mut self, outlet: &mut Outlet<'_>) {
+        self.status_is_fresh = true;
+        let Some(status) = outlet.transport.status(self.connection) else {
+            return;
+        };
+        self.status = status;
+        (self.reliable_since_status, self.unreliable_since_status) = (0, 0);
+        // The transport counts its own headers too, so this can dip; it rises only by acknowledgements.
+        let outstanding = status.pending_reliable_bytes + status.unacked_reliable_bytes;
+        let acked = self.reliable_bytes.saturating_sub(outstanding as u64);
+        if acked > self.acked_bytes {
+            (self.acked_bytes, self.acked_at) = (acked, outlet.now);
+        }
+    }
+
+    /// Time passes between flushes, so the next one may look at the status again.
+    pub(super) fn end_flush(&mut self) {
+        self.status_is_fresh = false;
+    }
+
+    /// How many more bytes of `class` the transport should get now.
+    pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
+        let room = self.known_room(outlet.poll_interval, class);
+        if room >= wanted || self.status_is_fresh {
+            return room;
+        }
+        self.read_status(outlet);
+        self.known_room(outlet.poll_interval, class)
+    }
+
+    fn known_room(&self, poll_interval: Duration, class: Class) -> usize {
+        let rate = self.rate.bytes_per_second().max(self.status.send_rate);
+        let bytes_in = |time: Duration| (f64::from(rate) * time.as_secs_f64()) as usize;
+        let feed = bytes_in(2 * poll_interval + Duration::from_millis(4)).max(MIN_FEED_BYTES);
+        let sixteenth = self.buffer_bytes / 16;
+        let extra = feed.min(2 * sixteenth);
+        let shares = match class {
+            Class::Unreliable => return extra.saturating_sub(self.pending_unreliable()),
+            Class::Datagram => {
+                return (extra + sixteenth).saturating_sub(self.pending_unreliable());
+            }
+            Class::Bulk => 0,
+            Class::Reliable => 1,
+            Class::Control => 2,
+        };
+        let queue_limit = feed.min(8 * sixteenth) + shares * extra;
+        // What is in flight comes back into the buffer if it is lost, so that has a limit too.
+        let round_trips = self
+            .status
+            .ping
+            .saturating_mul(2)
+            .saturating_add(AWAITING_ACK_INTERVAL);
+        let excess = self
+            .status
+            .unacked_reliable_bytes
+            .saturating_sub(bytes_in(round_trips));
+        let excess = if class == Class::Control { 0 } else { excess };
+        queue_limit.saturating_sub(self.pending_reliable() + excess)
+    }
+
+    /// Whether the transport took the message.
+    pub(super) fn send(
+        &mut self,
+        outlet: &mut Outlet<'_>,
+        lane: u8,
+        delivery: Delivery,
+        bytes: &[u8],
+    ) -> bool {
+        match (
+            outlet
+                .transport
+                .send(self.connection, lane, delivery, bytes),
+            delivery,
+        ) {
+            (Ok(()), Delivery::Reliable) => {
+                self.reliable_since_status += bytes.len();
+                self.reliable_bytes += bytes.len() as u64;
+                self.reliable_sent_at = outlet.now;
+            }
+            (Ok(()), Delivery::Unreliable) => {
+                self.unreliable_since_status += bytes.len();
+                self.unreliable_bytes += bytes.len() as u64;
+            }
+            (Err(TransportError::BufferFull), _) => {
+                let held = self.pending_reliable() + self.pending_unreliable();
+                self.buffer_bytes = self.buffer_bytes.min(held.max(MIN_FEED_BYTES));
+                return false;
+            }
+            // The transport reports a connection that it has lost by an event.
+            (Err(_), _) => return false,
+        }
+        true
+    }
+}

@@ -1,0 +1,309 @@
+//! What an endpoint holds, and how its links are timed, flushed and ended.
+
+use std::time::{Duration, Instant};
+
+use super::config::EndpointConfig;
+use super::control_inbox::ControlInbox;
+use super::gate::Gate;
+use super::inbox::Inbox;
+use super::link::{End, Link, Phase};
+use super::messages::Messages;
+use super::notice::{hang_up, say_goodbye};
+use super::peer::Role;
+use super::pipe::Outlet;
+use crate::ids::PeerId;
+use crate::reason::Reason;
+use crate::transport::{Advert, ConnectionId, Transport};
+
+/// The most that one gap between polls adds to the clock, so that no timer runs out while this side
+/// is the one that stalls.
+const MAX_STEP: Duration = Duration::from_secs(1);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// The time that an endpoint has spent attending to its peers.
+#[derive(Debug, Default)]
+pub(super) struct Clock {
+    pub(super) now: Duration,
+    pub(super) polled_at: Option<Instant>,
+    /// The longest recent gap between polls.
+    poll_interval: Duration,
+}
+
+impl Clock {
+    pub(super) fn advance(&mut self, now: Instant) {
+        let last = self.polled_at.unwrap_or(now);
+        let step = now.saturating_duration_since(last).min(MAX_STEP);
+        self.now += step;
+        self.polled_at = Some(now.max(last));
+        let faded = self.poll_interval.saturating_sub(step / 8);
+        self.poll_interval = faded.max(step).min(MAX_POLL_INTERVAL);
+    }
+
+    pub(super) fn outlet<'a>(&self, transport: &'a mut dyn Transport) -> Outlet<'a> {
+        Outlet {
+            transport,
+            now: self.now,
+            poll_interval: self.poll_interval,
+        }
+    }
+}
+
+/// Bytes that went to and came from the transport.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct ByteCounts {
+    pub(crate) sent: u64,
+    pub(crate) received: u64,
+}
+
+impl ByteCounts {
+    pub(super) fn plus(self, link: &Link) -> Self {
+        Self {
+            sent: self.sent + link.outgoing.pipe.sent_bytes(),
+            received: self.received + link.bytes_received,
+        }
+    }
+}
+
+pub(super) struct State {
+    pub(super) transport: Box<dyn Transport>,
+    pub(super) messages: Messages,
+    pub(super) inbox: Inbox,
+    pub(super) controls: ControlInbox,
+    pub(super) gate: Gate,
+    pub(super) clock: Clock,
+    /// Whether a client's transport has yet to connect or fail.
+    pub(super) is_dialling: bool,
+    /// Set once this side has closed.
+    pub(super) closed: Option<Reason>,
+    /// Whether the transport holds messages that it has not been told to flush.
+    pub(super) owes_flush: bool,
+    pub(super) ended_bytes: ByteCounts,
+    advert: Option<Advert>,
+    /// Stands in for the connection of a dial that never got one. Counts down from the top.
+    last_unconnected: u64,
+    scratch: Vec<u8>,
+}
+
+impl State {
+    pub(super) fn new(transport: Box<dyn Transport>, config: EndpointConfig, role: Role) -> Self {
+        let mut state = Self {
+            messages: Messages::new(config, role, transport.local_addr()),
+            transport,
+            inbox: Inbox::default(),
+            controls: ControlInbox::new(role == Role::Host),
+            gate: Gate::default(),
+            clock: Clock::default(),
+            is_dialling: role == Role::Client,
+            closed: None,
+            owes_flush: false,
+            ended_bytes: ByteCounts::default(),
+            advert: None,
+            last_unconnected: u64::MAX,
+            scratch: Vec::new(),
+        };
+        state.advertise_clients();
+        state
+    }
+
+    pub(super) fn is_host(&self) -> bool {
+        self.messages.role == Role::Host
+    }
+
+    pub(super) fn is_session(&self) -> bool {
+        self.messages.config.session.is_some()
+    }
+
+    pub(super) fn advertise(&mut self, players: u16, max_players: u16, joinable: bool) {
+        let config = &self.messages.config;
+        let game = self.gate.pinned.as_ref().unwrap_or(&config.game);
+        let joinable = joinable && self.closed.is_none();
+        let is_current = self.advert.as_ref().is_some_and(|last| {
+            (last.players, last.max_players, last.joinable) == (players, max_players, joinable)
+                && last.game == *game
+        });
+        if self.is_host() && !is_current {
+            let mut advert = Advert::new(game.clone(), &config.name, max_players);
+            (advert.players, advert.joinable) = (players, joinable);
+            advert.has_password = !config.password.0.is_empty();
+            self.transport.advertise(self.advert.insert(advert));
+        }
+    }
+
+    /// A session counts its players itself.
+    pub(super) fn advertise_clients(&mut self) {
+        if !self.is_session() {
+            let (clients, max) = (self.messages.peers.len(), self.messages.config.capacity());
+            self.advertise(clients as u16 + 1, max as u16 + 1, clients < max);
+        }
+    }
+
+    pub(super) fn add_link(&mut self, link: Link) {
+        if self.is_session() {
+            self.controls.open(link.connection(), link.peer);
+        }
+        self.messages
+            .links
+            .insert(link.connection(), Box::new(link));
+    }
+
+    pub(super) fn tick_links(&mut self) {
+        let mut outlet = self.clock.outlet(&mut *self.transport);
+        let mut ended = Vec::new();
+        for (&connection, link) in &mut self.messages.links {
+            if let Err(end) = link.tick(&mut outlet, self.messages.config.timeout) {
+                ended.push((connection, end));
+            }
+        }
+        for (connection, end) in ended {
+            self.end_link(connection, end);
+        }
+    }
+
+    pub(super) fn flush(&mut self) {
+        let mut outlet = self.clock.outlet(&mut *self.transport);
+        for link in self.messages.links.values_mut() {
+            let before = link.outgoing.pipe.sent_bytes();
+            link.outgoing.pump(&mut outlet, &mut self.scratch);
+            self.owes_flush |= link.outgoing.pipe.sent_bytes() != before;
+        }
+        if std::mem::take(&mut self.owes_flush) {
+            self.transport.flush();
+        }
+    }
+
+    /// Ends a link now. What it still had queued is dropped.
+    pub(super) fn end_link(&mut self, connection: ConnectionId, end: End) {
+        let Some(link) = self.messages.links.remove(&connection) else {
+            return;
+        };
+        self.ended_bytes = self.ended_bytes.plus(&link);
+        let reason = match end {
+            End::Goodbye(reason) => {
+                say_goodbye(&mut *self.transport, connection, &reason);
+                reason
+            }
+            End::Silent(reason) => {
+                hang_up(&mut *self.transport, connection, &reason);
+                reason
+            }
+            End::ByPeer(reason) => {
+                hang_up(&mut *self.transport, connection, &reason);
+                if self.is_host() {
+                    as_a_clients(reason)
+                } else {
+                    reason
+                }
+            }
+        };
+        if !link.is_closing() {
+            self.report_end(
+                connection,
+                link.peer,
+                reason,
+                link.incoming.held_bytes(),
+                false,
+            );
+        }
+    }
+
+    /// Tells the game that a peer is gone, and lets its link deliver what is queued before the reason.
+    ///
+    /// A patient close also finishes transfers, and waits for as long as the peer keeps taking data.
+    pub(super) fn close_link(
+        &mut self,
+        connection: ConnectionId,
+        reason: Reason,
+        is_patient: bool,
+    ) {
+        let Some(link) = self.messages.links.get_mut(&connection) else {
+            return;
+        };
+        match link.phase {
+            Phase::Closing { .. } => return,
+            Phase::Joining { .. } => return self.end_link(connection, End::Goodbye(reason)),
+            Phase::Open => {}
+        }
+        if !is_patient {
+            link.outgoing.game_transfers.cancel_all();
+            link.outgoing.control_transfers.cancel_all();
+        }
+        (link.incoming.game_transfer, link.incoming.control_transfer) = Default::default();
+        link.phase = Phase::Closing {
+            reason: reason.clone(),
+            since: self.clock.now,
+            is_patient,
+        };
+        let (peer, held_bytes) = (link.peer, link.incoming.held_bytes());
+        self.report_end(connection, peer, reason, held_bytes, true);
+    }
+
+    /// Ends every link patiently, and lets nobody else in.
+    pub(super) fn close(&mut self, reason: &Reason) {
+        self.closed = Some(reason.clone());
+        if let Some(&Advert {
+            players,
+            max_players,
+            ..
+        }) = self.advert.as_ref()
+        {
+            self.advertise(players, max_players, false);
+        }
+        for connection in self.messages.links.keys().copied().collect::<Vec<_>>() {
+            self.close_link(connection, reason.clone(), true);
+        }
+        self.fail_dial(reason.clone());
+        self.flush();
+    }
+
+    /// Reports the end of a client's attempt that never got as far as a connection.
+    pub(super) fn fail_dial(&mut self, reason: Reason) {
+        if std::mem::take(&mut self.is_dialling) {
+            self.last_unconnected -= 1;
+            let connection = ConnectionId::new(self.last_unconnected);
+            if self.is_session() {
+                self.controls.open(connection, PeerId::HOST);
+            }
+            self.report_end(connection, PeerId::HOST, reason, 0, false);
+        }
+    }
+
+    fn report_end(
+        &mut self,
+        connection: ConnectionId,
+        peer: PeerId,
+        reason: Reason,
+        held_bytes: usize,
+        is_local: bool,
+    ) {
+        tracing::debug!(%peer, %reason, "peer disconnected");
+        self.messages.peers.remove(&peer);
+        if !self.is_host() {
+            self.messages.local_id = None;
+        }
+        self.controls
+            .push_ended(connection, reason.clone(), is_local && self.is_host());
+        self.inbox
+            .push_departure(connection, peer, reason, held_bytes);
+        if self.is_session() && self.inbox.is_clogged() {
+            tracing::warn!("the game takes no message events; dropping those of peers that left");
+            self.inbox.forget_unseen_visitors();
+        }
+        self.advertise_clients();
+    }
+}
+
+/// A client can't claim to have been kicked or refused.
+fn as_a_clients(reason: Reason) -> Reason {
+    match reason {
+        Reason::Closed(_)
+        | Reason::Kicked(_)
+        | Reason::Refused(_)
+        | Reason::Full
+        | Reason::WrongGame(_)
+        | Reason::WrongVersion(_)
+        | Reason::WrongContent(_)
+        | Reason::WrongPassword
+        | Reason::TooManyAttempts => Reason::Left,
+        reason => reason,
+    }
+}
