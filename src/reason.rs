@@ -46,6 +46,12 @@ pub enum Reason {
     NotInLobby,
     /// This computer lost its connection to Steam.
     SteamOffline,
+    /// The Steam lobby has as many members as it allows.
+    LobbyFull,
+    /// The Steam lobby no longer exists.
+    LobbyGone,
+    /// The player who hosted the Steam lobby has left it.
+    LobbyOwnerLeft,
     /// The match ran to its end.
     Finished,
     /// The player did not finish loading before the deadline.
@@ -90,6 +96,9 @@ impl Reason {
             Self::SeatExpired => (21, ""),
             Self::Replaced => (22, ""),
             Self::NoSnapshot => (23, ""),
+            Self::LobbyFull => (24, ""),
+            Self::LobbyGone => (25, ""),
+            Self::LobbyOwnerLeft => (26, ""),
         }
     }
 
@@ -128,6 +137,9 @@ impl Reason {
             21 => Self::SeatExpired,
             22 => Self::Replaced,
             23 => Self::NoSnapshot,
+            24 => Self::LobbyFull,
+            25 => Self::LobbyGone,
+            26 => Self::LobbyOwnerLeft,
             _ => Self::Other(text),
         }
     }
@@ -171,6 +183,9 @@ impl fmt::Display for Reason {
             Self::ProtocolViolation(_) => "the protocol was violated",
             Self::NotInLobby => "the host admits only members of its lobby",
             Self::SteamOffline => "Steam went offline",
+            Self::LobbyFull => "the lobby is full",
+            Self::LobbyGone => "the lobby no longer exists",
+            Self::LobbyOwnerLeft => "the host left the lobby",
             Self::Finished => "the match is over",
             Self::LoadingTimedOut => "the player took too long to load",
             Self::TooFarBehind => "the player fell too far behind the match",
@@ -194,7 +209,7 @@ mod tests {
 
     #[test]
     fn every_code_round_trips() {
-        for code in 0..=23 {
+        for code in 0..=26 {
             let reason = Reason::from_code(code, "00000000000000ff");
             assert_eq!(reason.to_code().0, code);
             let mut out = Vec::new();
