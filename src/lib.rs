@@ -2,6 +2,7 @@
 
 pub mod endpoint;
 pub mod replay;
+pub mod report;
 
 pub mod checksum;
 

@@ -3,4 +3,6 @@
 mod checksum;
 mod diff;
 mod golden;
+mod report;
+mod report_file;
 mod states;
