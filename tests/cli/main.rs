@@ -1,0 +1,6 @@
+//! The `tickwire` tool, run as a process.
+
+mod diff;
+#[path = "../formats/report_file.rs"]
+mod report_file;
+mod tool;
