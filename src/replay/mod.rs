@@ -1,5 +1,7 @@
 //! The file that a match is recorded to.
 
+#[cfg(test)]
+mod allocation_tests;
 mod batch;
 mod block;
 mod error;

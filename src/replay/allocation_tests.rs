@@ -1,0 +1,83 @@
+//! What the calls that run in every frame allocate: nothing.
+
+#![allow(unsafe_code, reason = "an allocator can't be written without it")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::{Header, Reader, Record, Recorder, Tape};
+use crate::checksum::PartSums;
+use crate::{GameId, Tick};
+
+thread_local! {
+    static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: every call goes to the system's allocator unchanged, and counting doesn't allocate.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATED_BYTES.set(ALLOCATED_BYTES.get().wrapping_add(layout.size()));
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the pointer came from `System`, with this layout.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+/// The bytes that this thread allocates during `work`.
+fn allocated_bytes(work: impl FnOnce()) -> usize {
+    let before = ALLOCATED_BYTES.get();
+    work();
+    ALLOCATED_BYTES.get().wrapping_sub(before)
+}
+
+fn header() -> Header {
+    Header::new(GameId::new("arena", "1.0"), 60, Vec::new())
+}
+
+#[test]
+fn checksumming_and_recording_allocate_nothing_once_warm() {
+    let state: BTreeMap<_, _> = (0..3).map(|n| (n.to_string(), vec![n; 100])).collect();
+    let mut sums = PartSums::default();
+    let mut recorder = Recorder::start(io::sink(), header()).unwrap();
+    let mut tape = Tape::new(header(), 1 << 20);
+    let start = Instant::now();
+    let mut frame = |tick: u32| {
+        sums.clear();
+        sums.add("state", &state).unwrap();
+        recorder.poll(start + Duration::from_millis(16) * tick);
+        let (tick, sum) = (Tick(tick.into()), sums.total());
+        for record in [Record::Frame(b"inputs"), Record::Checksum { tick, sum }] {
+            recorder.push(record.clone());
+            tape.push(record);
+        }
+        assert_eq!(recorder.take_error(), None);
+    };
+    assert_ne!(allocated_bytes(|| frame(0)), 0);
+    assert_eq!(allocated_bytes(|| (1..10_000).for_each(frame)), 0);
+}
+
+#[test]
+fn reading_takes_no_more_memory_for_a_longer_replay() {
+    let [short, long] = [50_000, 500_000].map(|frames| {
+        let mut tape = Tape::new(header(), 4 << 20);
+        (0..frames).for_each(|_| tape.push(Record::Frame(b"inputs")));
+        let file = tape.recording().to_bytes();
+        allocated_bytes(|| {
+            let mut reader = Reader::open(&file[..]).unwrap();
+            (0..frames).for_each(|_| assert!(reader.next_record().unwrap().is_some()));
+        })
+    });
+    assert_eq!(short, long);
+}
