@@ -185,7 +185,7 @@ impl Report {
             .join(", ");
         match players.len() {
             0 => ["the agreeing side", "the odd side"][side].to_owned(),
-            ..=MAX_NAMED_HOLDERS => names,
+            1..=MAX_NAMED_HOLDERS => names,
             count => format!("{names} and {} more", count - MAX_NAMED_HOLDERS),
         }
     }

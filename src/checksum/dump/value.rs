@@ -64,6 +64,7 @@ fn read_u32(reader: &mut Reader<'_>) -> Result<u32, Malformed> {
 
 impl<'a> Value<'a> {
     /// Reads a value, but nothing inside a container.
+    #[inline(always)]
     pub(super) fn read(reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
         Ok(match reader.u8()? {
             tag::UNIT => Self::Unit,
@@ -143,6 +144,7 @@ fn mix(first: u64, second: u64) -> u64 {
 }
 
 impl<'a> Container<'a> {
+    #[inline(always)]
     fn read(tag: u8, reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
         let mut body = Reader::new(reader.blob("a container's length", MAX_DUMP_BYTES)?);
         let kind = match tag & !tag::TRUNCATED {
@@ -166,6 +168,7 @@ impl<'a> Container<'a> {
         })
     }
 
+    #[inline(always)]
     fn read_item(&mut self) -> Result<Option<Item<'a>>, Malformed> {
         if self.body.is_empty() {
             return Ok(None);
@@ -228,6 +231,7 @@ impl Item<'_> {
 impl<'a> Iterator for Container<'a> {
     type Item = Item<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Item<'a>> {
         self.read_item().ok()?
     }
