@@ -6,6 +6,8 @@ pub mod report;
 
 pub mod checksum;
 
+#[cfg(feature = "discovery")]
+pub mod discovery;
 pub mod sim;
 pub mod socket;
 pub mod transport;

@@ -1,0 +1,8 @@
+//! Announcing and browsing, between network namespaces that these tests make.
+#![cfg(all(feature = "discovery", target_os = "linux"))]
+
+mod browsing;
+mod lan;
+
+#[path = "../support/process.rs"]
+pub mod process;
