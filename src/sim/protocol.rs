@@ -12,11 +12,11 @@ use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId};
 
 /// With this much unread on a connection, further messages are treated as lost on the way.
-const RECEIVE_BUFFER_BYTES: usize = 16 * 1024 * 1024;
+const RECEIVE_BUFFER_BYTES: usize = 32 * 1024 * 1024;
 
-/// What an unread message takes of the receive buffer.
+/// What an unread message takes of the receive buffer, which so holds as many as a socket's does.
 pub(super) fn unread_bytes(message: &[u8]) -> usize {
-    message.len() + 64
+    message.len().max(256)
 }
 
 impl World {

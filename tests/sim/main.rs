@@ -3,6 +3,7 @@
 mod both;
 mod broken;
 mod conformance;
+mod cost;
 mod lifecycle;
 mod links;
 mod pair;

@@ -209,7 +209,7 @@ fn an_owner_that_never_reads_slows_the_sender_and_loses_nothing() {
         );
         pair.net.advance(ms(10));
     }
-    assert!((168..190).contains(&sent), "{sent}");
+    assert!((336..358).contains(&sent), "{sent}");
     let mut arrived = 0;
     for _ in 0..3 {
         arrived += pair.arrivals().len();
