@@ -1,6 +1,7 @@
 //! What a browser lists as hosts come, change, go and misbehave.
 
 use std::io;
+use std::net::UdpSocket;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use tickwire::discovery::{Browser, DiscoveryError, FoundHost, announce};
 use tickwire::sim::{Link, Network};
 use tickwire::transport::{Advert, Transport};
 
-use crate::lan::{HOST_IP, PATIENCE, ip, on_a_lan};
+use crate::lan::{BROWSER_IP, HOST_IP, PATIENCE, ip, on_a_lan};
 
 const FRAME: Duration = Duration::from_millis(10);
 
@@ -196,6 +197,40 @@ fn a_flood_fills_the_list_to_its_bound_and_the_search_outlives_it() {
         host.write_line("");
         host.wait_for("all withdrawn", PATIENCE);
         until_players(&mut neglected, 1);
+    });
+}
+
+/// An mDNS answer that gives addresses to forty names that nobody asked about.
+fn unwanted_records(batch: u32) -> Vec<u8> {
+    let mut packet = vec![0, 0, 0x84, 0, 0, 0, 0, 40, 0, 0, 0, 0];
+    for record in 0..40 {
+        packet.extend(format!("\x08{batch:06}{record:02}\x05local\0").bytes());
+        packet.extend([0, 1, 0, 1, 0, 0, 0xff, 0xff, 0, 4, 10, 0, 0, 99]);
+    }
+    packet
+}
+
+#[test]
+fn a_cache_that_outgrows_its_bound_is_thrown_away() {
+    on_a_lan(serve, |_host| {
+        let mut browser = Browser::new().unwrap();
+        until_players(&mut browser, 1);
+        let socket = UdpSocket::bind((BROWSER_IP, 0)).unwrap();
+        let mut batches = 0;
+        while !browser.hosts().is_empty() {
+            batches += 1;
+            assert!(batches < 5000, "the search never started afresh");
+            socket
+                .send_to(&unwanted_records(batches), "224.0.0.251:5353")
+                .unwrap();
+            thread::sleep(Duration::from_millis(4));
+            browser.poll();
+        }
+        assert!(
+            batches * 40 > 19_000,
+            "it started afresh after {batches} batches"
+        );
+        until_players(&mut browser, 1);
     });
 }
 

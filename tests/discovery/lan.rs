@@ -11,7 +11,7 @@ use crate::process::Process;
 pub const PATIENCE: Duration = Duration::from_secs(40);
 /// Also the address of a simulated network's first node.
 pub const HOST_IP: &str = "10.0.0.1";
-const BROWSER_IP: &str = "10.0.0.2";
+pub const BROWSER_IP: &str = "10.0.0.2";
 const ROLE: &str = "TICKWIRE_TEST_ROLE";
 /// Set in CI, where a machine that can't make namespaces has to fail.
 const REQUIRED: &str = "TICKWIRE_REQUIRE_NAMESPACES";
@@ -54,7 +54,8 @@ fn start() {
                        It takes `unshare`, `ip`, and either root or user namespaces.";
         assert!(env::var_os(REQUIRED).is_none(), "{warning}");
         // Unlike `eprintln!`, this gets past the capture of a passing test's output.
-        return writeln!(io::stderr(), "\n{warning}").unwrap();
+        writeln!(io::stderr(), "\n{warning}").ok();
+        return;
     };
     Process::spawn(&mut rerun(flags, "browser")).wait_for("the browser is done", 3 * PATIENCE);
 }
