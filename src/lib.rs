@@ -8,6 +8,9 @@ pub mod checksum;
 
 #[cfg(feature = "discovery")]
 pub mod discovery;
+#[cfg(feature = "steam")]
+pub mod steam;
+
 pub mod sim;
 pub mod socket;
 pub mod transport;

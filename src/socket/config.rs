@@ -19,7 +19,7 @@ const SEND_RATES: RangeInclusive<usize> = KIB..=100 * MIB;
 /// The defaults suit an endpoint or a session. Values are checked when the socket is made.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SocketConfig {
-    pub(super) connect_timeout: Duration,
+    pub(crate) connect_timeout: Duration,
     timeout: Option<Duration>,
     pub(super) linger_timeout: Duration,
     send_rate: u32,
@@ -121,7 +121,7 @@ impl SocketConfig {
         self
     }
 
-    /// Whether to send standalone GNS's log to `tracing`. Default on.
+    /// Whether to send the networking library's log to `tracing`. Default on.
     ///
     /// A process has one handler for that log. Switch this off on every socket to keep the game's own.
     pub fn with_library_log(mut self, on: bool) -> Self {

@@ -52,6 +52,8 @@ pub(super) struct Connection {
     pub phase: Phase,
     /// Whether it is over, and waits only for the user to read its last events.
     pub has_ended: bool,
+    /// Whether it is new, or has brought a message, since someone last cleared this.
+    pub was_heard: bool,
     pub identity: Identity,
     lanes: Vec<LaneConfig>,
     send_rate: Option<u32>,
@@ -69,6 +71,7 @@ impl Connection {
             handle: None,
             phase,
             has_ended: false,
+            was_heard: true,
             identity: Identity::Unknown,
             lanes: Vec::new(),
             send_rate: None,

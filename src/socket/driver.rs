@@ -17,30 +17,20 @@ use super::library::{Library, Place, Source};
 use super::linger::Closing;
 use super::listener::Listener;
 use super::mailbox::{Change, Mailbox, Notice};
-use super::message::Message;
+use super::outbox::Outbox;
+use super::oversight::{Oversight, Ruling};
 use super::reaper::{self, Remains};
 use crate::reason::Reason;
 use crate::transport::{
-    CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
-    TransportError, TransportEvent,
+    Advert, CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig,
+    MAX_CLOSE_CODE, Transport, TransportError, TransportEvent,
 };
-
-/// A fuller outbox flushes itself, because the library sorts a batch on the stack.
-const MAX_OUTBOX_MESSAGES: usize = 1024;
 
 /// A change of state that the user has yet to hear of. A connection has at most three.
 enum News {
     Incoming,
     Connected,
     Closed(CloseCause),
-}
-
-/// Messages that wait for the next flush.
-#[derive(Default)]
-struct Outbox {
-    messages: Vec<Message>,
-    senders: Vec<ConnectionId>,
-    results: Vec<i64>,
 }
 
 /// What only a client has.
@@ -63,6 +53,7 @@ pub(super) struct Driver {
     inbox: Inbox,
     outbox: Outbox,
     closing: Closing,
+    pub oversight: Oversight,
     /// Last, so that messages are released before Steam can shut down.
     library: Arc<Library>,
 }
@@ -83,6 +74,7 @@ impl Driver {
             inbox: Inbox::new(),
             outbox: Outbox::default(),
             closing: Closing::new(config.linger_timeout),
+            oversight: Oversight::default(),
             config,
             library,
         })
@@ -115,11 +107,14 @@ impl Driver {
     }
 
     /// Ends a connection from this side, and reports `cause` after the messages that have arrived.
-    pub(super) fn end(&mut self, id: ConnectionId, cause: CloseCause) {
+    fn end(&mut self, id: ConnectionId, cause: CloseCause) {
         self.stop_dialling(id, &Farewell::default(), None);
-        if let Some(connection) = self.connections.get_mut(&id)
+        if self.oversight.release(id) {
+            self.close(id, 0, "", false);
+        } else if let Some(connection) = self.connections.get_mut(&id)
             && !mem::replace(&mut connection.has_ended, true)
         {
+            let cause = self.oversight.explain(cause);
             self.news.push_back((id, News::Closed(cause)));
         }
     }
@@ -195,7 +190,9 @@ impl Driver {
                 if info.is_some_and(|info| info.state == state::CONNECTING) {
                     let id = self.add(Phase::Incoming);
                     self.attach(id, handle);
-                    self.news.push_back((id, News::Incoming));
+                    if !self.oversight.hold(id) {
+                        self.news.push_back((id, News::Incoming));
+                    }
                 }
             }
             // It ended before we heard of it, or while lingering, and is freed only by a close.
@@ -232,10 +229,23 @@ impl Driver {
         self.attach(id, handle);
     }
 
+    fn oversee(&mut self) {
+        for (id, ruling) in self.oversight.poll(&mut self.connections) {
+            match ruling {
+                Ruling::Admit => self.news.push_back((id, News::Incoming)),
+                Ruling::Refuse => self.close(id, MAX_CLOSE_CODE, farewell::NOT_IN_LOBBY, false),
+                Ruling::End(reason) => self.end(id, CloseCause::Network(reason)),
+            }
+        }
+    }
+
     /// Marks a connection as open, and says whether that is news to the user.
     fn open(&mut self, id: ConnectionId) -> bool {
         let connection = self.connections.get_mut(&id);
-        connection.is_some_and(|it| mem::replace(&mut it.phase, Phase::Open) != Phase::Open)
+        connection.is_some_and(|it| {
+            it.was_heard = true;
+            mem::replace(&mut it.phase, Phase::Open) != Phase::Open
+        })
     }
 
     /// The event for a piece of news, unless it is stale or must wait.
@@ -281,6 +291,7 @@ impl Transport for Driver {
         while let Some(notice) = self.mailbox.take() {
             self.handle_notice(notice);
         }
+        self.oversee();
         self.advance_dial();
         self.closing.poll(&self.library);
         self.inbox.poll(&self.library);
@@ -351,21 +362,19 @@ impl Transport for Driver {
             .message(handle, lane, delivery, payload)
             .ok_or_else(no_memory)?;
         connection.count_queued(lane, delivery, len);
-        self.outbox.messages.push(message);
-        self.outbox.senders.push(id);
-        if self.outbox.messages.len() >= MAX_OUTBOX_MESSAGES {
+        self.outbox.push(id, message);
+        if self.outbox.is_full() {
             self.flush();
         }
         Ok(())
     }
 
     fn flush(&mut self) {
-        if self.outbox.messages.is_empty() {
+        if self.outbox.is_empty() {
             return;
         }
         let mut outbox = mem::take(&mut self.outbox);
-        self.library.send(&mut outbox.messages, &mut outbox.results);
-        for (id, &result) in outbox.senders.drain(..).zip(&outbox.results) {
+        for (id, result) in outbox.send(&self.library) {
             if let Some(connection) = self.connections.get_mut(&id) {
                 connection.count_flushed();
             }
@@ -402,6 +411,12 @@ impl Transport for Driver {
     fn set_timeout(&mut self, id: ConnectionId, timeout: Option<Duration>) {
         if let Some(connection) = self.connections.get_mut(&id) {
             connection.set_timeout(&self.library, timeout);
+        }
+    }
+
+    fn advertise(&mut self, advert: &Advert) {
+        if let Some(overseer) = &mut self.oversight.overseer {
+            overseer.advertise(advert);
         }
     }
 

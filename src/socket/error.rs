@@ -25,6 +25,9 @@ pub enum SocketError {
     /// Something else listens on this port.
     #[error("port {0} is in use; close the program that listens on it, or choose another port")]
     PortInUse(u16),
+    /// Another socket of this process listens on this virtual port of Steam's.
+    #[error("virtual port {0} is in use; drop the socket that listens on it, or choose another")]
+    VirtualPortInUse(u16),
     /// The operating system refused the address.
     #[error("can't listen on {address}: {cause}")]
     Bind {

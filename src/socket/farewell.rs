@@ -14,6 +14,10 @@ const REMOTE_TIMEOUT: i32 = 4001;
 const TIMEOUT: i32 = 5003;
 const STEAM_CONNECTIVITY: i32 = 5005;
 
+/// With the highest code, the text by which a host refuses a stranger. The user has all the codes, so
+/// there is none to spare for this.
+pub(super) const NOT_IN_LOBBY: &str = "\u{1}tickwire: not in the lobby";
+
 /// What the library sends in place of no text.
 const FILLERS: [&str; 2] = [
     "Application closed connection",
@@ -53,6 +57,7 @@ pub(super) fn cause(library: &Library, handle: Handle, was_connected: bool) -> C
     let text = cut(&text, MAX_CLOSE_TEXT_BYTES);
     let app_code = u16::try_from(info.end_code.saturating_sub(FIRST_APP_CODE)).ok();
     let cause = match app_code.filter(|&code| code <= MAX_CLOSE_CODE) {
+        Some(MAX_CLOSE_CODE) if text == NOT_IN_LOBBY => CloseCause::Network(Reason::NotInLobby),
         Some(code) => CloseCause::Peer {
             code,
             text: if FILLERS.contains(&text) { "" } else { text }.to_owned(),

@@ -36,6 +36,10 @@ mod mailbox;
 #[allow(unsafe_code)]
 mod message;
 #[cfg(any(feature = "gns", feature = "steam"))]
+mod outbox;
+#[cfg(any(feature = "gns", feature = "steam"))]
+mod oversight;
+#[cfg(any(feature = "gns", feature = "steam"))]
 #[allow(unsafe_code)]
 mod reaper;
 #[cfg(any(feature = "gns", feature = "steam"))]
@@ -60,4 +64,14 @@ pub use {
     connection::LaneStatus,
     error::SocketError,
     typestate::{Active, Client, Outgoing, Server, Socket},
+};
+
+/// What the Steam back end plugs into.
+#[cfg(feature = "steam")]
+pub(crate) use {
+    dial::Finder,
+    ffi::{Interface, RawMessage, Table},
+    library::{Backend, Library, Place},
+    mailbox::deliver,
+    oversight::{Overseer, blame},
 };

@@ -13,8 +13,8 @@ use super::driver::Driver;
 use super::error::SocketError;
 use super::library::Library;
 use crate::transport::{
-    ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport, TransportError,
-    TransportEvent,
+    Advert, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
+    TransportError, TransportEvent,
 };
 
 /// A GameNetworkingSockets socket, whose type says what it can do.
@@ -78,6 +78,23 @@ impl<S> Socket<S> {
     pub(crate) fn dial(mut self, finder: impl Finder + 'static) -> Socket<Client> {
         self.driver.dial(Box::new(finder));
         self.into_state()
+    }
+
+    #[cfg(feature = "steam")]
+    pub(crate) fn listen_at(mut self, place: super::library::Place) -> Option<Socket<Server>> {
+        let adopted = self.driver.adopt_listener(place);
+        let listener = adopted.or_else(|| self.driver.open_listener(place))?;
+        self.driver.serve(listener);
+        Some(self.into_state())
+    }
+
+    #[cfg(feature = "steam")]
+    pub(crate) fn overseen_by(
+        mut self,
+        overseer: impl super::oversight::Overseer + 'static,
+    ) -> Self {
+        self.driver.oversight.overseer = Some(Box::new(overseer));
+        self
     }
 
     pub(super) fn into_state<T>(self) -> Socket<T> {
@@ -206,6 +223,10 @@ impl<S: Active> Transport for Socket<S> {
 
     fn set_timeout(&mut self, id: ConnectionId, timeout: Option<Duration>) {
         self.driver.set_timeout(id, timeout);
+    }
+
+    fn advertise(&mut self, advert: &Advert) {
+        self.driver.advertise(advert);
     }
 
     fn reconnect(&mut self) -> Result<(), TransportError> {

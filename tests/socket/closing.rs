@@ -1,7 +1,5 @@
 //! Closing and dropping, and what the peer learns.
 
-use std::time::Instant;
-
 use tickwire::transport::{Delivery, Transport};
 
 use crate::rig::*;
@@ -96,10 +94,7 @@ fn after_a_local_close_even_fetched_messages_are_not_reported() {
             .unwrap();
     }
     client.close(to_server, 0, "", true);
-    until(|| {
-        client.poll(Instant::now());
-        (!client.is_lingering()).then_some(())
-    });
+    finish_lingering(&mut client);
     assert!(matches!(next(&mut server), Event::Message(..)));
     server.close(to_client, 0, "", true);
     assert_eq!(try_next(&mut server), None);

@@ -90,10 +90,7 @@ fn a_reader_that_stays_away_for_a_minute_of_traffic_holds_nothing_up() {
     }
     // All 6 MB are acknowledged before the server polls once.
     client.close(to_server, 1, "done", true);
-    until(|| {
-        client.poll(Instant::now());
-        (!client.is_lingering()).then_some(())
-    });
+    finish_lingering(&mut client);
     let (messages, close) = read_to_close(&mut server);
     assert!(messages.into_iter().eq((0..12_000).map(numbered)));
     assert_eq!(close, closed_by_peer(1, "done"));

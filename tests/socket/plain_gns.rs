@@ -96,10 +96,7 @@ fn our_client_talks_to_a_plain_server() {
         assert_eq!(next(&mut ours), Event::Message(0, b"pong".into()));
     }
     ours.close(ours.connection(), 42, "bye", true);
-    until(|| {
-        try_next(&mut ours);
-        (!ours.is_lingering()).then_some(())
-    });
+    finish_lingering(&mut ours);
     let closed = wait_for_state(
         &plain,
         State::k_ESteamNetworkingConnectionState_ClosedByPeer,

@@ -71,6 +71,14 @@ pub fn read_to_close<S: Active>(socket: &mut Socket<S>) -> (VecDeque<Vec<u8>>, E
     }
 }
 
+#[track_caller]
+pub fn finish_lingering<S: Active>(socket: &mut Socket<S>) {
+    until(|| {
+        socket.poll(Instant::now());
+        (!socket.is_lingering()).then_some(())
+    });
+}
+
 /// Settings under which no timer fires on a slow machine.
 pub fn patient() -> SocketConfig {
     SocketConfig::default()

@@ -1,0 +1,146 @@
+//! The game's handle on a lobby.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use steamworks::{LobbyId, SteamId};
+
+use super::data;
+use super::error::SteamError;
+use super::progress::{Progress, Stage};
+use super::runtime::Runtime;
+use crate::reason::Reason;
+
+/// A lobby that this player hosts or has joined. Clones share it.
+///
+/// It advances as its socket is polled, and is left when that socket is dropped.
+#[derive(Clone)]
+pub struct Lobby {
+    runtime: Arc<Runtime>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+/// How far a lobby has got.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LobbyState {
+    /// Steam has not answered yet.
+    Pending,
+    /// This player is in it.
+    Open,
+    /// This player is not in it any more, or never got in. Connections that still work go on.
+    Ended(Reason),
+}
+
+/// Someone in a lobby.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Member {
+    /// The account.
+    pub id: SteamId,
+    /// Its display name, cleaned like any player's name.
+    pub persona: String,
+}
+
+impl Lobby {
+    pub(super) fn new(runtime: Arc<Runtime>, progress: Progress) -> Self {
+        let progress = Arc::new(Mutex::new(progress));
+        Self { runtime, progress }
+    }
+
+    /// Takes in Steam's answers, and says how far the lobby has got.
+    pub fn state(&self) -> LobbyState {
+        self.runtime.pump();
+        match &self.progress().stage {
+            Stage::Asked(_) | Stage::Failed => LobbyState::Pending,
+            Stage::Open(_) => LobbyState::Open,
+            Stage::Ended(reason) => LobbyState::Ended(reason.clone()),
+        }
+    }
+
+    /// The lobby's id. A host learns it when the lobby opens.
+    pub fn id(&self) -> Option<LobbyId> {
+        self.progress().id
+    }
+
+    /// The account that hosts the match. A joiner learns it when the lobby opens.
+    pub fn host(&self) -> Option<SteamId> {
+        self.progress().host.map(|(host, _)| host)
+    }
+
+    /// Everyone in the lobby, this player included. It is empty unless the lobby is open.
+    pub fn members(&self) -> Vec<Member> {
+        let member = |id| Member {
+            id,
+            persona: self.runtime.persona(id),
+        };
+        self.member_ids().into_iter().map(member).collect()
+    }
+
+    /// A value of the lobby's data, if the lobby is open and has one under `key`.
+    pub fn data(&self, key: &str) -> Option<String> {
+        data::check(key, "").ok()?;
+        self.runtime
+            .client
+            .matchmaking()
+            .lobby_data(self.open_id().ok()?, key)
+    }
+
+    /// Sets a value that members and searchers can read. An empty one removes the key.
+    ///
+    /// Only the host may, once the lobby is open. A key has up to 255 bytes and a value up to 8,191.
+    pub fn set_data(&self, key: &str, value: &str) -> Result<(), SteamError> {
+        data::check_own(key, value)?;
+        let (id, matchmaking) = (self.open_id()?, self.runtime.client.matchmaking());
+        if matchmaking.lobby_owner(id) != self.runtime.own_id() {
+            return Err(SteamError::NotOwner);
+        }
+        let is_set = matchmaking.set_lobby_data(id, key, value);
+        is_set
+            .then_some(())
+            .ok_or(SteamError::Refused("set the lobby's data"))
+    }
+
+    /// Invites a friend. If they accept, their game gets an [`Invite`](super::Invite).
+    pub fn invite(&self, friend: SteamId) -> Result<(), SteamError> {
+        let is_sent = self.runtime.invite(self.open_id()?, friend);
+        is_sent.then_some(()).ok_or(SteamError::Offline)
+    }
+
+    /// Opens Steam's overlay, in which the player picks friends to invite.
+    pub fn open_invite_dialog(&self) -> Result<(), SteamError> {
+        self.runtime
+            .client
+            .friends()
+            .activate_invite_dialog(self.open_id()?);
+        Ok(())
+    }
+
+    /// Leaves the lobby and keeps the connections. Once its host has left, nobody can join through it.
+    pub fn leave(&self) {
+        self.progress().end(Reason::Left);
+    }
+
+    pub(super) fn member_ids(&self) -> Vec<SteamId> {
+        let members = |id| self.runtime.client.matchmaking().lobby_members(id);
+        self.open_id().map(members).unwrap_or_default()
+    }
+
+    pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
+        let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
+        progress.advance();
+        progress
+    }
+
+    fn open_id(&self) -> Result<LobbyId, SteamError> {
+        self.progress().open_id().ok_or(SteamError::LobbyNotOpen)
+    }
+}
+
+impl fmt::Debug for Lobby {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lobby")
+            .field("id", &self.id())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,157 @@
+//! What the socket takes from its process: memory, descriptors, threads and the log.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::process::Command;
+use std::sync::atomic::{AtomicIsize, Ordering};
+use std::time::Instant;
+use std::{env, fs};
+
+use tickwire::transport::{Delivery, Transport};
+
+use crate::rig::*;
+
+static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[allow(unsafe_code)]
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size() as isize, Ordering::Relaxed);
+        // SAFETY: the caller keeps `alloc`'s contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size() as isize, Ordering::Relaxed);
+        // SAFETY: the caller keeps `dealloc`'s contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// Runs `body` in a process where no other test runs. Only the parent gets the child's standard error.
+fn alone(test: &str, body: impl FnOnce()) -> Option<String> {
+    if env::var_os("SOCKET_TEST_IS_ALONE").is_some() {
+        body();
+        return None;
+    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "--nocapture", &format!("resources::{test}")])
+        .env("SOCKET_TEST_IS_ALONE", "1")
+        .output()
+        .unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{}: {stderr}", output.status);
+    assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"));
+    Some(stderr)
+}
+
+#[test]
+fn a_message_costs_no_allocation() {
+    let Pair {
+        mut server,
+        mut client,
+        to_server,
+        ..
+    } = Pair::with(patient().with_send_rate(1 << 20));
+    let mut round = || {
+        for _ in 0..100 {
+            client
+                .send(to_server, 0, Delivery::Reliable, &[1; 64])
+                .unwrap();
+        }
+        client.flush();
+        let mut received = 0;
+        until(|| {
+            server.poll(Instant::now());
+            while server.next_event().is_some() {
+                received += 1;
+            }
+            (received == 100).then_some(())
+        });
+    };
+    round();
+    // Another test's callbacks may run on this thread, and allocate. Not in every round, though.
+    let mut allocations = (0..20).map(|_| {
+        let before = ALLOCATIONS.get();
+        round();
+        ALLOCATIONS.get() - before
+    });
+    assert!(allocations.any(|count| count == 0));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn making_and_dropping_sockets_leaks_nothing() {
+    alone("making_and_dropping_sockets_leaks_nothing", || {
+        let count = |directory| fs::read_dir(directory).unwrap().count();
+        let handles = || (count("/proc/self/fd"), count("/proc/self/task"));
+        let _keeps_gns_running = listen("127.0.0.1:0");
+        let before = handles();
+        let churn = || {
+            for _ in 0..100 {
+                let mut pair = Pair::new();
+                pair.client
+                    .send(pair.to_server, 0, Delivery::Reliable, b"unread")
+                    .unwrap();
+                pair.server
+                    .send(pair.to_client, 0, Delivery::Reliable, b"unread")
+                    .unwrap();
+            }
+            until(|| (handles() == before).then_some(()));
+            LIVE_BYTES.load(Ordering::Relaxed)
+        };
+        // The first round fills the process's bounded lists.
+        let (first, second) = (churn(), churn());
+        assert!(
+            second - first < 800,
+            "200 sockets left {} bytes",
+            second - first
+        );
+    });
+}
+
+#[test]
+fn exiting_while_a_dropped_socket_lingers_is_clean() {
+    alone("exiting_while_a_dropped_socket_lingers_is_clean", || {
+        let Pair {
+            mut server,
+            client,
+            to_client,
+            ..
+        } = Pair::with(patient().with_send_rate(1024));
+        server
+            .send(to_client, 0, Delivery::Reliable, &[0; 500_000])
+            .unwrap();
+        server.close(to_client, 0, "", true);
+        assert!(server.is_lingering());
+        // A client that was dropped would end the lingering.
+        Box::leak(Box::new(client));
+    });
+}
+
+#[test]
+fn the_librarys_log_goes_to_tracing_as_plain_text() {
+    let log = alone("the_librarys_log_goes_to_tracing_as_plain_text", || {
+        let subscriber = tracing_subscriber::fmt().with_writer(std::io::stderr);
+        subscriber.with_max_level(tracing::Level::DEBUG).init();
+        let mut pair = Pair::new();
+        pair.server.close(pair.to_client, 1, "one\ntwo", false);
+        next(&mut pair.client);
+    });
+    let is_ours = |line: &str| line.contains("tickwire::gns") && line.ends_with(r"one\u{a}two");
+    assert!(
+        log.as_ref().is_none_or(|log| log.lines().any(is_ours)),
+        "{log:?}"
+    );
+}
