@@ -26,6 +26,10 @@ use crate::wire::Malformed;
 /// The most untaken bytes on one unreliable lane. Past it the older half is dropped.
 const MAX_UNRELIABLE_HELD_BYTES: usize = 4 << 20;
 
+/// Unreliable traffic is reported to its sender this often, if it is heavy enough to need steering.
+const REPORT_INTERVAL: Duration = Duration::from_millis(45);
+const REPORT_BYTES_PER_SECOND: f64 = 24_000.0;
+
 /// Where one transport message's contents go, and when it came.
 pub(super) struct Sinks<'a> {
     pub(super) inbox: &'a mut Inbox,
@@ -43,6 +47,8 @@ pub(super) struct Incoming {
     deframers: [Deframer; Stream::FRAMED.len()],
     unreliable: [UnreliableReceiver; 2],
     unreliable_held: [usize; 2],
+    unreported_bytes: u64,
+    reported_at: Duration,
     pub(super) game_transfer: TransferReceiver,
     pub(super) control_transfer: TransferReceiver,
     /// The size limit of each control transfer that a client may still send.
@@ -61,6 +67,8 @@ impl Incoming {
             deframers: Default::default(),
             unreliable: Default::default(),
             unreliable_held: [0; 2],
+            unreported_bytes: 0,
+            reported_at: Duration::ZERO,
             game_transfer: TransferReceiver::default(),
             control_transfer: TransferReceiver::default(),
             expected_transfers: Vec::new(),
@@ -106,13 +114,20 @@ impl Incoming {
             || self.control_transfer.progress().is_some()
     }
 
-    /// Once a poll: gives the peer credit for what was taken.
+    /// Once a poll: tells the peer what came, and gives it credit for what was taken.
     pub(super) fn tick(&mut self, outgoing: &mut Outgoing, now: Duration) {
         self.unreliable
             .iter_mut()
             .for_each(|receiver| receiver.drop_stale(now));
         // A peer that doesn't take our notices gets no more credit with which to cause them.
         let may_grant = !outgoing.has_notices();
+        if now - self.reported_at >= REPORT_INTERVAL {
+            let span = now - std::mem::replace(&mut self.reported_at, now);
+            let bytes = std::mem::take(&mut self.unreported_bytes);
+            if may_grant && bytes as f64 >= REPORT_BYTES_PER_SECOND * span.as_secs_f64() {
+                outgoing.notify(&Notice::Arrived { bytes });
+            }
+        }
         for (stream, window) in Stream::ALL.into_iter().zip(&mut self.windows) {
             if window.held() >= stream.window_bytes() / 2 {
                 self.progressed_at = now;
@@ -150,6 +165,9 @@ impl Incoming {
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Reason> {
         let is_session = sinks.config.session.is_some();
+        if matches!(lane, DATAGRAM_LANE | UNRELIABLE_LANE) {
+            self.unreported_bytes += chunk.len() as u64;
+        }
         if lane == DATAGRAM_LANE && is_session && chunk.len() <= DATAGRAM_BYTES {
             sinks
                 .controls

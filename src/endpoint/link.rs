@@ -181,6 +181,7 @@ impl Link {
             let mut event = None;
             match notice {
                 Notice::Probe => {}
+                Notice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
                 Notice::Goodbye(reason) => return Err(End::ByPeer(reason)),
                 Notice::Credit { stream, limit } => self.outgoing.raise_credit(stream, limit),
                 Notice::Welcome(welcome) => local_id = Some(self.open(welcome, sinks)?),

@@ -30,11 +30,16 @@ pub(super) enum Notice {
         number: u64,
         cause: CancelCause,
     },
+    /// So many more unreliable bytes came, which the transport does not acknowledge.
+    Arrived {
+        bytes: u64,
+    },
 }
 
 impl Notice {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         match self {
+            Self::Arrived { bytes } => out.put_section(6, false, |body| body.put_varint(*bytes)),
             Self::Probe => out.put_section(0, false, |_| {}),
             Self::Welcome(welcome) => out.put_section(1, true, |body| welcome.encode(body)),
             Self::Goodbye(reason) => out.put_section(2, true, |body| reason.encode(body)),
@@ -82,6 +87,9 @@ impl Notice {
                         },
                         _ => CancelCause::Peer,
                     },
+                },
+                6 => Self::Arrived {
+                    bytes: body.varint()?,
                 },
                 _ => {
                     section.skip()?;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::flight::Flight;
 use super::lanes::DATAGRAM_BYTES;
 use super::rate::{RateController, Sample};
 use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
@@ -41,6 +42,7 @@ pub(super) struct Outlet<'a> {
 pub(super) struct Pipe {
     pub(super) connection: ConnectionId,
     rate: RateController,
+    flight: Flight,
     buffer_bytes: usize,
     status: ConnectionStatus,
     sampled_at: Option<Duration>,
@@ -49,12 +51,18 @@ pub(super) struct Pipe {
     reliable_since_status: usize,
     unreliable_since_status: usize,
     sent_at_last_sample: u64,
+    /// The same, once the flush that follows a sample is over.
+    sent_after_sample: Option<u64>,
     reliable_bytes: u64,
     unreliable_bytes: u64,
     acked_bytes: u64,
+    /// Unreliable bytes that the peer says have arrived.
+    reported_bytes: u64,
     /// When the peer was last seen to have acknowledged more.
     pub(super) acked_at: Duration,
     reliable_sent_at: Duration,
+    /// When something was last sent with all before it acknowledged.
+    awaiting_since: Duration,
     is_busy: bool,
 }
 
@@ -65,6 +73,7 @@ impl Pipe {
         Self {
             connection,
             rate,
+            flight: Flight::default(),
             buffer_bytes: SEND_BUFFER_BYTES,
             status: transport.status(connection).unwrap_or_default(),
             sampled_at: None,
@@ -72,11 +81,14 @@ impl Pipe {
             reliable_since_status: 0,
             unreliable_since_status: 0,
             sent_at_last_sample: 0,
+            sent_after_sample: None,
             reliable_bytes: 0,
             unreliable_bytes: 0,
             acked_bytes: 0,
+            reported_bytes: 0,
             acked_at: Duration::ZERO,
             reliable_sent_at: Duration::ZERO,
+            awaiting_since: Duration::ZERO,
             is_busy: false,
         }
     }
@@ -99,11 +111,22 @@ impl Pipe {
 
     /// Whether everything has left, and all that is reliable was acknowledged.
     pub(super) fn is_drained(&self) -> bool {
-        self.acked_bytes == self.reliable_bytes && self.pending_unreliable() == 0
+        !self.awaits_ack() && self.pending_unreliable() == 0
+    }
+
+    pub(super) fn count_arrived(&mut self, unreliable_bytes: u64) {
+        self.reported_bytes = self
+            .reported_bytes
+            .saturating_add(unreliable_bytes)
+            .min(self.unreliable_bytes);
     }
 
     pub(super) fn needs_ping(&self, now: Duration) -> bool {
         self.is_busy && now - self.reliable_sent_at >= PING_INTERVAL
+    }
+
+    fn awaits_ack(&self) -> bool {
+        self.acked_bytes < self.reliable_bytes
     }
 
     fn pending_reliable(&self) -> usize {
@@ -119,8 +142,8 @@ impl Pipe {
         let recent_bytes = (self.sent_bytes() - self.sent_at_last_sample) as usize;
         let waiting = self.status.pending_reliable_bytes + self.status.pending_unreliable_bytes;
         let since_sample = self.sampled_at.map_or(Duration::MAX, |at| outlet.now - at);
-        let awaits_ack = self.acked_bytes < self.reliable_bytes;
-        let interval = if awaits_ack {
+
+        let interval = if self.awaits_ack() {
             AWAITING_ACK_INTERVAL
         } else {
             IDLE_INTERVAL
@@ -132,13 +155,34 @@ impl Pipe {
         }
         self.read_status(outlet);
         (self.sampled_at, self.sent_at_last_sample) = (Some(outlet.now), self.sent_bytes());
-        let waiting = self.pending_reliable() + self.pending_unreliable();
+        self.steer(outlet);
+    }
+
+    fn steer(&mut self, outlet: &mut Outlet<'_>) {
+        let (now, unacked_bytes) = (outlet.now, self.status.unacked_reliable_bytes);
+        let waiting = (self.pending_reliable() + self.pending_unreliable()) as u64;
+        // Had the queue run empty since the last sample, it could hold only what came later.
+        let added_later = self.sent_bytes() - self.sent_after_sample.take().unwrap_or(0);
+        let backlogged = waiting > added_later + DATAGRAM_BYTES as u64;
         let before = self.rate.bytes_per_second();
         self.rate.observe(Sample {
-            now: outlet.now,
+            now,
             ping: self.status.ping,
-            departed_bytes: self.sent_bytes().saturating_sub(waiting as u64),
-            backlogged: waiting > DATAGRAM_BYTES,
+            flight_time: self.flight.observe(
+                now,
+                backlogged.then_some(before),
+                self.acked_bytes,
+                unacked_bytes,
+            ),
+            departed_bytes: self.sent_bytes().saturating_sub(waiting),
+            unacked_bytes,
+            delivered_bytes: self.acked_bytes + self.reported_bytes,
+            silence: if self.awaits_ack() {
+                now - self.acked_at.max(self.awaiting_since)
+            } else {
+                Duration::ZERO
+            },
+            backlogged,
         });
         let rate = self.rate.bytes_per_second();
         if rate != before {
@@ -164,6 +208,7 @@ impl Pipe {
     /// Time passes between flushes, so the next one may look at the status again.
     pub(super) fn end_flush(&mut self) {
         self.status_is_fresh = false;
+        self.sent_after_sample.get_or_insert(self.sent_bytes());
     }
 
     /// How many more bytes of `class` the transport should get now.
@@ -221,6 +266,9 @@ impl Pipe {
             delivery,
         ) {
             (Ok(()), Delivery::Reliable) => {
+                if !self.awaits_ack() {
+                    self.awaiting_since = outlet.now;
+                }
                 self.reliable_since_status += bytes.len();
                 self.reliable_bytes += bytes.len() as u64;
                 self.reliable_sent_at = outlet.now;

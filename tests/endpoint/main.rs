@@ -1,0 +1,4 @@
+//! The message endpoint, on the simulated network and over real sockets.
+
+mod congestion;
+mod rig;
