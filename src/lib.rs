@@ -15,14 +15,28 @@ pub mod sim;
 pub mod socket;
 pub mod transport;
 
+mod lockstep;
+mod session;
+
 mod game_id;
 mod reason;
 
 mod ids;
+mod range;
 mod text;
 mod wire;
 
+pub use checksum::Verdict;
 pub use game_id::GameId;
 pub use ids::{PeerId, PlayerId, Tick};
+pub use lockstep::{
+    Activity, Lag, MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MatchConfig, MatchSettings, Member,
+    PauseRule, Policy, RosterChange, SeatToken, SeatTokenError, StartRule, State, StepError,
+};
+pub use range::ConfigError;
 pub use reason::Reason;
+pub use session::{
+    Advance, Error, Event, Game, Inspect, Load, LocalMatch, Payload, RawBytes, Relay, Role, Save,
+    Session, SessionConfig, Simulation, Start, Stats, Step, decode, encode,
+};
 pub use text::Escaped;

@@ -102,6 +102,18 @@ impl Reason {
         }
     }
 
+    /// Whether the cause may pass, so that a seat is held and its player tries again.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::TimedOut
+                | Self::Lost(_)
+                | Self::FailedToConnect(_)
+                | Self::TooFarBehind
+                | Self::TooManyAttempts
+        )
+    }
+
     /// The reason as a number and text, which is how it travels.
     pub(crate) fn to_code(&self) -> (u16, String) {
         let (code, text) = self.parts();

@@ -24,6 +24,17 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// A spectator's or a replay's finding that its own state differs.
+    pub(crate) fn own(tick: Tick, last_agreed: Option<Tick>) -> Self {
+        Self {
+            tick,
+            last_agreed,
+            players: Vec::new(),
+            tie: false,
+            parts: Vec::new(),
+        }
+    }
+
     /// The checked tick at which the states differed.
     pub fn tick(&self) -> Tick {
         self.tick
@@ -36,7 +47,7 @@ impl Verdict {
 
     /// The players outside the largest agreeing group, in order; on a tie, all who were compared.
     ///
-    /// It is empty only in the verdict that a spectator gets about its own state.
+    /// It is empty only in the verdict of a spectator or a replay about its own state.
     pub fn players(&self) -> &[PlayerId] {
         &self.players
     }
@@ -91,7 +102,7 @@ impl fmt::Display for Verdict {
         let players: Vec<_> = self.players.iter().map(PlayerId::to_string).collect();
         write!(f, "out of sync at tick {}: ", self.tick)?;
         match players.as_slice() {
-            [] => write!(f, "this spectator differs from the players")?,
+            [] => write!(f, "the state here differs from the players'")?,
             all if self.tie => write!(f, "players {} disagree", all.join(", "))?,
             [one] => write!(f, "player {one} differs from the rest")?,
             some => write!(f, "players {} differ from the rest", some.join(", "))?,
@@ -103,16 +114,16 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// The checksum that more voters hold than any other, if there is one.
-pub(crate) fn plurality(votes: impl IntoIterator<Item = u64>) -> Option<u64> {
+/// The checksum that most voters hold, and whether another has as many. The earliest voter breaks a tie.
+pub(crate) fn plurality(votes: impl Iterator<Item = u64> + Clone) -> Option<(u64, bool)> {
     let mut counts = BTreeMap::new();
-    for sum in votes {
+    for sum in votes.clone() {
         *counts.entry(sum).or_insert(0usize) += 1;
     }
     let most = *counts.values().max()?;
-    let mut leaders = counts.into_iter().filter(|&(_, count)| count == most);
-    let (sum, _) = leaders.next()?;
-    leaders.next().is_none().then_some(sum)
+    let mut leaders = votes.filter(|sum| counts[sum] == most);
+    let winner = leaders.next()?;
+    Some((winner, leaders.any(|sum| sum != winner)))
 }
 
 #[cfg(test)]
@@ -120,9 +131,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_largest_group_wins_and_a_tie_has_no_winner() {
-        assert_eq!(plurality([1, 2, 2, 3]), Some(2));
-        assert_eq!(plurality([1, 2]), None);
-        assert_eq!(plurality([1, 1, 2, 2, 3]), None);
+    fn the_largest_group_wins_and_the_earliest_breaks_a_tie() {
+        assert_eq!(plurality([1, 2, 2, 3].into_iter()), Some((2, false)));
+        assert_eq!(plurality([2, 1].into_iter()), Some((2, true)));
+        assert_eq!(plurality([3, 2, 1, 1, 2].into_iter()), Some((2, true)));
     }
 }

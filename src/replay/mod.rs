@@ -5,6 +5,7 @@ mod allocation_tests;
 mod batch;
 mod block;
 mod error;
+mod playback;
 mod reader;
 mod record;
 mod recorder;
@@ -14,6 +15,7 @@ mod tape;
 mod tests;
 
 pub use error::{RecordError, ReplayError};
+pub(crate) use playback::Playback;
 pub(crate) use reader::Reader;
 pub(crate) use record::{Header, Record};
 pub(crate) use recorder::Recorder;

@@ -1,0 +1,267 @@
+//! What a host decides about its match.
+
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::limits::{DEFAULT_SNAPSHOT_BYTES, MAX_COMMAND_BYTES, MAX_MEMBERS};
+use super::settings::{MatchSettings, PauseRule, Policy};
+use crate::ids::Tick;
+use crate::range::{ConfigError, in_range};
+
+/// When the lobby ends. The host can always end it sooner with [`start`](crate::Session::start).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StartRule {
+    /// As soon as enough players are in.
+    #[default]
+    WhenFull,
+    /// When enough players are in and all of them are ready.
+    WhenReady,
+    /// Only on the host's word.
+    Manual,
+}
+
+#[derive(Clone)]
+pub(crate) struct SavedGame {
+    pub(crate) tick: Tick,
+    pub(crate) bytes: Bytes,
+}
+
+impl fmt::Debug for SavedGame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes at tick {}", self.bytes.len(), self.tick)
+    }
+}
+
+/// What a host or a relay decides about its match. Joiners learn it from the host.
+///
+/// A value out of range is an error when the match is hosted.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct MatchConfig {
+    players: usize,
+    max_players: Option<usize>,
+    max_spectators: Option<usize>,
+    policy: Policy,
+    tick_rate: u32,
+    seed: Option<u64>,
+    delay: Option<u32>,
+    checksum_interval: u32,
+    pause_rule: PauseRule,
+    grace: Duration,
+    lag_limit: Option<Option<Duration>>,
+    max_snapshot_bytes: usize,
+    game_settings: Vec<u8>,
+    pub(crate) start_rule: StartRule,
+    pub(crate) late_join: bool,
+    pub(crate) loading_timeout: Option<Duration>,
+    pub(crate) command_budget: usize,
+    pub(crate) repairs: u32,
+    pub(crate) saved_game: Option<SavedGame>,
+}
+
+impl MatchConfig {
+    /// A match that starts once `players` are in, the host's own player included.
+    pub fn new(players: usize) -> Self {
+        Self {
+            players,
+            max_players: None,
+            max_spectators: None,
+            policy: Policy::default(),
+            tick_rate: 60,
+            seed: None,
+            delay: None,
+            checksum_interval: 60,
+            pause_rule: PauseRule::default(),
+            grace: Duration::from_secs(60),
+            lag_limit: None,
+            max_snapshot_bytes: DEFAULT_SNAPSHOT_BYTES,
+            game_settings: Vec::new(),
+            start_rule: StartRule::default(),
+            late_join: true,
+            loading_timeout: Some(Duration::from_secs(120)),
+            command_budget: 480,
+            repairs: 0,
+            saved_game: None,
+        }
+    }
+
+    /// The number of seats, up to 1,024. By default, as many as the match starts with.
+    pub fn with_max_players(mut self, max_players: usize) -> Self {
+        self.max_players = Some(max_players);
+        self
+    }
+
+    /// How many may watch. Players and spectators number 1,024 at most. The default is 8, or what is left.
+    pub fn with_max_spectators(mut self, max_spectators: usize) -> Self {
+        self.max_spectators = Some(max_spectators);
+        self
+    }
+
+    /// Whether a new player may take a free seat in the running match. On by default.
+    pub fn with_late_join(mut self, allowed: bool) -> Self {
+        self.late_join = allowed;
+        self
+    }
+
+    /// When the host seals a tick. The default is [`Policy::Paced`].
+    pub fn with_policy(mut self, policy: Policy) -> Self {
+        self.policy = policy;
+        self
+    }
+
+    /// Ticks a second, from 1 to 1,000. The default is 60. Traffic grows with it.
+    pub fn with_tick_rate(mut self, ticks_per_second: u32) -> Self {
+        self.tick_rate = ticks_per_second;
+        self
+    }
+
+    /// The seed that every peer gets for the game's random numbers. By default each match draws one.
+    pub fn with_seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// The input delay in ticks, up to 64.
+    ///
+    /// Under [`Policy::Strict`] it is exact and defaults to 3; too low a delay for the links slows the
+    /// match. Under [`Policy::Paced`] it is a minimum and defaults to 0; raising it takes away the
+    /// advantage of the host and of those near it.
+    pub fn with_input_delay(mut self, ticks: u32) -> Self {
+        self.delay = Some(ticks);
+        self
+    }
+
+    /// Ticks between checksums, or 0 for none. The default is 60. Fewer narrow down a desync and cost more.
+    pub fn with_checksum_interval(mut self, ticks: u32) -> Self {
+        self.checksum_interval = ticks;
+        self
+    }
+
+    /// When the lobby ends. The default is [`StartRule::WhenFull`].
+    pub fn with_start_rule(mut self, rule: StartRule) -> Self {
+        self.start_rule = rule;
+        self
+    }
+
+    /// Who may pause and resume. The default is [`PauseRule::Host`].
+    pub fn with_pause_rule(mut self, rule: PauseRule) -> Self {
+        self.pause_rule = rule;
+        self
+    }
+
+    /// How long the start waits for a player who is loading, or `None` for ever. The default is 2 minutes.
+    ///
+    /// A late joiner, for whom nobody waits, gets five times as long to download, load and catch up.
+    pub fn with_loading_timeout(mut self, timeout: Option<Duration>) -> Self {
+        self.loading_timeout = timeout;
+        self
+    }
+
+    /// How long a dropped player's seat is held. The default is 60 s; zero makes a drop a leave.
+    pub fn with_rejoin_grace(mut self, grace: Duration) -> Self {
+        self.grace = grace;
+        self
+    }
+
+    /// How far a connected player may fall behind (Paced), or how long one may hold up the match (Strict).
+    ///
+    /// By default it follows the session's time-out: three times it under Paced, the same under Strict,
+    /// and off when that is off. A player 65,536 frames or 64 MiB behind is dropped in any case.
+    pub fn with_lag_limit(mut self, limit: Option<Duration>) -> Self {
+        self.lag_limit = Some(limit);
+        self
+    }
+
+    /// Bytes of commands sealed into one tick, shared evenly by the players who have some waiting.
+    ///
+    /// A larger command is sealed piece by piece and runs when its last piece does. The default, 480,
+    /// keeps a frame small enough to be repeated in the next packet. More (up to 64 KiB) makes large
+    /// commands quicker, and lets them stall players on slow or lossy links.
+    pub fn with_command_budget(mut self, bytes_per_tick: usize) -> Self {
+        self.command_budget = bytes_per_tick;
+        self
+    }
+
+    /// How many times each player may be reloaded from the majority's state after a desync.
+    ///
+    /// The default is 0. On a tie, the side of the lowest-numbered player, usually the host, wins.
+    pub fn with_repairs(mut self, times: u32) -> Self {
+        self.repairs = times;
+        self
+    }
+
+    /// The largest saved state, before compression, up to 900 MiB. The default is 256 MiB.
+    pub fn with_max_snapshot_bytes(mut self, bytes: usize) -> Self {
+        self.max_snapshot_bytes = bytes;
+        self
+    }
+
+    /// Up to 64 KiB of the game's own settings, which every peer sees from the lobby on.
+    pub fn with_game_settings(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.game_settings = bytes.into();
+        self
+    }
+
+    /// Starts from a saved game: every peer's first step loads `bytes`, and its first tick is `tick`.
+    ///
+    /// [`encode`](crate::encode) makes bytes that [`Load::read`](crate::Load::read) reads. The players join
+    /// anew on the first tick.
+    pub fn with_saved_game(mut self, tick: Tick, bytes: impl Into<Vec<u8>>) -> Self {
+        let bytes = Bytes::from(bytes.into());
+        self.saved_game = Some(SavedGame { tick, bytes });
+        self
+    }
+
+    /// The same match for one player without a network, in which everything runs on the next tick.
+    pub(crate) fn offline(mut self) -> Self {
+        (self.players, self.max_spectators) = (1, Some(0));
+        (self.policy, self.delay) = (Policy::Paced, Some(0));
+        (self.start_rule, self.command_budget) = (StartRule::WhenFull, MAX_COMMAND_BYTES);
+        self
+    }
+
+    pub(crate) fn players(&self) -> usize {
+        self.players
+    }
+
+    /// Fills in the defaults that depend on other things, and checks every range.
+    pub(crate) fn settings(
+        &self,
+        random_seed: u64,
+        timeout: Option<Duration>,
+    ) -> Result<MatchSettings, ConfigError> {
+        let strict = self.policy == Policy::Strict;
+        let max_players = self.max_players.unwrap_or(self.players);
+        let default_spectators = MAX_MEMBERS.saturating_sub(max_players).min(8);
+        let default_lag_limit = timeout.map(|t| t.saturating_mul(if strict { 1 } else { 3 }));
+        let settings = MatchSettings {
+            policy: self.policy,
+            tick_rate: self.tick_rate,
+            seed: self.seed.unwrap_or(random_seed),
+            delay: self.delay.unwrap_or(if strict { 3 } else { 0 }),
+            checksum_interval: self.checksum_interval,
+            players: self.players,
+            max_players,
+            max_spectators: self.max_spectators.unwrap_or(default_spectators),
+            first_tick: self.saved_game.as_ref().map_or(Tick(0), |saved| saved.tick),
+            pause_rule: self.pause_rule,
+            grace: self.grace,
+            lag_limit: self.lag_limit.unwrap_or(default_lag_limit),
+            max_snapshot_bytes: self.max_snapshot_bytes,
+            game: self.game_settings.clone(),
+        };
+        settings.validate()?;
+        let (budget, most) = (self.command_budget as u64, MAX_COMMAND_BYTES as u64);
+        in_range("the command budget", budget, 64, most)?;
+        let saved = self
+            .saved_game
+            .as_ref()
+            .map_or(0, |saved| saved.bytes.len());
+        let limit = self.max_snapshot_bytes as u64;
+        in_range("the saved game's size", saved as u64, 0, limit)?;
+        Ok(settings)
+    }
+}

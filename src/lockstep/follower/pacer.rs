@@ -1,0 +1,111 @@
+//! Decides whether the next frame may run now, and notes when this computer can't keep up.
+
+use crate::lockstep::clock::{Cadence, Metronome, Nanos, SECOND};
+use crate::lockstep::playout::Playout;
+use crate::lockstep::settings::MatchSettings;
+
+/// Which clock a peer runs by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pace {
+    /// Every frame as soon as it is here.
+    Eager,
+    /// The host's clock, as seen through the link.
+    Playout,
+    /// Its own clock, as a player under Strict.
+    Metronome,
+}
+
+#[derive(Debug)]
+pub(super) struct Pacer {
+    period: Nanos,
+    ticks_per_poll: i64,
+    cadence: Cadence,
+    metronome: Metronome,
+    playout: Playout,
+    /// Whether the game took every due frame since the last poll.
+    kept_up: bool,
+    backlog: usize,
+    strain: Nanos,
+}
+
+impl Pacer {
+    pub(super) fn new(settings: &MatchSettings, first_frame: u64, now: Nanos) -> Self {
+        let period = settings.period();
+        let mut cadence = Cadence::new(period);
+        cadence.begin_poll(now);
+        Self {
+            period,
+            ticks_per_poll: settings.max_ticks_per_poll().into(),
+            cadence,
+            metronome: Metronome::default(),
+            playout: Playout::new(period, first_frame),
+            kept_up: true,
+            backlog: 0,
+            strain: 0,
+        }
+    }
+
+    /// `backlog` is the number of frames left over from the last poll.
+    pub(super) fn begin_poll(&mut self, now: Nanos, backlog: usize) {
+        self.cadence.begin_poll(now);
+        let gap = self.cadence.gap();
+        self.playout.slew(gap);
+        // A backlog that shrinks is an outage being made up for, and no fault of this computer.
+        let is_losing = !self.kept_up && backlog >= self.backlog;
+        let late = gap.min(60 * SECOND)
+            + if is_losing {
+                backlog as i64 * self.period
+            } else {
+                0
+            };
+        let weight = gap.min(SECOND / 2) as f64 / SECOND as f64;
+        self.strain += ((late - self.strain) as f64 * weight) as Nanos;
+        (self.backlog, self.kept_up) = (backlog, false);
+    }
+
+    /// How late this computer runs its ticks, averaged over about a second.
+    pub(super) fn strain(&self) -> Nanos {
+        self.strain
+    }
+
+    pub(super) fn arrived(&mut self, frame: u64, at: Nanos) {
+        self.playout.arrived(frame, at);
+    }
+
+    /// Catching up is spread over polls, so that the game still draws.
+    pub(super) fn has_budget(&self) -> bool {
+        self.cadence.taken() < self.ticks_per_poll
+    }
+
+    pub(super) fn is_due(&self, pace: Pace, frame: u64) -> bool {
+        match pace {
+            Pace::Eager => true,
+            Pace::Playout => self.cadence.is_due(self.playout.due(frame)),
+            Pace::Metronome => self.metronome.is_due(&self.cadence),
+        }
+    }
+
+    pub(super) fn ran(&mut self, pace: Pace) {
+        match pace {
+            Pace::Metronome => self.metronome.tick(&self.cadence),
+            Pace::Eager | Pace::Playout => self.metronome.stall(),
+        }
+        self.cadence.take();
+    }
+
+    /// Nothing more can run in this poll: the next frame is not due, or is due and missing (`starved`).
+    pub(super) fn rest(&mut self, starved: bool) {
+        self.kept_up = true;
+        if starved {
+            self.metronome.stall();
+        }
+    }
+
+    pub(super) fn fraction(&self, pace: Pace, next_frame: u64) -> f32 {
+        match pace {
+            Pace::Eager => 1.0,
+            Pace::Playout => self.cadence.fraction(self.playout.due(next_frame)),
+            Pace::Metronome => self.metronome.fraction(&self.cadence),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What a peer has run, in order, for whoever records it.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+
+use super::evidence::Evidence;
+use super::log::Log;
+use crate::ids::Tick;
+use crate::reason::Reason;
+
+#[derive(Debug)]
+pub(crate) enum Entry {
+    Checksum(Tick, u64),
+    /// With `loaded`, play jumped to this state; without, the frames before it led here.
+    Snapshot {
+        tick: Tick,
+        bytes: Bytes,
+        loaded: bool,
+    },
+    Evidence(Box<Evidence>),
+    End(Reason),
+}
+
+#[derive(Debug)]
+enum Slot {
+    Frame,
+    Entry(Entry),
+    /// A snapshot that is still being compressed. What follows waits, to keep it in its place.
+    Reserved,
+}
+
+/// Emptied at every poll, but for the few polls that a snapshot takes to compress.
+#[derive(Debug)]
+pub(crate) struct Journal {
+    slots: VecDeque<Slot>,
+    frames: Log,
+}
+
+/// Takes a [`Journal`]'s content.
+pub(crate) trait Scribe {
+    fn frame(&mut self, frame: &[u8]);
+    fn entry(&mut self, entry: Entry);
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        Self {
+            slots: VecDeque::with_capacity(64),
+            frames: Log::new(0, 64),
+        }
+    }
+}
+
+impl Journal {
+    pub(crate) fn frame(&mut self, frame: &[u8]) {
+        self.frames.push(frame);
+        self.slots.push_back(Slot::Frame);
+    }
+
+    pub(crate) fn push(&mut self, entry: Entry) {
+        self.slots.push_back(Slot::Entry(entry));
+    }
+
+    pub(crate) fn reserve(&mut self) {
+        self.slots.push_back(Slot::Reserved);
+    }
+
+    /// Fills the oldest reserved place.
+    pub(crate) fn fill(&mut self, entry: Entry) {
+        let mut slots = self.slots.iter_mut();
+        if let Some(slot) = slots.find(|slot| matches!(slot, Slot::Reserved)) {
+            *slot = Slot::Entry(entry);
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub(crate) fn drain(&mut self, scribe: &mut impl Scribe) {
+        while let Some(slot) = self
+            .slots
+            .pop_front_if(|slot| !matches!(slot, Slot::Reserved))
+        {
+            if let Slot::Entry(entry) = slot {
+                scribe.entry(entry);
+            } else {
+                scribe.frame(self.frames.front().unwrap_or_default());
+                self.frames.pop();
+            }
+        }
+    }
+}

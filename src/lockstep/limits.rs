@@ -1,0 +1,52 @@
+//! The bound on every size and queue in lockstep.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// The most bytes in one encoded input.
+pub const MAX_INPUT_BYTES: usize = KIB;
+/// The most bytes in one encoded command.
+pub const MAX_COMMAND_BYTES: usize = 64 * KIB;
+/// The most players and spectators in one match, together.
+pub const MAX_MEMBERS: usize = 1024;
+
+pub(crate) const MAX_DELAY_TICKS: u32 = 64;
+pub(crate) const MAX_TICK_RATE: u32 = 1000;
+/// Tick and frame numbers stay below this, so that sums of them can't overflow.
+pub(crate) const MAX_NUMBER: u64 = 1 << 60;
+pub(crate) const MAX_GAME_SETTINGS_BYTES: usize = 64 * KIB;
+pub(crate) const MAX_CHAT_BYTES: usize = 512;
+/// A member may say this many lines at once, and then one per interval (in nanoseconds).
+pub(crate) const CHAT_BURST: i64 = 10;
+pub(crate) const CHAT_INTERVAL: i64 = 500_000_000;
+pub(crate) const MAX_BUILD_TEXT_BYTES: usize = 128;
+
+/// What fits one packet on any path, after the transport's own headers.
+pub(crate) const DATAGRAM_BYTES: usize = 1150;
+/// Records go reliably in messages of about this size; one larger record goes alone.
+pub(crate) const RELIABLE_BATCH_BYTES: usize = 64 * KIB;
+/// The most unacknowledged bytes of one stream that are handed to the reliable path.
+pub(crate) const RELIABLE_WINDOW_BYTES: usize = MIB;
+
+/// One player's commands that were given and have not run.
+pub(crate) const MAX_QUEUED_COMMANDS: usize = 4096;
+pub(crate) const MAX_QUEUED_COMMAND_BYTES: usize = MIB;
+/// One player's input changes that wait for their tick.
+pub(crate) const MAX_QUEUED_INPUTS: usize = 256;
+
+/// Frames that a host keeps for those behind it, and that a peer holds unrun.
+pub(crate) const MAX_BACKLOG_FRAMES: u64 = 65_536;
+pub(crate) const MAX_BACKLOG_BYTES: usize = 64 * MIB;
+
+pub(crate) const DEFAULT_SNAPSHOT_BYTES: usize = 256 * MIB;
+pub(crate) const MAX_SNAPSHOT_BYTES: usize = 900 * MIB;
+/// Each player's held input, name and half-sealed command, at their largest.
+pub(crate) const MAX_MATCH_STATE_BYTES: usize = MAX_MEMBERS * (MAX_COMMAND_BYTES + 2 * KIB);
+pub(crate) const DUMP_BYTES: usize = 16 * MIB;
+/// Own checksums kept, with their parts, until the host has judged them.
+pub(crate) const MAX_OPEN_CHECKS: usize = 4096;
+
+/// News that the game has not taken. Past this, the oldest goes.
+pub(crate) const MAX_NOTICES: usize = 8192;
+/// Past this much untaken news, chat and reports of undecodable payloads are no longer added.
+pub(crate) const MAX_MINOR_NOTICES: usize = 1024;

@@ -1,0 +1,247 @@
+//! Where a match's journal goes: to the recording, and to the tape from which reports take their replay.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::config::SessionConfig;
+use super::error::Error;
+use super::event::Event;
+use super::reports::{self, ReportWriters};
+use crate::game_id::GameId;
+use crate::ids::Tick;
+use crate::lockstep::{Entry, Evidence, Journal, MatchSettings, Scribe};
+use crate::replay::{Header, Record, RecordError, Recorder, Tape};
+
+/// Over two hours of eight players. A full tape starts again from a snapshot.
+const TAPE_BYTES: usize = 4 << 20;
+/// A host can't fill a player's disk, or the memory of a game that reads no events.
+const MAX_REPORTS_PER_MATCH: u32 = 16;
+const MAX_WAITING_EVENTS: usize = 4;
+
+/// Something that takes records, once it has a state for them to start from.
+struct Track<T> {
+    sink: T,
+    needs_snapshot: bool,
+}
+
+pub(super) struct Archive {
+    report_dir: Option<PathBuf>,
+    snapshot_interval: u64,
+    /// Known from a match's first record on.
+    header: Option<Header>,
+    tape: Option<Track<Tape>>,
+    /// Given, and waiting for the header.
+    writer: Option<Box<dyn Write + Send>>,
+    recorder: Option<Track<Recorder>>,
+    /// Ended, and still being written.
+    finishing: Vec<Recorder>,
+    wants_snapshot: bool,
+    next_snapshot: Option<Tick>,
+    reports: u32,
+    report_writers: ReportWriters,
+    events: VecDeque<Event>,
+}
+
+impl Archive {
+    pub(super) fn new(config: &SessionConfig) -> Self {
+        Self {
+            report_dir: config.report_dir.clone(),
+            snapshot_interval: config.replay_snapshot_interval,
+            header: None,
+            tape: None,
+            writer: None,
+            recorder: None,
+            finishing: Vec::new(),
+            wants_snapshot: false,
+            next_snapshot: None,
+            reports: 0,
+            report_writers: ReportWriters::default(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Records from the next match's start or, with `at_once` in a running one, from a snapshot.
+    pub(super) fn record(
+        &mut self,
+        writer: Box<dyn Write + Send>,
+        at_once: bool,
+    ) -> Result<(), Error> {
+        if self.writer.is_some() || (at_once && self.recorder.is_some()) {
+            return Err(Error::AlreadyRecording);
+        }
+        match self.header.clone().filter(|_| at_once) {
+            Some(header) => {
+                let sink = Recorder::start(writer, header)?;
+                (self.recorder, self.wants_snapshot) = (
+                    Some(Track {
+                        sink,
+                        needs_snapshot: true,
+                    }),
+                    true,
+                );
+            }
+            None => self.writer = Some(writer),
+        }
+        Ok(())
+    }
+
+    pub(super) fn drain(&mut self, journal: &mut Journal, game: &GameId, settings: &MatchSettings) {
+        if self.header.is_none() && !journal.is_empty() {
+            self.begin(game, settings);
+        }
+        journal.drain(self);
+    }
+
+    fn begin(&mut self, game: &GameId, settings: &MatchSettings) {
+        let mut encoded = Vec::new();
+        settings.encode(&mut encoded);
+        let header = Header::new(game.clone(), settings.tick_rate(), encoded);
+        let needs_snapshot = false;
+        self.tape = (settings.checksum_interval() != 0).then(|| Track {
+            sink: Tape::new(header.clone(), TAPE_BYTES),
+            needs_snapshot,
+        });
+        match self
+            .writer
+            .take()
+            .map(|writer| Recorder::start(writer, header.clone()))
+        {
+            Some(Ok(sink)) => {
+                self.recorder = Some(Track {
+                    sink,
+                    needs_snapshot,
+                })
+            }
+            Some(Err(error)) => self.tell(Event::RecordingFailed(error)),
+            None => {}
+        }
+        (self.header, self.reports) = (Some(header), 0);
+    }
+
+    /// Whether the game should be asked to save, now that `tick` ticks have run.
+    pub(super) fn wants_snapshot(&mut self, tick: Tick) -> bool {
+        if self.recorder.is_some() && self.snapshot_interval != 0 {
+            let next = Tick(tick.0.saturating_add(self.snapshot_interval));
+            if tick >= *self.next_snapshot.get_or_insert(next) {
+                (self.next_snapshot, self.wants_snapshot) = (Some(next), true);
+            }
+        }
+        std::mem::take(&mut self.wants_snapshot)
+    }
+
+    pub(super) fn poll(&mut self, now: Instant) {
+        if let Some(track) = &mut self.recorder {
+            track.sink.poll(now);
+            if let Some(error) = track.sink.take_error() {
+                self.recorder = None;
+                self.tell(Event::RecordingFailed(error));
+            }
+        }
+        for mut recorder in std::mem::take(&mut self.finishing) {
+            match recorder.finish(Duration::ZERO) {
+                Ok(()) => {}
+                Err(RecordError::TimedOut) => self.finishing.push(recorder),
+                Err(error) => self.tell(Event::RecordingFailed(error)),
+            }
+        }
+    }
+
+    /// Whether everything has reached its writer.
+    pub(super) fn is_idle(&self) -> bool {
+        self.recorder.is_none() && self.finishing.is_empty() && self.report_writers.is_idle()
+    }
+
+    pub(super) fn next_event(&mut self) -> Option<Event> {
+        self.events
+            .pop_front()
+            .or_else(|| self.report_writers.next_event())
+    }
+
+    fn tell(&mut self, event: Event) {
+        // The first is likely to be the cause of the rest, so it stays.
+        if self.events.len() == MAX_WAITING_EVENTS {
+            self.events.remove(1);
+        }
+        self.events.push_back(event);
+    }
+
+    fn push(&mut self, record: Record<'_>) {
+        if let Some(tape) = self.tape.as_mut().filter(|tape| !tape.needs_snapshot) {
+            tape.sink.push(record.clone());
+            tape.needs_snapshot = tape.sink.is_full();
+            self.wants_snapshot |= tape.needs_snapshot;
+        }
+        if let Some(track) = self.recorder.as_mut().filter(|track| !track.needs_snapshot) {
+            track.sink.push(record);
+        }
+    }
+
+    fn snapshot(&mut self, record: Record<'_>, loaded: bool) {
+        if let Some(tape) = self
+            .tape
+            .as_mut()
+            .filter(|tape| loaded || tape.needs_snapshot)
+        {
+            tape.sink.restart();
+            tape.sink.push(record.clone());
+            tape.needs_snapshot = false;
+        }
+        let is_wanted = loaded || self.snapshot_interval != 0;
+        if let Some(track) = self
+            .recorder
+            .as_mut()
+            .filter(|track| is_wanted || track.needs_snapshot)
+        {
+            if loaded {
+                // An empty frame tells playback to load what follows.
+                track.sink.push(Record::Frame(&[]));
+            }
+            track.sink.push(record);
+            track.needs_snapshot = false;
+        }
+    }
+
+    fn report(&mut self, evidence: Evidence) {
+        let Some(header) = self
+            .header
+            .as_ref()
+            .filter(|_| self.reports < MAX_REPORTS_PER_MATCH)
+        else {
+            return;
+        };
+        self.reports += 1;
+        let replay = self.tape.as_ref().map(|tape| tape.sink.recording());
+        let report = reports::build(&header.game, evidence, replay);
+        if let Some(dir) = &self.report_dir {
+            self.report_writers.start(dir.clone(), report.clone());
+        }
+        self.tell(Event::Report(report));
+    }
+}
+
+impl Scribe for Archive {
+    fn frame(&mut self, frame: &[u8]) {
+        self.push(Record::Frame(frame));
+    }
+
+    fn entry(&mut self, entry: Entry) {
+        match entry {
+            Entry::Checksum(tick, sum) => self.push(Record::Checksum { tick, sum }),
+            Entry::Snapshot {
+                tick,
+                bytes,
+                loaded,
+            } => self.snapshot(Record::Snapshot { tick, bytes }, loaded),
+            Entry::Evidence(evidence) => self.report(*evidence),
+            Entry::End(reason) => {
+                if let Some(mut track) = self.recorder.take() {
+                    track.sink.push(Record::End(reason));
+                    self.finishing.push(track.sink);
+                }
+                (self.header, self.tape) = (None, None);
+            }
+        }
+    }
+}

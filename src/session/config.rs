@@ -1,0 +1,98 @@
+//! What each peer decides for itself.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::endpoint::EndpointConfig;
+use crate::game_id::GameId;
+use crate::lockstep::SeatToken;
+
+/// What each peer decides for itself. The rules of the match are the host's
+/// [`MatchConfig`](crate::MatchConfig).
+///
+/// A [`GameId`] converts into the defaults. An [`EndpointConfig`] converts too, for the settings that
+/// only it has: admission by the game's own decision, and the limits on messages and transfers.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct SessionConfig {
+    pub(super) endpoint: EndpointConfig,
+    pub(super) spectate: bool,
+    pub(super) seat_token: Option<SeatToken>,
+    pub(super) report_dir: Option<PathBuf>,
+    pub(super) replay_snapshot_interval: u64,
+}
+
+impl SessionConfig {
+    /// The defaults, for a game. Only peers with equal ids can play together.
+    pub fn new(game: GameId) -> Self {
+        EndpointConfig::new(game).into()
+    }
+
+    /// This player's name; "Player" by default. It is trimmed, cleaned and cut to 32 characters.
+    pub fn with_name(mut self, name: impl AsRef<str>) -> Self {
+        self.endpoint = self.endpoint.with_name(name);
+        self
+    }
+
+    /// The password that a host demands, or that a joiner gives: up to 256 bytes. Empty means none.
+    pub fn with_password(mut self, password: impl Into<String>) -> Self {
+        self.endpoint = self.endpoint.with_password(password);
+        self
+    }
+
+    /// How long the other side may be unreachable: 100 ms or more, by default 10 s.
+    ///
+    /// `None` waits for ever, which suits a debugger. On a host it also switches off the default
+    /// [lag limit](crate::MatchConfig::with_lag_limit).
+    pub fn with_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.endpoint = self.endpoint.with_timeout(timeout);
+        self
+    }
+
+    /// Joins to watch: the same steps as a player gets, with no seat and no input.
+    pub fn with_spectating(mut self, spectate: bool) -> Self {
+        self.spectate = spectate;
+        self
+    }
+
+    /// Reclaims the seat of an earlier session, from its [`seat_token`](crate::Session::seat_token).
+    ///
+    /// A running match that no longer holds the seat refuses with
+    /// [`SeatExpired`](crate::Reason::SeatExpired). A lobby ignores a token that it doesn't know.
+    pub fn with_seat_token(mut self, token: SeatToken) -> Self {
+        self.seat_token = Some(token);
+        self
+    }
+
+    /// Writes desync reports into this directory, off the game's thread. It is made if need be.
+    pub fn with_report_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.report_dir = Some(dir.into());
+        self
+    }
+
+    /// Puts a snapshot in this peer's recording every so many ticks, which makes seeking quick.
+    ///
+    /// Each costs a `Save` step and the state's compressed size. The default, 0, is never.
+    pub fn with_replay_snapshot_interval(mut self, ticks: u64) -> Self {
+        self.replay_snapshot_interval = ticks;
+        self
+    }
+}
+
+impl From<EndpointConfig> for SessionConfig {
+    fn from(endpoint: EndpointConfig) -> Self {
+        Self {
+            endpoint,
+            spectate: false,
+            seat_token: None,
+            report_dir: None,
+            replay_snapshot_interval: 0,
+        }
+    }
+}
+
+impl From<GameId> for SessionConfig {
+    fn from(game: GameId) -> Self {
+        Self::new(game)
+    }
+}

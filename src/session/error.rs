@@ -1,0 +1,88 @@
+//! Why a call on a session or a relay was refused.
+
+use crate::range::ConfigError;
+use crate::replay::{RecordError, ReplayError};
+use crate::text::Escaped;
+
+/// Why a call on a [`Session`](crate::Session) or a [`Relay`](crate::Relay) was refused. It changed nothing.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is out of range.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The operating system gave no random bytes for seat tokens and the seed.
+    #[error("the operating system gave no random bytes: {0}")]
+    NoRandomness(String),
+    /// An input, a command, a chat line or a saved state is over its limit.
+    #[error("{what} is {len} bytes, over the limit of {limit}")]
+    TooLarge {
+        /// Which of them.
+        what: &'static str,
+        /// Its encoded size.
+        len: usize,
+        /// The most allowed.
+        limit: usize,
+    },
+    /// Serde could not encode a value.
+    #[error("the value can't be encoded: {0}")]
+    Encode(String),
+    /// The bytes don't fit the type.
+    #[error("the bytes don't decode as this type: {}", Escaped(.0))]
+    Decode(String),
+    /// 4,096 commands, or 1 MiB of them, have been given and have not run.
+    #[error("too many commands are waiting to run; give this one again after some ticks")]
+    TooManyCommands,
+    /// More than 10 lines at once, or than 2 a second after that.
+    #[error("chat lines are coming too fast; wait half a second")]
+    TooMuchChat,
+    /// This peer watches the match or its replay.
+    #[error("only a player can do that, not a spectator or a replay")]
+    NotAPlayer,
+    /// Only the host can do that.
+    #[error("only the host can do that")]
+    NotTheHost,
+    /// A host or an offline session was given a spectator's settings.
+    #[error("a host has a seat of its own and can't be a spectator; host a Relay and join it")]
+    HostCannotSpectate,
+    /// The match's [`PauseRule`](crate::PauseRule) does not let this peer.
+    #[error("the host does not let this player pause or resume")]
+    MayNotPause,
+    /// There is no such player or peer, or it is the host itself.
+    #[error("there is nobody by that number to remove")]
+    NoSuchMember,
+    /// The session has not been admitted yet, is reconnecting or has ended.
+    #[error("the session is not connected to a match")]
+    NotConnected,
+    /// The call is for replays only.
+    #[error("only a replay can do that")]
+    NotAReplay,
+    /// A replay's speed is negative or not a number.
+    #[error("a replay's speed must be 0 or more")]
+    InvalidSpeed,
+    /// There already is a recording, or this is a replay.
+    #[error("this match is already being recorded")]
+    AlreadyRecording,
+    /// A recording could not be made.
+    #[error(transparent)]
+    Record(#[from] RecordError),
+    /// A replay could not be read.
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
+}
+
+pub(super) fn from_endpoint(error: crate::endpoint::ConfigError) -> Error {
+    Error::Config(ConfigError {
+        setting: error.setting,
+        value: error.value,
+        min: error.min,
+        max: error.max,
+    })
+}
+
+pub(super) fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), Error> {
+    if len > limit {
+        return Err(Error::TooLarge { what, len, limit });
+    }
+    Ok(())
+}

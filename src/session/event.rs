@@ -1,0 +1,106 @@
+//! News from a session or a relay.
+
+use std::path::PathBuf;
+
+use crate::checksum::Verdict;
+use crate::endpoint;
+use crate::ids::{PlayerId, Tick};
+use crate::lockstep::{Member, Notice, StepError};
+use crate::reason::Reason;
+use crate::replay::{RecordError, ReplayError};
+use crate::report::Report;
+
+/// News for the player. Unlike a [`Step`](crate::Step), an event may be ignored, and peers get it at
+/// different moments, so it must not change the game's state.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Event {
+    /// The host gave this peer a seat, or gave it back. The settings and the seat token can be read now.
+    Admitted,
+    /// Someone else came into the lobby or the match.
+    MemberJoined(Member),
+    /// A player lost the connection, and the seat is held.
+    MemberDropped(Member, Reason),
+    /// A dropped player has connected again.
+    MemberReturned(Member),
+    /// Someone is gone for good.
+    MemberLeft(Member, Reason),
+    /// Ticks have begun to run here.
+    Started,
+    /// The match stands still before this tick.
+    Paused {
+        /// The next tick to run.
+        tick: Tick,
+        /// Who asked.
+        by: PlayerId,
+    },
+    /// The match goes on with this tick.
+    Resumed {
+        /// The next tick to run.
+        tick: Tick,
+        /// Who asked.
+        by: PlayerId,
+    },
+    /// A line of [`chat`](crate::Session::chat), one's own included.
+    Chat {
+        /// Who said it.
+        from: Member,
+        /// The line, without control and text-direction characters.
+        text: String,
+    },
+    /// Checksums differed. The match goes on; whether to end it is the game's choice.
+    Desync(Verdict),
+    /// The two states behind a desync, and the replay so far. The host and 15 players get one.
+    Report(Report),
+    /// A report is now in the [report directory](crate::SessionConfig::with_report_dir).
+    ReportSaved(PathBuf),
+    /// A report could not be written, as the text says.
+    ReportNotSaved(String),
+    /// This peer's state was replaced with the majority's, as of this tick.
+    Repaired(Tick),
+    /// The match ended before these players' last checksums came.
+    Unchecked(Vec<PlayerId>),
+    /// A player sent bytes that are no input or command of this game. Every peer used the default
+    /// input, or left the command out.
+    Undecodable {
+        /// When.
+        tick: Tick,
+        /// Who.
+        player: PlayerId,
+    },
+    /// The game did not carry out a step.
+    StepFailed(StepError),
+    /// The recording stopped. The match goes on.
+    RecordingFailed(RecordError),
+    /// A replay is cut short or damaged from here on. `Ended` follows.
+    ReplayFailed(ReplayError),
+    /// The connection broke, and the session is trying to get its seat back.
+    Reconnecting(Reason),
+    /// The match is over for this peer. A relay goes on to the next.
+    Ended(Reason),
+    /// A message, a transfer or a join request, from the [`messages`](crate::Session::messages) beside the match.
+    Endpoint(endpoint::Event),
+}
+
+impl Event {
+    pub(super) fn from_notice(notice: Notice) -> Self {
+        match notice {
+            Notice::Admitted => Self::Admitted,
+            Notice::Joined(member) => Self::MemberJoined(member),
+            Notice::Dropped(member, reason) => Self::MemberDropped(member, reason),
+            Notice::Returned(member) => Self::MemberReturned(member),
+            Notice::Left(member, reason) => Self::MemberLeft(member, reason),
+            Notice::Started => Self::Started,
+            Notice::Paused(tick, by) => Self::Paused { tick, by },
+            Notice::Resumed(tick, by) => Self::Resumed { tick, by },
+            Notice::Chat(from, text) => Self::Chat { from, text },
+            Notice::Desync(verdict) => Self::Desync(verdict),
+            Notice::Repaired(tick) => Self::Repaired(tick),
+            Notice::Unchecked(players) => Self::Unchecked(players),
+            Notice::Undecodable(tick, player) => Self::Undecodable { tick, player },
+            Notice::StepFailed(error) => Self::StepFailed(error),
+            Notice::Reconnecting(reason) => Self::Reconnecting(reason),
+            Notice::Ended(reason) => Self::Ended(reason),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Joins lockstep to an endpoint: [`Session`] plays a match, and [`Relay`] hosts one without a game.
+
+mod archive;
+mod config;
+mod controls;
+mod error;
+mod event;
+mod game;
+mod hosting;
+mod live;
+mod local;
+mod play;
+mod relay;
+mod reports;
+mod simulation;
+mod status;
+mod step;
+mod time;
+
+pub use config::SessionConfig;
+pub use error::Error;
+pub use event::Event;
+pub use game::{Game, Payload, RawBytes, decode, encode};
+pub use local::LocalMatch;
+pub use play::Session;
+pub use relay::Relay;
+pub use simulation::Simulation;
+pub use status::{Role, Stats};
+pub use step::{Advance, Inspect, Load, Save, Start, Step};

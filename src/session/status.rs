@@ -1,0 +1,172 @@
+//! What a game can read from its session at any time.
+
+use std::time::Duration;
+
+use super::game::Game;
+use super::play::{Session, Source};
+use crate::checksum::Verdict;
+use crate::endpoint::Progress;
+use crate::ids::{PeerId, PlayerId, Tick};
+use crate::lockstep::{Follower, MatchSettings, Member, Runner, SeatToken, State};
+
+/// How a session takes part.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It plays alone, with no network.
+    Offline,
+    /// It hosts and plays.
+    Host,
+    /// It joined, and plays.
+    Player,
+    /// It joined, and watches.
+    Spectator,
+    /// It plays back a recording.
+    Replay,
+}
+
+/// A session's own figures. [`Member::lag`] has everybody's.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The round trip to the host; zero on the host.
+    pub ping: Duration,
+    /// Bytes handed to the transport, without its headers and resends.
+    pub bytes_sent: u64,
+    /// Bytes taken from the transport.
+    pub bytes_received: u64,
+    /// Frames that have arrived and have not run.
+    pub frames_waiting: usize,
+    /// How many checksums are known to have agreed.
+    pub checks_agreed: u64,
+    /// The tick of the last of them.
+    pub last_agreed: Option<Tick>,
+}
+
+impl<G: Game> Session<G> {
+    fn runner(&self) -> Option<&Runner> {
+        match &self.source {
+            Source::Live(live) => live.follower.runner(),
+            Source::Replay(playback) => Some(&playback.runner),
+        }
+    }
+
+    /// How this session takes part.
+    pub fn role(&self) -> Role {
+        match &self.source {
+            Source::Replay(_) => Role::Replay,
+            Source::Live(live) if live.endpoint.is_none() => Role::Offline,
+            Source::Live(live) if live.sequencer.is_some() => Role::Host,
+            Source::Live(live) if live.follower.is_spectator() => Role::Spectator,
+            Source::Live(_) => Role::Player,
+        }
+    }
+
+    /// Where the session stands, and if it has ended, why.
+    pub fn state(&self) -> State {
+        match &self.source {
+            Source::Live(live) => live.follower.state(),
+            Source::Replay(playback) => playback.state(),
+        }
+    }
+
+    /// The next tick to run here, which is how many have run if the match began at tick 0.
+    pub fn tick(&self) -> Tick {
+        self.runner().map_or(Tick(0), Runner::tick)
+    }
+
+    /// How far the last poll was between the last tick and the next, from 0 to 1.
+    ///
+    /// Draw that far from the state before the last tick to the state after it, and motion is smooth at
+    /// any frame rate.
+    pub fn tick_fraction(&self) -> f32 {
+        match &self.source {
+            _ if self.state() != State::Running => 1.0,
+            Source::Live(live) => match &live.sequencer {
+                Some(sequencer) if !sequencer.settings().is_strict() => sequencer.fraction(),
+                _ => live.follower.fraction(),
+            },
+            Source::Replay(playback) => playback.fraction(),
+        }
+    }
+
+    /// The match's rules, once admitted.
+    pub fn settings(&self) -> Option<&MatchSettings> {
+        Some(&self.runner()?.settings)
+    }
+
+    /// This peer's seat, once admitted as a player. It is for the camera and the interface: a tick that
+    /// depends on it is a desync.
+    pub fn local_player(&self) -> Option<PlayerId> {
+        self.follower()?.player()
+    }
+
+    /// Everyone in the lobby or the match, this peer included: players in seat order, then spectators.
+    pub fn members(&self) -> &[Member] {
+        match &self.source {
+            Source::Live(live) => live.follower.members(),
+            Source::Replay(playback) => &playback.members,
+        }
+    }
+
+    /// Under Strict: up to 16 players whose input has held up the match for over 100 ms.
+    ///
+    /// While loading, the members' [`activity`](Member::activity) tells who is not done.
+    pub fn waiting_for(&self) -> &[PlayerId] {
+        self.follower().map_or(&[], Follower::waiting_for)
+    }
+
+    /// How far the download of a running match or a saved game has come, while there is one.
+    pub fn download_progress(&self) -> Option<Progress> {
+        let Source::Live(live) = &self.source else {
+            return None;
+        };
+        let endpoint = live
+            .endpoint
+            .as_ref()
+            .filter(|_| self.state() == State::Loading)?;
+        let (done_bytes, total_bytes) = endpoint.control_transfer_progress(PeerId::HOST)?;
+        Some(Progress {
+            done_bytes,
+            total_bytes,
+        })
+    }
+
+    /// The secret with which a restarted game gets this seat back. Store it after
+    /// [`Event::Admitted`](crate::Event::Admitted), and pass it to
+    /// [`with_seat_token`](crate::SessionConfig::with_seat_token).
+    pub fn seat_token(&self) -> Option<SeatToken> {
+        self.follower()?
+            .token()
+            .filter(|_| self.role() == Role::Player)
+    }
+
+    /// The verdict on the latest desync, if there has been one.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match &self.source {
+            Source::Live(live) => live.follower.verdict(),
+            Source::Replay(playback) => playback.verdict.as_ref(),
+        }
+    }
+
+    /// This session's traffic and checks.
+    pub fn stats(&self) -> Stats {
+        let (agreed, endpoint) = match &self.source {
+            Source::Live(live) => (live.follower.agreed(), live.endpoint.as_ref()),
+            Source::Replay(playback) => (playback.agreed, None),
+        };
+        let bytes = endpoint
+            .map(|endpoint| endpoint.byte_counts())
+            .unwrap_or_default();
+        Stats {
+            ping: endpoint
+                .and_then(|it| it.ping(PeerId::HOST))
+                .unwrap_or_default(),
+            bytes_sent: bytes.sent,
+            bytes_received: bytes.received,
+            frames_waiting: self.follower().map_or(0, Follower::backlog),
+            checks_agreed: agreed.count,
+            last_agreed: agreed.last(),
+        }
+    }
+}

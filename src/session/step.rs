@@ -1,0 +1,312 @@
+//! The steps that a game must carry out, each with what it needs for that.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::error::{Error, check_size};
+use super::game::sealed::Codec;
+use super::game::{Game, decode, encode};
+use crate::ids::{PlayerId, Tick};
+use crate::lockstep::{
+    Duty, MatchSettings, Notice, Notices, Presence, Probe, RosterChange, Runner,
+};
+
+/// Something that the game must do before it asks for the next step.
+///
+/// The list is exhaustive on purpose: a game that skipped one would fall out of sync.
+#[derive(Debug)]
+#[must_use = "every step is an obligation"]
+pub enum Step<'a, G: Game> {
+    /// Make a new world. Either this or `Load` is a session's first step.
+    Start(Start<'a>),
+    /// Run one tick. It is confirmed, and will never be taken back.
+    Advance(Advance<'a, G>),
+    /// Show the state, part by part, for a checksum or for a desync's diff.
+    Inspect(Inspect<'a>),
+    /// Save the world, for a joiner, a repair or a replay.
+    Save(Save<'a>),
+    /// Replace the world with a saved one.
+    Load(Load<'a>),
+}
+
+/// The match begins. The others wait until this peer has asked for its next step.
+#[derive(Debug)]
+pub struct Start<'a> {
+    settings: &'a MatchSettings,
+    deferred: &'a mut bool,
+}
+
+impl<'a> Start<'a> {
+    /// The rules, the seed and the game's own settings.
+    pub fn settings(&self) -> &'a MatchSettings {
+        self.settings
+    }
+
+    /// For a game that loads over several frames: no step comes, and the match does not start, until
+    /// [`finish_loading`](crate::Session::finish_loading).
+    pub fn defer(self) {
+        *self.deferred = true;
+    }
+}
+
+/// One tick: who joined or left, what everyone holds, and what they ordered. Apply them in that order.
+pub struct Advance<'a, G: Game> {
+    runner: &'a Runner,
+    decoded: &'a Decoded<G>,
+}
+
+impl<'a, G: Game> Advance<'a, G> {
+    /// The tick's number.
+    pub fn tick(&self) -> Tick {
+        Tick(self.runner.state.tick.0 - 1)
+    }
+
+    /// The rules, the seed and the game's own settings.
+    pub fn settings(&self) -> &'a MatchSettings {
+        &self.runner.settings
+    }
+
+    /// Who joined, left, dropped or came back on this tick, in seat order.
+    pub fn roster_changes(&self) -> &'a [RosterChange] {
+        &self.runner.effects.roster
+    }
+
+    /// The input of every player in the match, in seat order. A dropped player's is the default.
+    pub fn inputs(&self) -> impl Iterator<Item = (PlayerId, &'a G::Input)> + use<'a, G> {
+        let seats = self
+            .runner
+            .state
+            .players
+            .iter()
+            .zip(&self.decoded.inputs)
+            .enumerate();
+        seats
+            .filter(|(_, (state, _))| state.presence != Presence::Absent)
+            .map(|(index, (_, input))| (PlayerId(index as u16), input))
+    }
+
+    /// One player's input, or `None` if the seat is empty.
+    pub fn input(&self, player: PlayerId) -> Option<&'a G::Input> {
+        let state = self.runner.state.players.get(player.index())?;
+        let input = self.decoded.inputs.get(player.index());
+        input.filter(|_| state.presence != Presence::Absent)
+    }
+
+    /// This tick's commands, in seat order and then in the order given.
+    pub fn commands(&self) -> impl Iterator<Item = (PlayerId, &'a G::Command)> + use<'a, G> {
+        self.decoded
+            .commands
+            .iter()
+            .map(|(player, command)| (*player, command))
+    }
+}
+
+impl<G: Game> fmt::Debug for Advance<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Advance")
+            .field("tick", &self.tick())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Takes the game's state as named parts. A desync's verdict names the parts that differ.
+///
+/// Give everything that ticks read or write, and nothing that is local, such as the camera. What goes
+/// wrong here comes back as [`Event::StepFailed`](crate::Event::StepFailed).
+#[must_use = "add the state's parts, then call finish"]
+pub struct Inspect<'a> {
+    tick: Tick,
+    probe: &'a mut Probe,
+}
+
+impl<'a> Inspect<'a> {
+    pub(crate) fn new(tick: Tick, probe: &'a mut Probe) -> Self {
+        Self { tick, probe }
+    }
+
+    /// How many ticks have run.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Adds a part: up to 256 of them, under different names of up to 64 bytes.
+    pub fn part<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Self {
+        self.probe.part(name, value);
+        self
+    }
+
+    /// Says that these were all the parts.
+    pub fn finish(self) {
+        self.probe.finished = true;
+    }
+}
+
+impl fmt::Debug for Inspect<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inspect")
+            .field("tick", &self.tick)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Takes the whole world. The library compresses and sends it over the next polls.
+#[derive(Debug)]
+#[must_use = "write the world"]
+pub struct Save<'a> {
+    tick: Tick,
+    limit: usize,
+    bytes: &'a mut Option<Vec<u8>>,
+}
+
+impl Save<'_> {
+    /// How many ticks have run.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// Saves a serde value, for [`Load::read`].
+    pub fn write<T: Serialize + ?Sized>(self, world: &T) -> Result<(), Error> {
+        self.write_bytes(encode(world)?)
+    }
+
+    /// Saves the game's own format, for [`Load::bytes`]. The bytes are moved, not copied.
+    pub fn write_bytes(self, bytes: Vec<u8>) -> Result<(), Error> {
+        check_size("the saved state", bytes.len(), self.limit)?;
+        *self.bytes = Some(bytes);
+        Ok(())
+    }
+}
+
+/// A world that another peer, a saved game or a replay saved.
+pub struct Load<'a> {
+    tick: Tick,
+    settings: &'a MatchSettings,
+    bytes: &'a [u8],
+    deferred: &'a mut bool,
+}
+
+impl<'a> Load<'a> {
+    /// How many ticks had run, which is the number of the next one.
+    pub fn tick(&self) -> Tick {
+        self.tick
+    }
+
+    /// The rules, the seed and the game's own settings.
+    pub fn settings(&self) -> &'a MatchSettings {
+        self.settings
+    }
+
+    /// Decodes what [`Save::write`] saved. After an error, [`leave`](crate::Session::leave).
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        decode(self.bytes)
+    }
+
+    /// The bytes as they were saved. They come from another computer, so parse them with care.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// For a game that loads over several frames: no step comes until
+    /// [`finish_loading`](crate::Session::finish_loading). Copy the bytes first.
+    pub fn defer(self) {
+        *self.deferred = true;
+    }
+}
+
+impl fmt::Debug for Load<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Load")
+            .field("tick", &self.tick)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The held inputs and one tick's commands as the game's types. Only changes are decoded.
+pub(super) struct Decoded<G: Game> {
+    inputs: Vec<G::Input>,
+    commands: Vec<(PlayerId, G::Command)>,
+}
+
+impl<G: Game> Decoded<G> {
+    pub(super) fn new() -> Self {
+        Self {
+            inputs: Vec::new(),
+            commands: Vec::with_capacity(64),
+        }
+    }
+
+    fn reset(&mut self, runner: &Runner) {
+        self.inputs.clear();
+        self.inputs
+            .resize_with(runner.state.players.len(), Default::default);
+        (0..self.inputs.len()).for_each(|index| _ = self.update_input(runner, index));
+    }
+
+    /// Returns whether it decoded. If not, every peer puts the default in its place.
+    fn update_input(&mut self, runner: &Runner, index: usize) -> bool {
+        let decoded = runner.state.players[index]
+            .input
+            .get()
+            .map(G::Input::decode_from);
+        let is_sound = !matches!(decoded, Some(Err(_)));
+        self.inputs[index] = decoded.and_then(Result::ok).unwrap_or_default();
+        is_sound
+    }
+
+    fn update(&mut self, runner: &Runner, notices: &mut Notices) {
+        let tick = Tick(runner.state.tick.0 - 1);
+        for &player in &runner.effects.changed {
+            if !self.update_input(runner, player.index()) {
+                notices.push(Notice::Undecodable(tick, player));
+            }
+        }
+        self.commands.clear();
+        for (player, bytes) in runner.effects.commands() {
+            match G::Command::decode_from(bytes) {
+                Ok(command) => self.commands.push((player, command)),
+                Err(_) => notices.push(Notice::Undecodable(tick, player)),
+            }
+        }
+    }
+
+    pub(super) fn step<'a>(
+        &'a mut self,
+        duty: Duty,
+        (runner, deferred, notices): (&'a mut Runner, &'a mut bool, &mut Notices),
+    ) -> Step<'a, G> {
+        let tick = runner.state.tick;
+        match duty {
+            Duty::Start => {
+                self.inputs.clear();
+                self.inputs
+                    .resize_with(runner.state.players.len(), Default::default);
+                let settings = &runner.settings;
+                Step::Start(Start { settings, deferred })
+            }
+            Duty::Load => {
+                self.reset(runner);
+                Step::Load(Load {
+                    tick,
+                    settings: &runner.settings,
+                    bytes: runner.game_bytes.as_deref().unwrap_or_default(),
+                    deferred,
+                })
+            }
+            Duty::Advance => {
+                self.update(runner, notices);
+                Step::Advance(Advance {
+                    runner,
+                    decoded: self,
+                })
+            }
+            Duty::Check | Duty::Dump => Step::Inspect(Inspect::new(tick, &mut runner.probe)),
+            Duty::Save => Step::Save(Save {
+                tick,
+                limit: runner.settings.max_snapshot_bytes,
+                bytes: &mut runner.game_bytes,
+            }),
+        }
+    }
+}
