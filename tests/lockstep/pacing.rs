@@ -141,7 +141,7 @@ fn the_delay_follows_the_round_trip_up_and_down_without_hunting() {
         let meter = &table.peers[1].meter;
         assert_eq!(
             meter.polls_by_ticks[1],
-            meter.polls_by_ticks.iter().sum(),
+            meter.polls_by_ticks.iter().sum::<u64>(),
             "{meter:?}"
         );
         meter.delay_ms()
