@@ -1,0 +1,123 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// A small lockstep game. Without a command, it opens its menu in a window.
+#[derive(Parser)]
+#[command(name = "arena")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub mode: Option<Mode>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Clone, Subcommand)]
+pub enum Mode {
+    /// Hosts a match, and plays in it.
+    Host(Hosting),
+    /// Joins a host or a relay, before or during its match.
+    Join {
+        /// The host's address or, with --steam, its lobby's number.
+        addr: String,
+        /// Watches without a seat.
+        #[arg(long)]
+        spectate: bool,
+    },
+    /// Plays a recording.
+    Replay {
+        /// What --record wrote.
+        file: PathBuf,
+    },
+}
+
+#[derive(Clone, Args)]
+pub struct Hosting {
+    /// Where to listen. Port 0 picks a free port.
+    pub addr: String,
+    /// The match starts when this many are in, the host included.
+    #[arg(long, value_name = "N")]
+    pub players: usize,
+    /// Whether a tick waits for everybody's input.
+    #[arg(long, value_enum, default_value = "paced")]
+    pub policy: Policy,
+    /// The input delay: exact under strict, a minimum under paced.
+    #[arg(long, value_name = "TICKS")]
+    pub delay: Option<u32>,
+    /// The number of seats [default: 32, or N if that is more].
+    #[arg(long, value_name = "M")]
+    pub max_players: Option<usize>,
+    /// Set by the menu, whose lobby has a start button.
+    #[arg(skip)]
+    pub starts_by_hand: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Policy {
+    /// The host keeps time and waits for nobody.
+    Paced,
+    /// Every tick waits for every player.
+    Strict,
+}
+
+#[derive(Clone, Args)]
+pub struct Options {
+    /// The player's name.
+    #[arg(long, global = true, default_value = "Player")]
+    pub name: String,
+    /// Lets a bot play.
+    #[arg(long, global = true)]
+    pub bot: bool,
+    /// Opens no window. Without a display there is none anyway.
+    #[arg(long, global = true)]
+    pub headless: bool,
+    /// Prints the outcome as a JSON object on the last line.
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Records the match.
+    #[arg(long, global = true, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// How long the other side may be unreachable.
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    pub timeout: Duration,
+    /// At this tick a host ends the match for everyone, and anyone else leaves.
+    #[arg(long, global = true, value_name = "T", value_parser = clap::value_parser!(u64).range(1..))]
+    pub ticks: Option<u64>,
+    /// Plants a desync: adds 1 to one unit's health, here only.
+    #[arg(long, global = true, value_name = "TICK")]
+    pub corrupt_at: Option<u64>,
+    /// Where a desync report goes.
+    #[arg(long, global = true, value_name = "DIR")]
+    pub report_dir: Option<PathBuf>,
+    /// The password that a host demands, or that a joiner gives.
+    #[arg(long, global = true)]
+    pub password: Option<String>,
+    /// Keeps a joiner's seat token, so that a restarted process gets its seat back.
+    #[arg(long, global = true, value_name = "PATH")]
+    pub seat_file: Option<PathBuf>,
+    /// Hosts a Steam lobby as well, or joins one. Needs feature `steam`.
+    #[arg(long, global = true)]
+    pub steam: bool,
+    /// Lets the LAN list find this host. Needs feature `discovery`.
+    #[arg(long, global = true)]
+    pub announce: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|it| (0.1..=1e6).contains(it));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or("give a number of seconds from 0.1 to 1000000")
+}
+
+/// Steam starts a game with `+connect_lobby ID` when its player accepts an invite.
+pub fn parse() -> Result<Cli, clap::Error> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if let Some(at) = words.iter().position(|word| word == "+connect_lobby") {
+        words.splice(at..=at, ["join".into(), "--steam".into()]);
+    }
+    Cli::try_parse_from(words)
+}

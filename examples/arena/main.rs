@@ -1,0 +1,41 @@
+//! A small real game on tickwire: heroes gather thousands of units and send them at each other.
+//!
+//! `world.rs` is the game and `net.rs` is its netcode. docs/arena.md has the command line.
+
+mod cli;
+mod dial;
+mod headless;
+mod meter;
+mod net;
+mod news;
+mod outcome;
+mod seat;
+mod visit;
+mod world;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use outcome::Outcome;
+
+fn main() -> ExitCode {
+    let cli = match cli::parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            error.print().ok();
+            return u8::from(error.use_stderr()).into();
+        }
+    };
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, is_interrupted.clone()).expect("it can be caught");
+    }
+    let outcome = match &cli.mode {
+        Some(mode) => headless::run(mode, &cli.options, &is_interrupted),
+        None => Outcome::never_began("the menu needs a window; give a command, or see --help"),
+    };
+    outcome.announce(cli.options.json).into()
+}

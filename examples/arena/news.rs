@@ -1,0 +1,41 @@
+//! Puts a session's events into words, for the terminal and the window.
+
+use tickwire::{Escaped, Event, PlayerId, Session};
+
+use crate::world::World;
+
+pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
+    let name = |player: PlayerId| {
+        let member = session
+            .members()
+            .iter()
+            .find(|it| it.player() == Some(player));
+        member.map_or_else(|| format!("player {player}"), |it| it.name().to_owned())
+    };
+    let line = match event {
+        Event::Admitted => match session.local_player() {
+            Some(player) => format!("admitted as player {player}"),
+            None => "admitted as a spectator".to_owned(),
+        },
+        Event::MemberJoined(who) => format!("{} joined", who.name()),
+        Event::MemberDropped(who, why) => format!("{} dropped out: {why}", who.name()),
+        Event::MemberReturned(who) => format!("{} is back", who.name()),
+        Event::MemberLeft(who, why) => format!("{} is gone: {why}", who.name()),
+        Event::Started => "the match is running".to_owned(),
+        Event::Paused { by, .. } => format!("{} paused the match", name(*by)),
+        Event::Resumed { by, .. } => format!("{} resumed the match", name(*by)),
+        Event::Chat { from, text } => format!("{}: {text}", from.name()),
+        Event::Desync(verdict) => verdict.to_string(),
+        Event::ReportSaved(path) => format!("the desync report is in {}", path.display()),
+        Event::ReportNotSaved(why) => format!("the desync report was not saved: {why}"),
+        Event::Unchecked(players) => {
+            let names: Vec<_> = players.iter().map(|&player| name(player)).collect();
+            format!("no last checksum came from {}", names.join(", "))
+        }
+        Event::StepFailed(error) => error.to_string(),
+        Event::RecordingFailed(error) => error.to_string(),
+        Event::Reconnecting(why) => format!("reconnecting: {why}"),
+        _ => return None,
+    };
+    Some(Escaped(&line).to_string())
+}

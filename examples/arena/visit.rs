@@ -1,0 +1,236 @@
+//! One visit to a match, with or without a window: its files, its bot, and when it is over.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use tickwire::{Event, Reason, Role, State, Step, Verdict};
+
+use crate::cli::{Mode, Options};
+use crate::dial::{self, steam::Lobby};
+use crate::meter::Meter;
+use crate::net::{self, Net};
+use crate::outcome::{Outcome, say};
+use crate::world::{self, Order, Pad, Rng, World};
+use crate::{news, seat};
+
+/// How long a peer that leaves early waits to hear whether its last checksum agreed.
+const VERDICT_PATIENCE: Duration = Duration::from_secs(3);
+/// How long it waits for the report on a desync.
+const REPORT_PATIENCE: Duration = Duration::from_secs(15);
+const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Visit {
+    pub net: Net,
+    /// Where a host listens.
+    pub addr: Option<SocketAddr>,
+    /// The first one.
+    pub verdict: Option<Verdict>,
+    /// Why it ended early.
+    pub closed: Option<String>,
+    lobby: Option<Lobby>,
+    has_named_lobby: bool,
+    bot: Option<(Rng, Pad)>,
+    seat_file: Option<PathBuf>,
+    ticks: Option<u64>,
+    awaits_report: bool,
+    /// When this peer reached the tick at which it leaves, and the world then.
+    arrival: Option<(Instant, Outcome)>,
+    ping: Duration,
+}
+
+impl Visit {
+    pub fn begin(mode: &Mode, options: &Options) -> Result<Self, Box<dyn Error>> {
+        let (mut addr, mut seat_file) = (None, None);
+        let (mut session, lobby) = match mode {
+            Mode::Host(hosting) => {
+                let line = dial::listen(&hosting.addr, options)?;
+                addr = line.transport.local_addr();
+                (net::host(line.transport, hosting, options)?, line.lobby)
+            }
+            Mode::Join { addr, spectate } => {
+                seat_file = options.seat_file.clone().filter(|_| !spectate);
+                let token = seat_file.as_deref().map_or(Ok(None), seat::load)?;
+                let line = dial::connect(addr, options)?;
+                (
+                    net::join(line.transport, *spectate, token, options)?,
+                    line.lobby,
+                )
+            }
+            Mode::Replay { file } => (net::replay(file)?, None),
+        };
+        if let Some(path) = &options.record {
+            let explain = |error| format!("can't record to {path:?}: {error}");
+            match mode {
+                // Reading it all first makes it harmless to name the same file twice.
+                Mode::Replay { file } => fs::write(path, fs::read(file)?).map_err(explain)?,
+                _ => session.record(File::create(path).map_err(explain)?)?,
+            }
+        }
+        if let Some(addr) = addr {
+            say(format_args!("listening on {addr}"));
+        }
+        let bot_seed = RandomState::new().hash_one(&options.name);
+        Ok(Self {
+            awaits_report: options.report_dir.is_some() && session.role() == Role::Player,
+            net: Net {
+                session,
+                world: World::default(),
+                meter: Meter::default(),
+                corrupt_at: options.corrupt_at,
+                stop_at: None,
+            },
+            addr,
+            verdict: None,
+            closed: None,
+            lobby,
+            has_named_lobby: false,
+            bot: options.bot.then(|| (Rng(bot_seed), Pad::default())),
+            seat_file,
+            ticks: options.ticks,
+            arrival: None,
+            ping: Duration::ZERO,
+        })
+    }
+
+    /// Plays one frame, and returns its news, which it has also printed.
+    pub fn frame(&mut self, now: Instant, mut pad: Pad, mut orders: Vec<Order>) -> Vec<String> {
+        if let Some((rng, held)) = &mut self.bot {
+            orders.extend(world::bot(rng, &self.net.world, held));
+            pad = *held;
+        }
+        let leaves_at = self.leaves_at();
+        // The dumps for a report are taken on a later tick, so a peer that wants one plays on.
+        let plays_on = self.arrival.is_some() && self.verdict.is_some() && self.awaits_report;
+        self.net.stop_at = leaves_at.filter(|_| !plays_on);
+        if let Err(error) = self.net.frame(now, pad, &orders) {
+            self.closed = Some(error.to_string());
+        }
+        if let Some(tick) = leaves_at.filter(|&tick| self.net.world.tick >= tick)
+            && self.arrival.is_none()
+        {
+            self.arrive(tick, now);
+        }
+        if self.net.session.state() == State::Running {
+            self.ping = self.net.session.stats().ping;
+        }
+        self.read_news()
+    }
+
+    /// The tick at which this peer leaves, unless the match ends by then anyway.
+    fn leaves_at(&self) -> Option<u64> {
+        let is_replay = self.net.session.role() == Role::Replay;
+        let end = self.net.planned_end().filter(|_| !is_replay);
+        self.ticks.filter(|&tick| end.is_none_or(|end| tick < end))
+    }
+
+    fn arrive(&mut self, tick: u64, now: Instant) {
+        let reached = self.net.world.tick;
+        self.arrival = Some((now, Outcome::of(&self.net.world)));
+        if reached > tick {
+            self.closed = Some(format!(
+                "the match was at tick {reached}, past --ticks {tick}"
+            ));
+        } else if self.last_check(tick) == Some(tick)
+            && let Some(step @ Step::Inspect(_)) = self.net.session.next_step()
+        {
+            step.apply(&mut self.net.world).ok();
+        }
+    }
+
+    /// The last tick up to this one at which checksums are compared.
+    fn last_check(&self, tick: u64) -> Option<u64> {
+        let interval = self.net.session.settings()?.checksum_interval();
+        Some(tick - tick.checked_rem(interval.into())?).filter(|&tick| tick > 0)
+    }
+
+    pub fn is_over(&self, now: Instant) -> bool {
+        let session = &self.net.session;
+        if self.closed.is_some() || matches!(session.state(), State::Ended(_)) {
+            return true;
+        }
+        let Some((since, outcome)) = &self.arrival else {
+            return false;
+        };
+        if self.verdict.is_some() {
+            return !self.awaits_report || now - *since > REPORT_PATIENCE;
+        }
+        let agreed = session.stats().last_agreed.map(|tick| tick.get());
+        session.role() == Role::Replay
+            || agreed >= self.last_check(outcome.tick)
+            || now - *since > VERDICT_PATIENCE
+    }
+
+    fn read_news(&mut self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(number) = self.lobby.as_ref().and_then(Lobby::number)
+            && !std::mem::replace(&mut self.has_named_lobby, true)
+        {
+            lines.push(format!("in Steam lobby {number}"));
+        }
+        while let Some(event) = self.net.session.next_event() {
+            self.heed(&event);
+            lines.extend(news::describe(&event, &self.net.session));
+        }
+        lines.iter().for_each(say);
+        lines
+    }
+
+    fn heed(&mut self, event: &Event) {
+        match event {
+            Event::Admitted => {
+                if let (Some(path), Some(token)) = (&self.seat_file, self.net.session.seat_token())
+                    && let Err(error) = seat::store(path, token)
+                {
+                    self.closed = Some(format!("can't write the seat file {path:?}: {error}"));
+                }
+            }
+            Event::Desync(verdict) if self.verdict.is_none() => {
+                self.verdict = Some(verdict.clone())
+            }
+            Event::ReportSaved(_) | Event::ReportNotSaved(_) => self.awaits_report = false,
+            Event::ReplayFailed(error) => self.closed = Some(error.to_string()),
+            Event::Ended(reason) => {
+                if let Some(path) = &self.seat_file {
+                    seat::release(path, reason);
+                }
+                // A replay that plays to its end is complete, however the match ended.
+                let is_complete = *reason == Reason::Finished
+                    || self.net.session.role() == Role::Replay
+                    || self.arrival.is_some()
+                    || self
+                        .ticks
+                        .is_some_and(|tick| tick == self.net.world.tick);
+                if !is_complete {
+                    self.closed.get_or_insert_with(|| reason.to_string());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Leaves if need be, and waits until the others know and the files are written.
+    pub fn end(mut self) -> Outcome {
+        let stats = self.net.session.stats();
+        let player = self.net.session.local_player();
+        if !self.net.session.wait_closed(CLOSE_PATIENCE) {
+            say("gave up waiting for the session to close");
+        }
+        self.read_news();
+        let last = self.arrival.map(|(_, outcome)| outcome);
+        Outcome {
+            player,
+            smooth: self.net.meter.smooth(),
+            input_delay_ms: self.net.meter.input_delay_ms(),
+            desync: self.verdict.as_ref().map(Into::into),
+            closed: self.closed,
+            ping: self.ping,
+            bytes_sent: stats.bytes_sent,
+            bytes_received: stats.bytes_received,
+            ..last.unwrap_or_else(|| Outcome::of(&self.net.world))
+        }
+    }
+}
