@@ -1,5 +1,7 @@
 //! Deterministic lockstep and game messages over Valve's GameNetworkingSockets, on LAN and Steam.
 
+pub mod testing;
+
 pub mod endpoint;
 pub mod replay;
 pub mod report;

@@ -80,7 +80,7 @@ pub(super) fn from_endpoint(error: crate::endpoint::ConfigError) -> Error {
     })
 }
 
-pub(super) fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), Error> {
+pub(crate) fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), Error> {
     if len > limit {
         return Err(Error::TooLarge { what, len, limit });
     }

@@ -27,3 +27,6 @@ pub use relay::Relay;
 pub use simulation::Simulation;
 pub use status::{Role, Stats};
 pub use step::{Advance, Inspect, Load, Save, Start, Step};
+
+pub(crate) use error::check_size;
+pub(crate) use step::Decoded;

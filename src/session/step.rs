@@ -224,13 +224,13 @@ impl fmt::Debug for Load<'_> {
 }
 
 /// The held inputs and one tick's commands as the game's types. Only changes are decoded.
-pub(super) struct Decoded<G: Game> {
+pub(crate) struct Decoded<G: Game> {
     inputs: Vec<G::Input>,
     commands: Vec<(PlayerId, G::Command)>,
 }
 
 impl<G: Game> Decoded<G> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             inputs: Vec::new(),
             commands: Vec::with_capacity(64),
@@ -271,7 +271,7 @@ impl<G: Game> Decoded<G> {
         }
     }
 
-    pub(super) fn step<'a>(
+    pub(crate) fn step<'a>(
         &'a mut self,
         duty: Duty,
         (runner, deferred, notices): (&'a mut Runner, &'a mut bool, &mut Notices),
