@@ -26,16 +26,20 @@ const FRAME: Duration = Duration::from_micros(16_667);
 const PATIENCE: Duration = Duration::from_secs(120);
 
 fn main() -> ExitCode {
-    let wanted = env::args().skip(1).find(|arg| !arg.starts_with('-'));
-    let parts: [(&str, fn() -> bool); 2] = [("loopback", loopback), ("narrow", narrow)];
-    let chosen = parts
-        .iter()
-        .filter(|(name, _)| wanted.as_deref().is_none_or(|it| it == *name));
-    let results: Vec<bool> = chosen.map(|(_, run)| run()).collect();
-    if results.is_empty() {
-        eprintln!("there is no such part; choose loopback or narrow");
-    }
-    ExitCode::from(u8::from(results.is_empty() || results.contains(&false)))
+    let is_met = match env::args()
+        .skip(1)
+        .find(|arg| !arg.starts_with('-'))
+        .as_deref()
+    {
+        None => loopback() & narrow(),
+        Some("loopback") => loopback(),
+        Some("narrow") => narrow(),
+        Some(other) => {
+            eprintln!("there is no part {other:?}; choose loopback or narrow");
+            false
+        }
+    };
+    ExitCode::from(u8::from(!is_met))
 }
 
 fn verdict(is_met: bool) -> &'static str {

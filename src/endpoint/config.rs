@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use subtle::ConstantTimeEq;
 
-use super::error::ConfigError;
 use super::lanes::MAX_MESSAGE_BYTES;
 use crate::game_id::GameId;
+use crate::range::{ConfigError, in_range};
 use crate::text::clean_name;
 
 pub(super) const MAX_PASSWORD_BYTES: usize = 256;
@@ -168,14 +168,7 @@ impl EndpointConfig {
 
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let check = |setting, value: usize, min: usize, max: usize| {
-            let (value, min, max) = (value as u64, min as u64, max as u64);
-            let error = ConfigError {
-                setting,
-                value,
-                min,
-                max,
-            };
-            (min..=max).contains(&value).then_some(()).ok_or(error)
+            in_range(setting, value as u64, min as u64, max as u64)
         };
         let bytes = |setting, text: &[u8], max| check(setting, text.len(), 0, max);
         let (game, text_limit) = (&self.game, GameId::MAX_TEXT_BYTES);

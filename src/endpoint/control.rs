@@ -240,6 +240,12 @@ impl Endpoint {
         Some(self.link(peer)?.outgoing.pipe.status().ping)
     }
 
+    /// How long ago the peer's transport last showed life, as of the last poll. If only its game has
+    /// frozen, this stays under about 0.7 s plus the round trip, whatever the time-out.
+    pub(crate) fn quiet_for(&self, peer: PeerId) -> Option<Duration> {
+        Some(self.link(peer)?.liveness.quiet_for(self.state.clock.now))
+    }
+
     /// The traffic with every peer, past and present, without the transport's headers.
     pub(crate) fn byte_counts(&self) -> ByteCounts {
         (self.links.values()).fold(self.state.ended_bytes, |counts, link| counts.plus(link))

@@ -5,7 +5,6 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use super::config::EndpointConfig;
-use super::error::ConfigError;
 use super::event::Event;
 use super::gate::Stage;
 use super::handshake::Hello;
@@ -17,6 +16,7 @@ use super::notice::close_after_data;
 use super::peer::Role;
 use super::state::State;
 use crate::ids::PeerId;
+use crate::range::ConfigError;
 use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId, Transport, TransportEvent};
 use crate::wire::Malformed;

@@ -4,21 +4,6 @@ use super::lanes::Lane;
 use crate::ids::PeerId;
 use crate::text::Escaped;
 
-/// A setting that is out of range.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{setting} is {value}, but must be from {min} to {max}")]
-#[non_exhaustive]
-pub struct ConfigError {
-    /// Which setting, with its unit.
-    pub setting: &'static str,
-    /// What was given.
-    pub value: u64,
-    /// The least allowed.
-    pub min: u64,
-    /// The most allowed.
-    pub max: u64,
-}
-
 /// Why a message or a transfer was refused.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -126,6 +126,8 @@ impl Incoming {
             let bytes = std::mem::take(&mut self.unreported_bytes);
             if may_grant && bytes as f64 >= REPORT_BYTES_PER_SECOND * span.as_secs_f64() {
                 outgoing.notify(&Notice::Arrived { bytes });
+                // This may be all that the path has room for.
+                self.progressed_at = now;
             }
         }
         for (stream, window) in Stream::ALL.into_iter().zip(&mut self.windows) {

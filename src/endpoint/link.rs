@@ -69,7 +69,7 @@ pub(super) struct Link {
     pub(super) phase: Phase,
     pub(super) incoming: Incoming,
     pub(super) outgoing: Outgoing,
-    liveness: Liveness,
+    pub(super) liveness: Liveness,
     pub(super) bytes_received: u64,
     pub(super) messages_sent: u64,
 }
@@ -236,7 +236,7 @@ impl Link {
         self.outgoing.drop_stale(now);
         self.incoming.tick(&mut self.outgoing, now);
         self.liveness.heard(self.outgoing.pipe.acked_at);
-        let health = timeout.map_or(Health::Alive, |timeout| self.liveness.check(now, timeout));
+        let health = self.liveness.check(now, timeout.unwrap_or(Duration::MAX));
         if health == Health::Dead {
             return Err(End::Silent(Reason::TimedOut));
         }

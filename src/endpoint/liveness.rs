@@ -35,6 +35,10 @@ impl Liveness {
         }
     }
 
+    pub(super) fn quiet_for(&self, now: Duration) -> Duration {
+        now - self.heard_at
+    }
+
     /// The time-out runs from the probe, so a peer is never blamed for a time in which nobody asked.
     pub(super) fn check(&mut self, now: Duration, timeout: Duration) -> Health {
         let quiet_limit = PROBE_AFTER.min(timeout / 4);

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::Deserialize;
 
+use super::binary;
 use super::error::DecodeError;
 use super::lanes::Lane;
 use super::packet::Packet;
@@ -110,16 +111,12 @@ impl Message {
 
     /// Reads a value that was sent as JSON or as binary.
     ///
-    /// Binary carries no types, so `T` must be what was sent. It has no limit on nesting either:
-    /// take a type that contains itself from untrusted peers only as JSON, which stops at 128 levels.
+    /// Binary carries no types, so `T` must be what was sent. Nesting is an error past 128 levels
+    /// of JSON, or 256 KiB of stack for binary.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
         match self.format {
             Format::Json => serde_json::from_slice(&self.payload).map_err(invalid),
-            Format::Binary => {
-                let (value, rest) = postcard::take_from_bytes(&self.payload).map_err(invalid)?;
-                Reader::new(rest).finish().map_err(invalid)?;
-                Ok(value)
-            }
+            Format::Binary => binary::decode(&self.payload),
             _ => Err(self.wrong_format("a serde value")),
         }
     }

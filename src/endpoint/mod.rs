@@ -3,9 +3,12 @@
 //! Start at [`Endpoint`]. [`Messages`] is its sending half, which a running session lends out too.
 
 mod admission;
+mod binary;
 mod config;
 mod control;
 mod control_inbox;
+#[cfg(test)]
+mod control_tests;
 mod delivery;
 mod driver;
 mod error;
@@ -36,7 +39,7 @@ mod window;
 pub use config::EndpointConfig;
 pub(crate) use control_inbox::Control;
 pub use driver::Endpoint;
-pub use error::{ConfigError, DecodeError, SendError};
+pub use error::{DecodeError, SendError};
 pub use event::{CancelCause, Event, JoinRequest, Progress, TransferId};
 pub use lanes::{Lane, MAX_MESSAGE_BYTES};
 pub use message::{Format, Message};

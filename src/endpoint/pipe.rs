@@ -1,20 +1,27 @@
 //! Meters what one connection hands to the transport.
 //!
 //! The transport has one send buffer for all lanes, and can't take a message back. So each class of
-//! traffic may fill only its share, and only with about what will leave before the next poll.
+//! traffic may fill only its share, which is about what will leave before the next poll and
+//! leaves room for the classes above it.
 
 use std::time::Duration;
 
 use super::flight::Flight;
-use super::lanes::DATAGRAM_BYTES;
+use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES};
 use super::rate::{RateController, Sample};
 use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
 
 /// GNS's default, assumed until the transport refuses a message with less in it.
 const SEND_BUFFER_BYTES: usize = 512 * 1024;
+/// GNS's work on a resend grows with the square of what is in flight. Past about this much, one hiccup
+/// can keep its thread resending for seconds.
+const MAX_FLIGHT_BYTES: usize = 2560 * 1024;
 const MIN_FEED_BYTES: usize = 16 * 1024;
+const FEED_MARGIN: Duration = Duration::from_millis(4);
 /// Reading the transport's status is slow, so it is done each poll only past this much traffic.
 const BUSY_BYTES: usize = 4096;
+/// It also takes a lock that the transport's thread needs for sending.
+const MIN_STATUS_INTERVAL: Duration = Duration::from_micros(200);
 const AWAITING_ACK_INTERVAL: Duration = Duration::from_millis(100);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// Only reliable messages are acknowledged, and without acknowledgements the ping goes stale.
@@ -44,10 +51,13 @@ pub(super) struct Pipe {
     rate: RateController,
     flight: Flight,
     buffer_bytes: usize,
+    buffer_judged_at: Duration,
     status: ConnectionStatus,
     sampled_at: Option<Duration>,
-    /// Whether another look at the status could free no room.
-    status_is_fresh: bool,
+    status_read_at: Option<Duration>,
+    /// How much of the buffer may be bulk data, and how much that or the game's reliable messages. After
+    /// a fall in the rate it is more than their share, and must not lock out the classes above.
+    levels: [usize; 2],
     reliable_since_status: usize,
     unreliable_since_status: usize,
     sent_at_last_sample: u64,
@@ -75,9 +85,11 @@ impl Pipe {
             rate,
             flight: Flight::default(),
             buffer_bytes: SEND_BUFFER_BYTES,
+            buffer_judged_at: Duration::ZERO,
             status: transport.status(connection).unwrap_or_default(),
             sampled_at: None,
-            status_is_fresh: false,
+            status_read_at: None,
+            levels: [0; 2],
             reliable_since_status: 0,
             unreliable_since_status: 0,
             sent_at_last_sample: 0,
@@ -150,12 +162,19 @@ impl Pipe {
         };
         let has_traffic = recent_bytes >= BUSY_BYTES || waiting > DATAGRAM_BYTES;
         self.is_busy = has_traffic && since_sample <= AWAITING_ACK_INTERVAL;
-        if !(urgent || has_traffic || since_sample >= interval) {
+        let is_due =
+            (has_traffic && since_sample >= MIN_STATUS_INTERVAL) || since_sample >= interval;
+        if !(urgent || is_due) {
             return;
         }
         self.read_status(outlet);
         (self.sampled_at, self.sent_at_last_sample) = (Some(outlet.now), self.sent_bytes());
         self.steer(outlet);
+        // A transport can refuse for a passing cause, too.
+        if outlet.now - self.buffer_judged_at >= IDLE_INTERVAL {
+            self.buffer_bytes = SEND_BUFFER_BYTES.min(4 * self.buffer_bytes);
+            self.buffer_judged_at = outlet.now;
+        }
     }
 
     fn steer(&mut self, outlet: &mut Outlet<'_>) {
@@ -191,11 +210,14 @@ impl Pipe {
     }
 
     fn read_status(&mut self, outlet: &mut Outlet<'_>) {
-        self.status_is_fresh = true;
+        self.status_read_at = Some(outlet.now);
         let Some(status) = outlet.transport.status(self.connection) else {
             return;
         };
         self.status = status;
+        self.levels = self
+            .levels
+            .map(|level| level.min(status.pending_reliable_bytes));
         (self.reliable_since_status, self.unreliable_since_status) = (0, 0);
         // The transport counts its own headers too, so this can dip; it rises only by acknowledgements.
         let outstanding = status.pending_reliable_bytes + status.unacked_reliable_bytes;
@@ -205,16 +227,18 @@ impl Pipe {
         }
     }
 
-    /// Time passes between flushes, so the next one may look at the status again.
     pub(super) fn end_flush(&mut self) {
-        self.status_is_fresh = false;
         self.sent_after_sample.get_or_insert(self.sent_bytes());
     }
 
     /// How many more bytes of `class` the transport should get now.
     pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
         let room = self.known_room(outlet.poll_interval, class);
-        if room >= wanted || self.status_is_fresh {
+        if room >= wanted
+            || self
+                .status_read_at
+                .is_some_and(|at| outlet.now - at < MIN_STATUS_INTERVAL)
+        {
             return room;
         }
         self.read_status(outlet);
@@ -224,31 +248,44 @@ impl Pipe {
     fn known_room(&self, poll_interval: Duration, class: Class) -> usize {
         let rate = self.rate.bytes_per_second().max(self.status.send_rate);
         let bytes_in = |time: Duration| (f64::from(rate) * time.as_secs_f64()) as usize;
-        let feed = bytes_in(2 * poll_interval + Duration::from_millis(4)).max(MIN_FEED_BYTES);
-        let sixteenth = self.buffer_bytes / 16;
-        let extra = feed.min(2 * sixteenth);
-        let shares = match class {
-            Class::Unreliable => return extra.saturating_sub(self.pending_unreliable()),
-            Class::Datagram => {
-                return (extra + sixteenth).saturating_sub(self.pending_unreliable());
-            }
-            Class::Bulk => 0,
-            Class::Reliable => 1,
-            Class::Control => 2,
+        let eighth = self.buffer_bytes / 8;
+        // GNS sends all that it holds at once after a late wake-up, which overflows the receiver's
+        // socket. So it gets more than a little only if the next poll is far off.
+        let most = if poll_interval < FEED_MARGIN {
+            2 * eighth
+        } else {
+            4 * eighth
         };
-        let queue_limit = feed.min(8 * sixteenth) + shares * extra;
+        let feed = bytes_in(2 * poll_interval + FEED_MARGIN)
+            .max(MIN_FEED_BYTES)
+            .min(most);
+        let share = feed.min(eighth);
+        let (reliable, unreliable) = (self.pending_reliable(), self.pending_unreliable());
+        let [bulk_level, reliable_level] = self.levels;
+        let (limit, used) = match class {
+            Class::Datagram => (share + eighth / 2, unreliable),
+            Class::Unreliable => (share, unreliable),
+            Class::Control => (feed.max(bulk_level.max(reliable_level) + share), reliable),
+            Class::Reliable => (feed.max(bulk_level + share), reliable),
+            Class::Bulk => (feed, reliable),
+        };
         // What is in flight comes back into the buffer if it is lost, so that has a limit too.
-        let round_trips = self
+        let flight_time = self
             .status
             .ping
             .saturating_mul(2)
             .saturating_add(AWAITING_ACK_INTERVAL);
-        let excess = self
-            .status
-            .unacked_reliable_bytes
-            .saturating_sub(bytes_in(round_trips));
-        let excess = if class == Class::Control { 0 } else { excess };
-        queue_limit.saturating_sub(self.pending_reliable() + excess)
+        let flight_limit = match class {
+            Class::Bulk => bytes_in(flight_time).min(MAX_FLIGHT_BYTES - SEND_BUFFER_BYTES),
+            Class::Reliable => MAX_FLIGHT_BYTES,
+            _ => usize::MAX,
+        };
+        limit.saturating_sub(
+            used + self
+                .status
+                .unacked_reliable_bytes
+                .saturating_sub(flight_limit),
+        )
     }
 
     /// Whether the transport took the message.
@@ -259,12 +296,10 @@ impl Pipe {
         delivery: Delivery,
         bytes: &[u8],
     ) -> bool {
-        match (
-            outlet
-                .transport
-                .send(self.connection, lane, delivery, bytes),
-            delivery,
-        ) {
+        let sent = outlet
+            .transport
+            .send(self.connection, lane, delivery, bytes);
+        match (sent, delivery) {
             (Ok(()), Delivery::Reliable) => {
                 if !self.awaits_ack() {
                     self.awaiting_since = outlet.now;
@@ -272,14 +307,19 @@ impl Pipe {
                 self.reliable_since_status += bytes.len();
                 self.reliable_bytes += bytes.len() as u64;
                 self.reliable_sent_at = outlet.now;
+                if lane > CONTROL_LANE {
+                    self.levels[usize::from(lane != BULK_LANE)] = self.pending_reliable();
+                }
             }
             (Ok(()), Delivery::Unreliable) => {
                 self.unreliable_since_status += bytes.len();
                 self.unreliable_bytes += bytes.len() as u64;
             }
             (Err(TransportError::BufferFull), _) => {
-                let held = self.pending_reliable() + self.pending_unreliable();
+                self.read_status(outlet);
+                let held = self.pending_reliable() + self.pending_unreliable() + bytes.len() / 2;
                 self.buffer_bytes = self.buffer_bytes.min(held.max(MIN_FEED_BYTES));
+                self.buffer_judged_at = outlet.now;
                 return false;
             }
             // The transport reports a connection that it has lost by an event.

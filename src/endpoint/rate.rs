@@ -77,10 +77,9 @@ struct Backoff {
     goodput: Option<f64>,
     best_capacity: f64,
     saw_loss: bool,
-    /// Cuts in a row that lowered the traffic and left the delay as it was.
+    /// Cuts in a row that left the delay at about `steady_delay`.
     futile_cuts: u32,
-    cut_was_binding: bool,
-    last_delay: f64,
+    steady_delay: f64,
     /// Until then, what is measured was sent before the last cut.
     shows_at: f64,
 }
@@ -95,6 +94,8 @@ pub(super) struct RateController {
     goodput: Goodput,
     /// Time without congestion, scaled by how quickly the path gives feedback.
     calm_time: f64,
+    /// For how long the connection has used most of its rate.
+    busy_time: f64,
     backoff: Option<Backoff>,
     round: Option<OpenRound>,
     /// While nothing at all is acknowledged, the rate from before.
@@ -112,6 +113,7 @@ impl RateController {
             loss: LossDetector::new(),
             goodput: Goodput::new(),
             calm_time: 0.0,
+            busy_time: 0.0,
             backoff: None,
             round: None,
             outage: None,
@@ -196,7 +198,10 @@ impl RateController {
     /// How much delay counts as a queue. Long paths vary more of themselves, and on a slow one a
     /// single packet takes a while.
     fn tolerance(&self) -> f64 {
-        0.008 + self.base_delay / 6.0 + PACKET_BYTES / self.rate
+        let usual_rate = self
+            .backoff
+            .map_or(self.rate, |backoff| backoff.rate_before);
+        0.008 + self.base_delay / 6.0 + (PACKET_BYTES / usual_rate).min(0.02)
     }
 
     fn is_queued(&self, round: &Round) -> bool {
@@ -204,6 +209,12 @@ impl RateController {
     }
 
     fn judge(&mut self, round: &Round) {
+        let is_busy = round.backlogged || round.sent > self.rate / 3.0;
+        self.busy_time = if is_busy {
+            self.busy_time + round.length
+        } else {
+            0.0
+        };
         if self
             .backoff
             .is_some_and(|backoff| round.ended_at - round.length < backoff.shows_at)
@@ -214,7 +225,10 @@ impl RateController {
             self.loss.observe(self.rate, round.sent, round.length);
         }
         if let Some(backoff) = self.backoff {
-            self.review(backoff, round);
+            match self.is_queued(round) {
+                true => self.review_delay(backoff, round),
+                false => self.review_loss(backoff, round),
+            }
         } else if round.is_light {
             self.base_delay += (round.delay - self.base_delay) / 4.0;
             self.grow(round);
@@ -226,8 +240,7 @@ impl RateController {
                 best_capacity: 0.0,
                 saw_loss: !self.is_queued(round),
                 futile_cuts: 0,
-                cut_was_binding: false,
-                last_delay: round.delay,
+                steady_delay: round.delay,
                 shows_at: 0.0,
             };
             self.cut(backoff, round);
@@ -269,7 +282,7 @@ impl RateController {
         let share = (1.0 - queue / (0.25 + self.base_delay)).clamp(0.5, BACKOFF);
         let rate = self.rate.min(capacity * share);
         // Bursts with gaps between them say little about the path's capacity.
-        let is_measured = round.backlogged || round.sent > self.rate / 2.0;
+        let is_measured = self.busy_time >= self.base_delay + 0.15;
         self.rate = if is_measured {
             rate
         } else {
@@ -281,39 +294,41 @@ impl RateController {
             backoff.rate_before
         });
         backoff.goodput = is_measured.then_some(goodput);
-        backoff.cut_was_binding = self.rate < capacity.max(MIN_RATE);
+
         self.wait(backoff, round);
+    }
+
+    /// The delay is still up after the last cut.
+    fn review_delay(&mut self, mut backoff: Backoff, round: &Round) {
+        let change = round.delay - backoff.steady_delay;
+        if change.abs() > self.tolerance() / 2.0 + (round.delay - self.base_delay) / 8.0 {
+            (backoff.steady_delay, backoff.futile_cuts) = (round.delay, 0);
+            if change < 0.0 {
+                return self.wait(backoff, round);
+            }
+        } else {
+            // A full queue has a steady delay too. It drops some of the traffic, until a cut binds.
+            let all_arrives = self.goodput.rate(round.ended_at) >= BACKOFF * round.sent;
+            backoff.futile_cuts += u32::from(round.backlogged || round.is_light || all_arrives);
+        }
+        if backoff.futile_cuts < FUTILE_CUTS {
+            return self.cut(backoff, round);
+        }
+        self.base_delay = round.delay;
+        self.resume(backoff, backoff.best_capacity, true);
     }
 
     fn wait(&mut self, backoff: Backoff, round: &Round) {
         let shows_at = round.ended_at + round.delay.min(1.0);
         self.backoff = Some(Backoff {
-            last_delay: round.delay,
             shows_at,
             ..backoff
         });
         self.loss.restart();
     }
 
-    /// Looks at what the last cut did.
-    fn review(&mut self, mut backoff: Backoff, round: &Round) {
-        let change = round.delay - backoff.last_delay;
-        if self.is_queued(round) {
-            if change < -self.tolerance() / 2.0 {
-                backoff.last_delay = round.delay + self.tolerance() / 4.0;
-                self.backoff = Some(backoff);
-                return self.loss.restart();
-            }
-            backoff.futile_cuts = match change < self.tolerance() {
-                true => backoff.futile_cuts + u32::from(backoff.cut_was_binding),
-                false => 0,
-            };
-            if backoff.futile_cuts < FUTILE_CUTS {
-                return self.cut(backoff, round);
-            }
-            self.base_delay = round.delay;
-            return self.resume(backoff, backoff.best_capacity, true);
-        }
+    /// No queue is left, so the backoff ends unless loss goes on.
+    fn review_loss(&mut self, backoff: Backoff, round: &Round) {
         let baseline = self.loss.baseline();
         if backoff.saw_loss && round.backlogged {
             match self.loss.settled_yield() {

@@ -25,7 +25,7 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) struct Clock {
     pub(super) now: Duration,
     pub(super) polled_at: Option<Instant>,
-    /// The longest recent gap between polls.
+    /// The usual gap between polls.
     poll_interval: Duration,
 }
 
@@ -35,8 +35,7 @@ impl Clock {
         let step = now.saturating_duration_since(last).min(MAX_STEP);
         self.now += step;
         self.polled_at = Some(now.max(last));
-        let faded = self.poll_interval.saturating_sub(step / 8);
-        self.poll_interval = faded.max(step).min(MAX_POLL_INTERVAL);
+        self.poll_interval = (self.poll_interval * 15 + step.min(MAX_POLL_INTERVAL)) / 16;
     }
 
     pub(super) fn outlet<'a>(&self, transport: &'a mut dyn Transport) -> Outlet<'a> {

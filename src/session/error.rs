@@ -71,15 +71,6 @@ pub enum Error {
     Replay(#[from] ReplayError),
 }
 
-pub(super) fn from_endpoint(error: crate::endpoint::ConfigError) -> Error {
-    Error::Config(ConfigError {
-        setting: error.setting,
-        value: error.value,
-        min: error.min,
-        max: error.max,
-    })
-}
-
 pub(crate) fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), Error> {
     if len > limit {
         return Err(Error::TooLarge { what, len, limit });

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::archive::Archive;
 use super::config::SessionConfig;
-use super::error::{Error, from_endpoint};
+use super::error::Error;
 use super::event::Event;
 use super::hosting;
 use super::time::Clock;
@@ -50,7 +50,7 @@ impl Live {
         if config.spectate {
             return Err(Error::HostCannotSpectate);
         }
-        config.endpoint.validate().map_err(from_endpoint)?;
+        config.endpoint.validate()?;
         let mut live = Self::new(config, Follower::new(true, false, None));
         let mut sequencer = hosting::new_sequencer(rules, config.endpoint.timeout())?;
         let (name, hello) = (config.endpoint.name().to_owned(), live.follower.hello());
@@ -64,7 +64,7 @@ impl Live {
         .map_err(|reason| Error::NoRandomness(reason.to_string()))?;
         let host =
             |transport| Endpoint::host(transport, config.endpoint.clone().with_session(hello));
-        live.endpoint = transport.map(host).transpose().map_err(from_endpoint)?;
+        live.endpoint = transport.map(host).transpose()?;
         live.sequencer = Some(sequencer);
         live.deliver(0);
         Ok(live)
@@ -79,7 +79,7 @@ impl Live {
             Follower::new(false, config.spectate, config.seat_token),
         );
         let config = config.endpoint.clone().with_session(live.follower.hello());
-        live.endpoint = Some(Endpoint::join(transport, config).map_err(from_endpoint)?);
+        live.endpoint = Some(Endpoint::join(transport, config)?);
         Ok(live)
     }
 

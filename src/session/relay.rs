@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::archive::Archive;
 use super::config::SessionConfig;
-use super::error::{Error, from_endpoint};
+use super::error::Error;
 use super::event::Event;
 use super::hosting;
 use super::live::next_event;
@@ -57,7 +57,7 @@ impl Relay {
             config = config.with_any_version();
         }
         Ok(Self {
-            endpoint: Endpoint::host(transport, config).map_err(from_endpoint)?,
+            endpoint: Endpoint::host(transport, config)?,
             sequencer,
             rules,
             archive,
