@@ -129,7 +129,8 @@ fn a_deep_queue_is_kept_short() {
     for rate in [60_000, NARROW, 5_000_000] {
         let mut download = Download::start(1, limited(25, rate, 3000));
         download.measure(secs(8));
-        download.expect(rate, 0.7, 0.99, ms(25 + 80));
+        // On the slowest, two packets alone take 43 ms.
+        download.expect(rate, 0.7, 0.99, ms(25 + 60) + secs(2600) / rate);
     }
 }
 
@@ -254,4 +255,30 @@ fn a_link_that_freezes_for_a_second_catches_up_at_once() {
         }
     }
     assert!((ms(30)..ms(400)).contains(&worst), "{worst:?}");
+}
+
+#[test]
+fn a_longer_route_does_not_starve_a_game() {
+    for (every_frames, bytes) in [(1, 200), (1, 1500), (1, 8000), (50, 60_000)] {
+        for delay in [30, 150] {
+            let (mut rig, peer) = Rig::pair(1, Link::lan());
+            for frame in 0..900 {
+                if frame == 180 {
+                    rig.set_link(Link::wan().with_delay(ms(delay)));
+                }
+                if frame % every_frames == 0 {
+                    rig.host
+                        .send(peer, Lane::Reliable, &vec![0; bytes])
+                        .unwrap();
+                }
+                rig.step();
+                let rate = rig.host.peer(peer).unwrap().stats.send_rate as usize;
+                let needed = 60 * bytes / every_frames;
+                assert!(
+                    frame < 540 || rate > needed * 3 / 2,
+                    "{rate} for {needed} at {frame}, {delay} ms"
+                );
+            }
+        }
+    }
 }

@@ -1,4 +1,26 @@
 //! The message endpoint, on the simulated network and over real sockets.
 
+#[path = "../support/allocations.rs"]
+pub mod allocations;
+#[cfg(feature = "gns")]
+#[path = "../support/process.rs"]
+pub mod process;
+#[cfg(feature = "gns")]
+#[path = "../support/proxy.rs"]
+pub mod proxy;
+
+mod admission;
+mod closing;
 mod congestion;
+#[cfg(feature = "gns")]
+mod examples;
+mod format;
+mod hostile;
+mod lanes;
+mod liveness;
+mod payloads;
+mod raw;
+#[cfg(feature = "gns")]
+mod real;
 mod rig;
+mod transfers;

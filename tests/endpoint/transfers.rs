@@ -1,0 +1,151 @@
+//! Bulk transfers.
+
+use tickwire::endpoint::{CancelCause, Event, Lane, SendError, TransferId};
+use tickwire::sim::Link;
+
+use crate::rig::{Game, HOST, Rig, config, ms, noise, secs};
+
+fn started(game: &Game) -> Option<TransferId> {
+    game.events.iter().rev().find_map(|event| match event {
+        Event::TransferStarted { id, .. } => Some(*id),
+        _ => None,
+    })
+}
+
+fn whole(game: &Game) -> Vec<(u64, &[u8])> {
+    let transfers = game.events.iter().filter_map(|event| match event {
+        Event::TransferReceived { tag, data, .. } => Some((*tag, &data[..])),
+        _ => None,
+    });
+    transfers.collect()
+}
+
+#[test]
+fn transfers_arrive_in_order_with_progress_on_both_sides() {
+    let (mut rig, peer) = Rig::pair(1, Link::wan());
+    let data = noise(1, 9_000_000);
+    let big = rig.clients[0].send_transfer(HOST, 7, data.clone()).unwrap();
+    let empty = rig.clients[0].send_transfer(HOST, 8, Vec::new()).unwrap();
+    let mut seen = Vec::new();
+    rig.until(secs(30), |rig| {
+        if let Some(received) = started(&rig.host).and_then(|id| rig.host.transfer_progress(id))
+            && let Some(sent) = rig.clients[0].transfer_progress(big)
+        {
+            assert!(received.done_bytes <= sent.done_bytes && received.total_bytes == 9_000_000);
+            seen.push(received.done_bytes);
+        }
+        rig.clients[0].events.len() == 3
+    });
+    assert!(seen.len() > 20 && seen.is_sorted());
+    assert!(whole(&rig.host) == [(7, &data[..]), (8, &[])]);
+    assert_eq!(
+        started(&rig.host).map(|id| (id.peer(), id.is_outgoing())),
+        Some((peer, false))
+    );
+    assert_eq!(
+        rig.clients[0].events[1..],
+        [big, empty].map(|id| Event::TransferDelivered { id })
+    );
+    assert_eq!(
+        (
+            rig.clients[0].transfer_progress(big),
+            rig.clients[0].cancel_transfer(big)
+        ),
+        (None, false)
+    );
+}
+
+#[test]
+fn either_side_cancels_and_the_next_transfer_goes_on() {
+    for by_sender in [true, false] {
+        let (mut rig, peer) = Rig::pair(1, Link::narrow());
+        let outgoing = rig.host.send_transfer(peer, 1, vec![0; 50 << 20]).unwrap();
+        let unstarted = rig.host.send_transfer(peer, 2, vec![0; 50 << 20]).unwrap();
+        rig.host.send_transfer(peer, 3, &b"next"[..]).unwrap();
+        rig.run(secs(1));
+        let incoming = started(&rig.clients[0]).unwrap();
+        assert!(rig.host.cancel_transfer(unstarted));
+        assert!(match by_sender {
+            true => rig.host.cancel_transfer(outgoing),
+            false => rig.clients[0].cancel_transfer(incoming),
+        });
+        rig.run(secs(2));
+        let cancelled = |id| Event::TransferCancelled {
+            id,
+            cause: CancelCause::Peer,
+        };
+        assert_eq!(
+            rig.clients[0].events.contains(&cancelled(incoming)),
+            by_sender
+        );
+        assert_eq!(rig.host.events.contains(&cancelled(outgoing)), !by_sender);
+        assert_eq!(whole(&rig.clients[0]), [(3, &b"next"[..])]);
+    }
+}
+
+#[test]
+fn both_sides_limits_hold() {
+    let mut rig = Rig::new(1, config().with_max_transfer_bytes(1000));
+    let peer = rig.join(Link::lan(), config()).unwrap();
+    let too_large = SendError::TooLarge {
+        len: 1001,
+        limit: 1000,
+    };
+    assert_eq!(
+        rig.host.send_transfer(peer, 0, vec![0; 1001]),
+        Err(too_large)
+    );
+    let id = rig.clients[0]
+        .send_transfer(HOST, 0, vec![0; 1001])
+        .unwrap();
+    for _ in 0..63 {
+        rig.clients[0]
+            .send_transfer(HOST, 1, vec![0; 1000])
+            .unwrap();
+    }
+    let too_many = SendError::TooManyTransfers {
+        peer: HOST,
+        limit: 64,
+    };
+    assert_eq!(
+        rig.clients[0].send_transfer(HOST, 1, Vec::new()),
+        Err(too_many)
+    );
+    rig.run(secs(2));
+    let cause = CancelCause::TooLarge { limit: 1000 };
+    assert_eq!(
+        rig.clients[0].events[1],
+        Event::TransferCancelled { id, cause }
+    );
+    assert_eq!(whole(&rig.host).len(), 63);
+}
+
+#[test]
+fn a_transfer_yields_to_messages() {
+    let (mut rig, peer) = Rig::pair(1, Link::narrow());
+    rig.host.send_transfer(peer, 0, vec![0; 50 << 20]).unwrap();
+    rig.run(secs(5));
+    let id = started(&rig.clients[0]).unwrap();
+    let before = rig.clients[0].transfer_progress(id).unwrap().done_bytes;
+    rig.host
+        .send(peer, Lane::Reliable, &vec![0; 1 << 20])
+        .unwrap();
+    let took = rig.until(secs(10), |rig| !rig.clients[0].received().is_empty());
+    let meanwhile = rig.clients[0].transfer_progress(id).unwrap().done_bytes - before;
+    assert!(
+        took < ms(2600) && meanwhile < 100_000,
+        "{took:?} {meanwhile}"
+    );
+}
+
+#[test]
+fn an_untaken_transfer_holds_up_the_next() {
+    let (mut rig, peer) = Rig::pair(1, Link::lan());
+    rig.clients[0].takes_events = false;
+    let ids = [(); 3].map(|()| rig.host.send_transfer(peer, 0, vec![0; 10 << 20]).unwrap());
+    rig.run(secs(200));
+    let second = rig.host.transfer_progress(ids[1]).unwrap();
+    assert!(second.done_bytes <= 4 << 20, "{second:?}");
+    rig.clients[0].takes_events = true;
+    rig.until(secs(20), |rig| whole(&rig.clients[0]).len() == 3);
+}
