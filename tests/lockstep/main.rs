@@ -3,5 +3,11 @@
 #[path = "../support/table.rs"]
 pub mod table;
 
+mod joining;
+mod leaving;
+mod lobby;
 mod pacing;
+mod play;
+mod relay;
+mod stalls;
 mod strict;

@@ -5,8 +5,7 @@ use std::time::Duration;
 use tickwire::sim::Link;
 use tickwire::{MatchConfig, RawBytes};
 
-use crate::strict::link;
-use crate::table::{FRAME, Meter, Table, Workload, secs};
+use crate::table::{FRAME, Meter, Table, Workload, link, named, secs};
 
 /// Eight players for a minute, the first 5 s left out. With `freezes`, the last one's game stops
 /// whenever its link does.
@@ -88,14 +87,9 @@ fn seven_at_30_ms_keep_their_rate_and_delay_beside_one_at_400_ms() {
 
 #[test]
 fn an_hour_at_any_frame_rate_with_drifting_clocks_keeps_even_ticks_and_a_level_delay() {
-    let mut table = Table::host(
-        5,
-        crate::table::named("P0"),
-        MatchConfig::new(5),
-        Workload::Pad,
-    );
+    let mut table = Table::host(5, named("P0"), MatchConfig::new(5), Workload::Pad);
     for (fps, drift_ppm) in [(60, 200.0), (60, -200.0), (30, 200.0), (144, -200.0)] {
-        let index = table.join(crate::table::named("P"), link(20));
+        let index = table.join(named("P"), link(20));
         (table.peers[index].frame, table.peers[index].drift_ppm) = (secs(1.0) / fps, drift_ppm);
     }
     table.run(5.0);

@@ -2,18 +2,10 @@
 
 use std::time::Duration;
 
-use tickwire::sim::{Link, Rng};
-use tickwire::{MatchConfig, PlayerId, Policy, RawBytes, Reason, RosterChange, Step};
+use tickwire::sim::Rng;
+use tickwire::{PlayerId, RawBytes, Reason, RosterChange, Step};
 
-use crate::table::{FRAME, Table, Workload, named};
-
-pub fn strict(players: usize) -> MatchConfig {
-    MatchConfig::new(players).with_policy(Policy::Strict)
-}
-
-pub fn link(one_way_ms: u64) -> Link {
-    Link::perfect().with_delay(Duration::from_millis(one_way_ms))
-}
+use crate::table::{FRAME, Table, Workload, link, named, strict};
 
 #[test]
 fn two_to_eight_players_agree_under_up_to_thirty_percent_loss() {

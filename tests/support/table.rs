@@ -30,6 +30,21 @@ pub fn named(name: &str) -> SessionConfig {
     SessionConfig::new(game()).with_name(name)
 }
 
+/// The default rules under the Strict policy.
+pub fn strict(players: usize) -> MatchConfig {
+    MatchConfig::new(players).with_policy(tickwire::Policy::Strict)
+}
+
+/// The default rules under each policy.
+pub fn both_policies(players: usize) -> [MatchConfig; 2] {
+    [MatchConfig::new(players), strict(players)]
+}
+
+/// A link with nothing but a delay.
+pub fn link(one_way_ms: u64) -> Link {
+    Link::perfect().with_delay(Duration::from_millis(one_way_ms))
+}
+
 /// A world that depends on every input, command and roster change so far.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct World {
