@@ -201,9 +201,7 @@ impl Visit {
                 let is_complete = *reason == Reason::Finished
                     || self.net.session.role() == Role::Replay
                     || self.arrival.is_some()
-                    || self
-                        .ticks
-                        .is_some_and(|tick| tick == self.net.world.tick);
+                    || self.ticks.is_some_and(|tick| tick == self.net.world.tick);
                 if !is_complete {
                     self.closed.get_or_insert_with(|| reason.to_string());
                 }

@@ -9,8 +9,8 @@
 use super::clock::{HITCH, MILLISECOND, Nanos};
 
 const BUCKET_FRAMES: u32 = 15;
-/// Buckets that the margin remembers: 32 s at 60 Hz.
-const WINDOW: usize = 128;
+/// Buckets that the margin remembers: 16 s at 60 Hz.
+const WINDOW: usize = 64;
 /// One bucket in this many may hold a frame that comes too late.
 const BUCKETS_PER_MISS: usize = 16;
 /// Until this many buckets are in, the margin is at least one tick.

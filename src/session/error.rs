@@ -61,7 +61,7 @@ pub enum Error {
     #[error("a replay's speed must be 0 or more")]
     InvalidSpeed,
     /// There already is a recording, or this is a replay.
-    #[error("this match is already being recorded")]
+    #[error("this match is already being recorded, or is itself a recording")]
     AlreadyRecording,
     /// A recording could not be made.
     #[error(transparent)]

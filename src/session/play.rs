@@ -113,6 +113,9 @@ impl<G: Game> Session<G> {
     ///
     /// A checksum that differs from the recorded one is an [`Event::Desync`]. The source is read a block
     /// at a time from [`next_step`](Self::next_step), and needs no buffer.
+    ///
+    /// It ends with the reason for which the recording peer's match did. If the file is cut short or
+    /// damaged, [`Event::ReplayFailed`] says so first.
     pub fn replay(source: impl Read + Seek + Send + 'static, game: &GameId) -> Result<Self, Error> {
         let playback = Playback::open(Box::new(source), game)?;
         Ok(Self::new(Source::Replay(Box::new(playback))))

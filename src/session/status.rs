@@ -109,6 +109,13 @@ impl<G: Game> Session<G> {
         }
     }
 
+    /// The member in a player's seat, for the name behind a verdict or an event.
+    pub fn member(&self, player: PlayerId) -> Option<&Member> {
+        self.members()
+            .iter()
+            .find(|member| member.player() == Some(player))
+    }
+
     /// Under Strict: up to 16 players whose input has held up the match for over 100 ms.
     ///
     /// While loading, the members' [`activity`](Member::activity) tells who is not done.

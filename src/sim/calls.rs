@@ -147,14 +147,13 @@ impl World {
         }
     }
 
-    /// Sends one close on each connection that is not closed yet, then stops the node.
+    /// Closes every connection with linger, as a dropped socket does, and takes no new one.
     pub(super) fn shut_down(&mut self, node: NodeId) {
+        self.node(node).is_dropped = true;
+        self.node(node).inbox.clear();
         for id in self.node(node).ends.clone() {
-            if self.connections.owned(node, id).is_some() {
-                self.enter(id, State::Closing);
-            }
+            self.close(node, id, 0, "", true);
         }
-        self.kill(node);
     }
 
     pub(super) fn kill(&mut self, node: NodeId) {

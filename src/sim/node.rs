@@ -52,6 +52,7 @@ pub(super) struct Node {
     /// Whom this node dials. A listener has none.
     pub(super) host: Option<NodeId>,
     pub(super) is_dead: bool,
+    pub(super) is_dropped: bool,
     pub(super) is_isolated: bool,
     pub(super) identity: Option<Identity>,
     pub(super) advert: Option<Advert>,

@@ -181,7 +181,7 @@ impl World {
     /// An instant packet arrives inside the call that sent it, and is acknowledged there for free.
     fn arrive(&mut self, flight: Flight, is_instant: bool) {
         let (id, node) = (flight.to, &mut self.nodes[flight.node.0]);
-        if node.is_dead {
+        if node.is_dead || (node.is_dropped && !node.ends.contains(&id)) {
             return self.lose(flight);
         }
         node.traffic.packets_down += 1;

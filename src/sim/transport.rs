@@ -26,7 +26,8 @@ impl Shared {
 /// One node of a [`Network`](super::Network), made by its `listen` or `connect`.
 ///
 /// The node receives and acknowledges whether or not it is polled, and it ignores the time given to
-/// `poll`. Dropping it sends one close to each open connection and abandons those that linger.
+/// `poll`. Dropping it closes each connection after what is queued, as a socket does while its process
+/// lives on. [`kill`](super::Network::kill) is a process that exits.
 pub struct SimTransport {
     world: Shared,
     node: NodeId,

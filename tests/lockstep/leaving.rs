@@ -262,6 +262,9 @@ fn a_host_that_is_dropped_or_vanishes_is_reported_as_such() {
     });
     assert!(waited > 9.0 && waited < 11.0, "{waited}");
     table.run(21.0);
+    table.peers[1]
+        .events
+        .retain(|event| !matches!(event, Event::Endpoint(_)));
     assert!(matches!(
         table.peers[1].events[..],
         [

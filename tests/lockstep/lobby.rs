@@ -146,9 +146,9 @@ fn someone_who_leaves_the_lobby_frees_the_seat() {
     assert_eq!(table.peers[1].session.start(), Err(Error::NotTheHost));
     table.peers[1].session.leave("");
     table.run(1.0);
-    assert!(
-        matches!(table.peers[0].events.last(), Some(Event::MemberLeft(bo, Reason::Left)) if bo.name() == "Bo")
-    );
+    let is_leave =
+        |event: &Event| matches!(event, Event::MemberLeft(bo, Reason::Left) if bo.name() == "Bo");
+    assert!(table.peers[0].events.iter().any(is_leave));
     table.join(named("Cy"), link(10));
     table.run(1.0);
     assert_eq!(

@@ -126,16 +126,19 @@ fn a_close_can_be_lost() {
 }
 
 #[test]
-fn dropping_a_node_tells_open_connections_and_abandons_lingering_ones() {
-    for (lingers, expected) in [(false, closed_by_peer(0, "")), (true, TIMED_OUT)] {
+fn a_dropped_node_still_delivers_and_a_killed_one_does_not() {
+    for (is_killed, expected) in [(false, closed_by_peer(1, "")), (true, TIMED_OUT)] {
         let mut pair = Pair::new(6, Link::lan());
         pair.send(0, Delivery::Reliable, &[0; 50_000]);
-        if lingers {
-            pair.client.close(pair.up, 1, "", true);
+        pair.client.close(pair.up, 1, "", true);
+        if is_killed {
+            pair.net.kill(pair.client.node());
         }
         drop(pair.client);
         pair.net.advance(ms(20_000));
-        assert_eq!(drain(&pair.net, &mut pair.host), [expected]);
+        let events = drain(&pair.net, &mut pair.host);
+        assert_eq!(events.len(), if is_killed { 1 } else { 2 });
+        assert_eq!(events.last(), Some(&expected));
     }
 }
 
