@@ -17,4 +17,4 @@ pub(crate) use hash::SCHEME_VERSION;
 pub use hash::of;
 pub(crate) use parts::PartSums;
 pub use verdict::Verdict;
-pub(crate) use verdict::{MAX_PART_NAME_BYTES, MAX_PARTS, plurality};
+pub(crate) use verdict::{MAX_PARTS, plurality};

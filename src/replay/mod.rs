@@ -5,6 +5,7 @@ mod allocation_tests;
 mod batch;
 mod block;
 mod error;
+mod inspector;
 mod playback;
 mod reader;
 mod record;
@@ -15,7 +16,9 @@ mod tape;
 mod tests;
 
 pub use error::{RecordError, ReplayError};
+pub use inspector::{Entry, Inspector};
 pub(crate) use playback::Playback;
+#[cfg(test)]
 pub(crate) use reader::Reader;
 pub(crate) use record::{Header, Record};
 pub(crate) use recorder::Recorder;

@@ -209,13 +209,9 @@ impl<R: Read> Reader<R> {
 }
 
 impl<R: Read + Seek> Reader<R> {
-    /// Goes back to the first record.
-    pub(crate) fn rewind(&mut self) -> Result<(), ReplayError> {
-        self.resume_at(self.start)
-    }
-
     /// Makes the last snapshot at or before `tick` the next record, and returns its tick. If there is
-    /// none, it rewinds. It reads only the heads of blocks, and looks no further than a cut or damage.
+    /// none, it goes back to the start.
+    /// It reads only the heads of blocks, and looks no further than a cut or damage.
     pub(crate) fn seek_snapshot(&mut self, tick: Tick) -> Result<Option<Tick>, ReplayError> {
         self.unread_bytes = 0;
         let found = self.find_snapshot(tick);
@@ -236,7 +232,8 @@ impl<R: Read + Seek> Reader<R> {
             };
             match head.kind {
                 Some(Kind::Snapshot) if head.tick <= tick => found = Some((head.tick, place)),
-                Some(Kind::Snapshot | Kind::End) => return Ok(found),
+                // A later snapshot can have an earlier tick, after a rejoin or a repair.
+                Some(Kind::End) => return Ok(found),
                 _ => {}
             }
             place = self.blocks.next;

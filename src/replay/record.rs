@@ -78,6 +78,7 @@ impl Header {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Record<'a> {
+    /// An empty one marks a jump: playback loads the snapshot that follows.
     Frame(&'a [u8]),
     Checksum {
         tick: Tick,

@@ -303,8 +303,6 @@ fn seeking_finds_the_last_snapshot_without_reading_those_on_the_way() {
     assert_eq!(reader.next_record(), Ok(frames(70..71).next()));
     assert_eq!(reader.seek_snapshot(Tick(69)), Ok(None));
     assert_eq!(reader.next_record(), Ok(frames(0..1).next()));
-    reader.rewind().unwrap();
-    assert_eq!(reader.next_record(), Ok(frames(0..1).next()));
 }
 
 #[test]
@@ -312,4 +310,11 @@ fn seeking_passes_over_a_snapshot_that_a_crash_cut() {
     let file = record(short_match(10_000));
     let mut reader = Reader::open(Cursor::new(&file[..15_000])).unwrap();
     assert_eq!(reader.seek_snapshot(Tick(500)), Ok(Some(Tick(70))));
+}
+
+#[test]
+fn seeking_looks_past_a_later_tick_for_a_jump_back() {
+    let file = record([snapshot(10, 1), snapshot(90, 1), snapshot(50, 1)]);
+    let mut reader = Reader::open(Cursor::new(file)).unwrap();
+    assert_eq!(reader.seek_snapshot(Tick(60)), Ok(Some(Tick(50))));
 }

@@ -3,11 +3,21 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
+use tickwire::SessionConfig;
+
+use crate::{game, process};
+
+pub const PATIENCE: Duration = Duration::from_secs(40);
 /// Markup, a terminal escape, its one-character form, and a change of text direction.
 pub const NASTY: &str = "<img src=x>\"&\u{1b}[2J\u{9b}\u{202e}";
+
+pub fn config(name: &str) -> SessionConfig {
+    SessionConfig::new(game::game()).with_name(name)
+}
 
 pub struct Tool(TempDir);
 
@@ -27,7 +37,7 @@ impl Tool {
     }
 
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tickwire"));
+        let mut command = process::tool();
         command.args(args.split(' ')).current_dir(self.0.path());
         command
     }

@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use crate::process::Process;
 
+/// How long any wait may take.
 pub const PATIENCE: Duration = Duration::from_secs(40);
 /// Also the address of a simulated network's first node.
 pub const HOST_IP: &str = "10.0.0.1";
+/// The address of the machine that looks for hosts.
 pub const BROWSER_IP: &str = "10.0.0.2";
 const ROLE: &str = "TICKWIRE_TEST_ROLE";
 /// Set in CI, where a machine that can't make namespaces has to fail.
@@ -106,6 +108,7 @@ fn await_carrier(interface: &str) {
     }
 }
 
+/// Runs `ip`, and returns what it printed.
 pub fn ip(arguments: &str) -> String {
     let output = Command::new("ip")
         .args(arguments.split(' '))

@@ -2,7 +2,9 @@
 
 mod checksum;
 mod diff;
+mod game;
 mod golden;
+mod replay;
 mod report;
 mod report_file;
 mod states;

@@ -13,6 +13,10 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn other(error: impl Display) -> Self {
+        Self::Other(error.to_string())
+    }
+
     pub fn with_file(path: &Path, error: impl Display) -> Self {
         Self::Other(format!("{}: {error}", path.display()))
     }

@@ -1,8 +1,11 @@
 //! The `tickwire` command-line tool.
 
 mod diff;
+mod discover;
 mod failure;
 mod json;
+mod relay;
+mod replay;
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
@@ -17,16 +20,25 @@ use failure::Failure;
 #[command(name = "tickwire", version)]
 enum Command {
     Diff(diff::Args),
+    Replay(replay::Args),
+    Relay(relay::Args),
+    Discover(discover::Args),
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let mut out = BufWriter::new(io::stdout().lock());
+    let warnings = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    warnings
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .init();
     let outcome = match command {
-        Command::Diff(args) => diff::run(&args, &mut out),
+        Command::Diff(args) => printing(|out| diff::run(&args, out)),
+        Command::Replay(args) => printing(|out| replay::run(&args, out)),
+        Command::Relay(args) => relay::run(&args),
+        Command::Discover(args) => printing(|out| discover::run(&args, out)),
     };
-    let flushed = out.flush().map_err(Failure::Output);
-    match outcome.and(flushed) {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has seen enough, as `head` does.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
@@ -38,4 +50,12 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn printing(
+    run: impl FnOnce(&mut BufWriter<io::Stdout>) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout());
+    let outcome = run(&mut out);
+    outcome.and(out.flush().map_err(Failure::Output))
 }

@@ -1,0 +1,120 @@
+//! The relay's command line.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tickwire::{GameId, MatchConfig, PauseRule, Policy, SessionConfig};
+
+/// Unlike a flag, it doesn't show in the list of processes.
+const PASSWORD_VARIABLE: &str = "TICKWIRE_PASSWORD";
+const DEFAULT_MAX_PLAYERS: usize = 32;
+
+/// Host one match after another, with no game code
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen, such as 0.0.0.0:7777; port 0 picks a free one
+    pub addr: String,
+    /// The game's name; other games are refused
+    #[arg(long, value_name = "NAME")]
+    game: String,
+    /// How many players a match starts with
+    #[arg(long, value_name = "N")]
+    players: usize,
+    /// How many seats there are, for late joiners too [default: 32, or --players if that is more]
+    #[arg(long, value_name = "M")]
+    max_players: Option<usize>,
+    /// The only version to admit [default: that of each match's first joiner]
+    #[arg(long, value_name = "VERSION")]
+    game_version: Option<String>,
+    /// The content hash that goes with --game-version, in hexadecimal [default: 0]
+    #[arg(long, value_name = "HEX", requires = "game_version", value_parser = hex)]
+    content_hash: Option<u64>,
+    /// When a tick is sealed
+    #[arg(long, value_enum, default_value = "paced")]
+    policy: PolicyArg,
+    /// The input delay: exact if strict, a minimum if paced [default: 3 if strict, 0 if paced]
+    #[arg(long, value_name = "TICKS")]
+    delay: Option<u32>,
+    /// Ticks a second
+    #[arg(long, value_name = "HZ", default_value_t = 60)]
+    tick_rate: u32,
+    /// Ticks between checksums, or 0 for none
+    #[arg(long, value_name = "TICKS", default_value_t = 60)]
+    checksum_interval: u32,
+    /// How long a dropped player's seat is held
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    rejoin_grace: u32,
+    /// Let any player pause the match
+    #[arg(long)]
+    allow_pause: bool,
+    /// The password to demand [default: $TICKWIRE_PASSWORD, or none]
+    #[arg(long)]
+    password: Option<String>,
+    /// Record every match into this directory
+    #[arg(long, value_name = "DIR")]
+    pub record_dir: Option<PathBuf>,
+    /// Write desync reports into this directory
+    #[arg(long, value_name = "DIR")]
+    pub report_dir: Option<PathBuf>,
+    /// Announce the relay on the LAN
+    #[arg(long)]
+    pub announce: bool,
+    /// The name to announce it under
+    #[arg(long, default_value = "Relay")]
+    name: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PolicyArg {
+    /// On the relay's clock, waiting for nobody
+    Paced,
+    /// When everyone's input is in
+    Strict,
+}
+
+fn hex(text: &str) -> Result<u64, std::num::ParseIntError> {
+    u64::from_str_radix(text.trim_start_matches("0x"), 16)
+}
+
+impl Args {
+    pub fn config(&self) -> SessionConfig {
+        let version = self.game_version.clone().unwrap_or_default();
+        let game =
+            GameId::new(&self.game, version).with_content_hash(self.content_hash.unwrap_or(0));
+        let from_environment =
+            || env::var_os(PASSWORD_VARIABLE).map(|text| text.to_string_lossy().into());
+        let password = self.password.clone().or_else(from_environment);
+        let config = SessionConfig::new(game)
+            .with_name(&self.name)
+            .with_password(password.unwrap_or_default());
+        match &self.report_dir {
+            Some(dir) => config.with_report_dir(dir),
+            None => config,
+        }
+    }
+
+    pub fn rules(&self) -> MatchConfig {
+        let rules = MatchConfig::new(self.players)
+            .with_max_players(
+                self.max_players
+                    .unwrap_or(self.players.max(DEFAULT_MAX_PLAYERS)),
+            )
+            .with_policy(match self.policy {
+                PolicyArg::Paced => Policy::Paced,
+                PolicyArg::Strict => Policy::Strict,
+            })
+            .with_tick_rate(self.tick_rate)
+            .with_checksum_interval(self.checksum_interval)
+            .with_rejoin_grace(Duration::from_secs(self.rejoin_grace.into()))
+            .with_pause_rule(if self.allow_pause {
+                PauseRule::Players
+            } else {
+                PauseRule::Nobody
+            });
+        match self.delay {
+            Some(ticks) => rules.with_input_delay(ticks),
+            None => rules,
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! `tickwire relay`: hosts one match after another, with no game code.
+
+mod args;
+mod log;
+mod recording;
+mod serve;
+
+pub use args::Args;
+pub use serve::run;
