@@ -28,6 +28,10 @@ mod range;
 mod text;
 mod wire;
 
+#[cfg(test)]
+#[path = "../tests/support/allocations.rs"]
+pub mod allocations;
+
 pub use checksum::Verdict;
 pub use game_id::GameId;
 pub use ids::{PeerId, PlayerId, Tick};

@@ -1,46 +1,13 @@
 //! What the calls that run in every frame allocate: nothing.
 
-#![allow(unsafe_code, reason = "an allocator can't be written without it")]
-
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
 use super::{Header, Reader, Record, Recorder, Tape};
+use crate::allocations::allocated_bytes;
 use crate::checksum::PartSums;
 use crate::{GameId, Tick};
-
-thread_local! {
-    static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: every call goes to the system's allocator unchanged, and counting doesn't allocate.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED_BYTES.set(ALLOCATED_BYTES.get().wrapping_add(layout.size()));
-        // SAFETY: the caller keeps the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the pointer came from `System`, with this layout.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// The bytes that this thread allocates during `work`.
-fn allocated_bytes(work: impl FnOnce()) -> usize {
-    let before = ALLOCATED_BYTES.get();
-    work();
-    ALLOCATED_BYTES.get().wrapping_sub(before)
-}
 
 fn header() -> Header {
     Header::new(GameId::new("arena", "1.0"), 60, Vec::new())

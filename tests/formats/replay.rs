@@ -45,28 +45,3 @@ fn the_golden_match_can_be_read_without_its_game() {
     assert!(checked.ends_with(&[240, 300]), "{checked:?}");
     assert_eq!(saved, [false, false]);
 }
-#[test]
-fn bless() {
-    use tickwire::*;
-    let mut s = Session::<Purse>::offline(
-        SessionConfig::new(game())
-            .with_name("Ana")
-            .with_replay_snapshot_interval(120),
-        MatchConfig::new(1).with_seed(99),
-    )
-    .unwrap();
-    s.record(std::fs::File::create("tests/formats/golden/match-1.twreplay").unwrap())
-        .unwrap();
-    s.end_at(Tick::new(300)).unwrap();
-    let (mut w, t, mut g) = (Purse::default(), Instant::now(), false);
-    for f in 0..1000 {
-        if s.tick().get() == 150 && !g {
-            g = true;
-            s.set_input(&42).unwrap();
-            s.command(&7).unwrap();
-        }
-        s.poll(t + std::time::Duration::from_micros(16667) * f);
-        s.drive(&mut w).unwrap();
-    }
-    assert!(s.wait_closed(std::time::Duration::from_secs(9)));
-}
