@@ -4,6 +4,7 @@
 //! traffic may fill only its share, which is about what will leave before the next poll and
 //! leaves room for the classes above it.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::flight::Flight;
@@ -16,6 +17,8 @@ const SEND_BUFFER_BYTES: usize = 512 * 1024;
 /// GNS's work on a resend grows with the square of what is in flight. Past about this much, one hiccup
 /// can keep its thread resending for seconds.
 const MAX_FLIGHT_BYTES: usize = 2560 * 1024;
+/// It counts messages too, so past this many small ones in flight, the game's next wait and merge.
+const MAX_SMALL_IN_FLIGHT: usize = 128;
 const MIN_FEED_BYTES: usize = 16 * 1024;
 const FEED_MARGIN: Duration = Duration::from_millis(4);
 /// Reading the transport's status is slow, so it is done each poll only past this much traffic.
@@ -58,6 +61,8 @@ pub(super) struct Pipe {
     /// How much of the buffer may be bulk data, and how much that or the game's reliable messages. After
     /// a fall in the rate it is more than their share, and must not lock out the classes above.
     levels: [usize; 2],
+    /// For each of the game's small messages in flight, the reliable bytes sent up to its end.
+    small_in_flight: VecDeque<u64>,
     reliable_since_status: usize,
     unreliable_since_status: usize,
     sent_at_last_sample: u64,
@@ -90,6 +95,7 @@ impl Pipe {
             sampled_at: None,
             status_read_at: None,
             levels: [0; 2],
+            small_in_flight: VecDeque::new(),
             reliable_since_status: 0,
             unreliable_since_status: 0,
             sent_at_last_sample: 0,
@@ -224,6 +230,11 @@ impl Pipe {
         let acked = self.reliable_bytes.saturating_sub(outstanding as u64);
         if acked > self.acked_bytes {
             (self.acked_bytes, self.acked_at) = (acked, outlet.now);
+            while self
+                .small_in_flight
+                .pop_front_if(|end| *end <= acked)
+                .is_some()
+            {}
         }
     }
 
@@ -233,7 +244,7 @@ impl Pipe {
 
     /// How many more bytes of `class` the transport should get now.
     pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
-        let room = self.known_room(outlet.poll_interval, class);
+        let room = self.known_room(outlet.poll_interval, class, wanted);
         if room >= wanted
             || self
                 .status_read_at
@@ -242,10 +253,14 @@ impl Pipe {
             return room;
         }
         self.read_status(outlet);
-        self.known_room(outlet.poll_interval, class)
+        self.known_room(outlet.poll_interval, class, wanted)
     }
 
-    fn known_room(&self, poll_interval: Duration, class: Class) -> usize {
+    fn known_room(&self, poll_interval: Duration, class: Class, wanted: usize) -> usize {
+        let is_small = class == Class::Reliable && wanted < DATAGRAM_BYTES;
+        if is_small && self.small_in_flight.len() >= MAX_SMALL_IN_FLIGHT {
+            return 0;
+        }
         let rate = self.rate.bytes_per_second().max(self.status.send_rate);
         let bytes_in = |time: Duration| (f64::from(rate) * time.as_secs_f64()) as usize;
         let eighth = self.buffer_bytes / 8;
@@ -307,6 +322,9 @@ impl Pipe {
                 self.reliable_since_status += bytes.len();
                 self.reliable_bytes += bytes.len() as u64;
                 self.reliable_sent_at = outlet.now;
+                if (CONTROL_LANE + 1..BULK_LANE).contains(&lane) && bytes.len() < DATAGRAM_BYTES {
+                    self.small_in_flight.push_back(self.reliable_bytes);
+                }
                 if lane > CONTROL_LANE {
                     self.levels[usize::from(lane != BULK_LANE)] = self.pending_reliable();
                 }

@@ -238,3 +238,22 @@ fn a_receiver_that_takes_no_events_keeps_the_newest_unreliable_messages() {
     let got = numbers(&rig.clients[0], Lane::Newest);
     assert!(got.len() < 420 && got.last() == Some(&999), "{}", got.len());
 }
+
+#[test]
+fn a_flush_after_every_message_does_not_flood_the_transport() {
+    let (mut rig, peer) = Rig::pair(1, Link::lan());
+    let mut handed_over = 0;
+    for number in 0..2000 {
+        rig.host
+            .send(peer, Lane::Reliable, &numbered(number, 8))
+            .unwrap();
+        rig.host.flush();
+        handed_over += usize::from(rig.host.queued_bytes(peer, Lane::Reliable) == 0);
+    }
+    assert!((128..150).contains(&handed_over), "{handed_over}");
+    rig.run(secs(1));
+    assert_eq!(
+        numbers(&rig.clients[0], Lane::Reliable),
+        Vec::from_iter(0..2000)
+    );
+}
