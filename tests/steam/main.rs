@@ -5,6 +5,7 @@
 pub mod process;
 
 mod lobbies;
+mod matches;
 mod own_client;
 mod party;
 mod reasons;
