@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::error::SocketError;
 use super::ffi::{Setting, key};
+use super::send_buffer::SendLimits;
 use crate::transport::MAX_RELIABLE_BYTES;
 
 const KIB: usize = 1024;
@@ -23,7 +24,7 @@ pub struct SocketConfig {
     timeout: Option<Duration>,
     pub(super) linger_timeout: Duration,
     send_rate: u32,
-    pub(super) send_buffer_bytes: usize,
+    pub(super) send_limits: SendLimits,
     receive_buffer_bytes: usize,
     receive_buffer_messages: usize,
     packet_bytes: usize,
@@ -38,7 +39,10 @@ impl Default for SocketConfig {
             timeout: Some(Duration::from_secs(10)),
             linger_timeout: Duration::from_secs(10),
             send_rate: 256 * 1024,
-            send_buffer_bytes: 512 * KIB,
+            send_limits: SendLimits {
+                bytes: 512 * KIB,
+                tiny_messages: 3072,
+            },
             receive_buffer_bytes: 32 * MIB,
             receive_buffer_messages: 131_072,
             packet_bytes: 1300,
@@ -86,7 +90,17 @@ impl SocketConfig {
     ///
     /// Past it a send is refused. An empty buffer takes a message of any legal size.
     pub fn with_send_buffer_bytes(mut self, bytes: usize) -> Self {
-        self.send_buffer_bytes = bytes;
+        self.send_limits.bytes = bytes;
+        self
+    }
+
+    /// About how many reliable messages under 512 bytes, sent in a row, may be undelivered: at least
+    /// 256, default 3,072. Past it a send is refused.
+    ///
+    /// More allows more of them a second, but lets a lost packet or a busy computer stall GNS for
+    /// seconds. It is better to put many into one message, as an endpoint does.
+    pub fn with_tiny_messages_in_flight(mut self, messages: usize) -> Self {
+        self.send_limits.tiny_messages = messages;
         self
     }
 
@@ -144,8 +158,12 @@ impl SocketConfig {
         let connect_ms = timeout_ms(Some(self.connect_timeout)) as usize;
         check("connect_timeout (ms)", connect_ms, 1..=i32::MAX as usize)?;
         check("send_rate (bytes/s)", self.send_rate as usize, SEND_RATES)?;
-        let send_bytes = self.send_buffer_bytes;
-        check("send_buffer_bytes", send_bytes, 4 * KIB..=MAX_BUFFER / 4)?;
+        let SendLimits {
+            bytes,
+            tiny_messages,
+        } = self.send_limits;
+        check("send_buffer_bytes", bytes, 4 * KIB..=MAX_BUFFER / 4)?;
+        check("tiny_messages_in_flight", tiny_messages, 256..=MAX_BUFFER)?;
         let (bytes, messages) = (self.receive_buffer_bytes, self.receive_buffer_messages);
         check(
             "receive_buffer_bytes",

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::config::{rate_settings, timeout_setting};
 use super::ffi::{Handle, RawStatus, SCOPE_CONNECTION};
 use super::library::Library;
+use super::send_buffer::{Backlog, SendBuffer, SendLimits};
 use crate::transport::{
     ConnectionStatus, Delivery, Identity, LaneConfig, MAX_LANES, MAX_RELIABLE_BYTES,
     MAX_UNRELIABLE_BYTES, TransportError,
@@ -13,8 +14,6 @@ use crate::transport::{
 
 /// The library forgets the largest jitter each time it is asked, so we keep it for this long.
 const KEEP_JITTER_FOR: Duration = Duration::from_secs(1);
-/// What the library may add to a reliable message in its count of pending bytes.
-const MAX_HEADER_BYTES: usize = 16;
 
 /// What waits on one lane of a connection.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -59,9 +58,7 @@ pub(super) struct Connection {
     send_rate: Option<u32>,
     timeout: Option<Option<Duration>>,
     unflushed: [Unflushed; MAX_LANES],
-    /// What the send buffer held when we last asked, plus all that was sent since. The library needs
-    /// asking again only when this reaches the limit.
-    buffered_bytes: usize,
+    send_buffer: SendBuffer,
     jitter: Cell<Option<(Duration, Instant)>>,
 }
 
@@ -77,7 +74,7 @@ impl Connection {
             send_rate: None,
             timeout: None,
             unflushed: Default::default(),
-            buffered_bytes: 0,
+            send_buffer: SendBuffer::default(),
             jitter: Cell::new(None),
         }
     }
@@ -140,7 +137,7 @@ impl Connection {
         lane: u8,
         delivery: Delivery,
         len: usize,
-        buffer_bytes: usize,
+        limits: SendLimits,
     ) -> Result<Handle, TransportError> {
         let is_open = self.phase == Phase::Open && !self.has_ended;
         let handle = self
@@ -158,14 +155,9 @@ impl Connection {
         if usize::from(lane) >= lanes {
             return Err(TransportError::NoSuchLane { lane, lanes });
         }
-        if self.buffered_bytes + len > buffer_bytes {
-            let status = self.status(library).ok_or(TransportError::NotConnected)?;
-            self.buffered_bytes = status.pending_reliable_bytes + status.pending_unreliable_bytes;
-            if self.buffered_bytes > 0 && self.buffered_bytes + len > buffer_bytes {
-                return Err(TransportError::BufferFull);
-            }
-        }
-        Ok(handle)
+        let ask = || backlog(library, handle, &self.unflushed);
+        let has_room = self.send_buffer.has_room(len, limits, ask);
+        has_room.then_some(handle).ok_or(TransportError::BufferFull)
     }
 
     /// Counts a message that [`admit`](Self::admit) passed into the outbox.
@@ -175,7 +167,7 @@ impl Connection {
             Delivery::Reliable => unflushed.reliable += len,
             Delivery::Unreliable => unflushed.unreliable += len,
         }
-        self.buffered_bytes += len + MAX_HEADER_BYTES;
+        self.send_buffer.count(delivery, len);
     }
 
     pub(super) fn count_flushed(&mut self) {
@@ -237,6 +229,20 @@ impl Connection {
                 sample
             }
         }
+    }
+}
+
+/// A connection that is gone has none, and the flush finds that out.
+fn backlog(library: &Library, handle: Handle, unflushed: &[Unflushed]) -> Backlog {
+    let Some((raw, _)) = library.status(handle, 0) else {
+        return Backlog::default();
+    };
+    let unflushed = |part: fn(&Unflushed) -> usize| unflushed.iter().map(part).sum::<usize>();
+    let reliable = count(raw.pending_reliable) + unflushed(|lane| lane.reliable);
+    let unreliable = count(raw.pending_unreliable) + unflushed(|lane| lane.unreliable);
+    Backlog {
+        pending_bytes: reliable + unreliable,
+        undelivered_reliable_bytes: reliable + count(raw.unacked_reliable),
     }
 }
 

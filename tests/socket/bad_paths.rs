@@ -121,3 +121,29 @@ fn status_shows_the_paths_delay_jitter_and_traffic() {
         (has_traffic && status.ping >= delay && status.jitter >= jitter / 5).then_some(())
     });
 }
+
+#[test]
+fn tiny_messages_that_go_unacknowledged_are_limited_in_number_and_none_is_lost() {
+    let (
+        Pair {
+            mut server,
+            mut client,
+            to_server,
+            ..
+        },
+        proxy,
+    ) = proxied(patient().with_tiny_messages_in_flight(256));
+    proxy.partition();
+    let taken = (0..=u16::MAX).take_while(|number| {
+        client
+            .send_now(to_server, 0, Reliable, &number.to_le_bytes())
+            .is_ok()
+    });
+    let mut sent = Vec::from_iter(taken.map(|number| number.to_le_bytes().to_vec()));
+    assert_eq!(sent.len(), 256);
+    proxy.heal();
+    until(|| client.send_now(to_server, 0, Reliable, b"more").ok());
+    sent.push(b"more".into());
+    drop(client);
+    assert_eq!(read_to_close(&mut server).0, sent);
+}

@@ -18,7 +18,7 @@ const LANE: LaneConfig = LaneConfig {
 /// that length, which for an empty one is a crash.
 #[test]
 fn reliable_messages_of_every_header_size_are_freed_safely() {
-    let mut pair = Pair::with(patient().with_send_rate(10 << 20));
+    let mut pair = Pair::with(patient().with_send_rate(1 << 20));
     for len in [0, 0, 1, 31, 32, 64, 4095, 4096, 524_288] {
         let payload = vec![len as u8; len];
         until(|| {
@@ -78,7 +78,7 @@ fn a_reader_that_stays_away_for_a_minute_of_traffic_holds_nothing_up() {
         mut client,
         to_server,
         ..
-    } = Pair::with(patient().with_send_rate(8 << 20));
+    } = Pair::with(patient().with_send_rate(1 << 20));
     let numbered = |number: u32| number.to_le_bytes().repeat(128);
     for number in 0..12_000 {
         until(|| {

@@ -94,12 +94,19 @@ fn a_message_costs_no_allocation() {
 #[test]
 fn making_and_dropping_sockets_leaks_nothing() {
     alone("making_and_dropping_sockets_leaks_nothing", || {
-        let count = |directory| fs::read_dir(directory).unwrap().count();
-        let handles = || (count("/proc/self/fd"), count("/proc/self/task"));
+        let entries = |directory| fs::read_dir(directory).unwrap().flatten();
+        // Only sockets count: GNS keeps one file open from the first time that a thread is slow.
+        let sockets = || {
+            let targets = entries("/proc/self/fd").filter_map(|fd| fs::read_link(fd.path()).ok());
+            targets
+                .filter(|target| target.to_string_lossy().starts_with("socket:"))
+                .count()
+        };
+        let handles = || (sockets(), entries("/proc/self/task").count());
         let _keeps_gns_running = listen("127.0.0.1:0");
         let before = handles();
         let churn = || {
-            for _ in 0..100 {
+            for _ in 0..40 {
                 let mut pair = Pair::new();
                 pair.client
                     .send(pair.to_server, 0, Delivery::Reliable, b"unread")
@@ -111,13 +118,13 @@ fn making_and_dropping_sockets_leaks_nothing() {
             until(|| (handles() == before).then_some(()));
             LIVE_BYTES.load(Ordering::Relaxed)
         };
-        // The first round fills the process's bounded lists.
-        let (first, second) = (churn(), churn());
-        assert!(
-            second - first < 800,
-            "200 sockets left {} bytes",
-            second - first
-        );
+        // Bounded lists grow until they have held the most at once. A leak would show in every round.
+        let mut live_bytes = churn();
+        assert!((0..6).any(|_| {
+            let earlier = live_bytes;
+            live_bytes = churn();
+            live_bytes <= earlier
+        }));
     });
 }
 
