@@ -312,9 +312,11 @@ unsafe extern "C" fn log(level: i32, text: *const c_char) {
     }
     // SAFETY: the library passes a C string that lives for the call.
     let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+    // This assertion fails harmlessly when a port is closed just before the library's thread polls.
+    let is_false_alarm = text.contains("Assertion Failed: pSock->m_callback.m_fnCallback");
     let text = Escaped(text.trim_end());
     match level {
-        ..=2 => tracing::warn!(target: "tickwire::gns", "{text}"),
+        ..=2 if !is_false_alarm => tracing::warn!(target: "tickwire::gns", "{text}"),
         3..=4 => tracing::info!(target: "tickwire::gns", "{text}"),
         _ => tracing::debug!(target: "tickwire::gns", "{text}"),
     }

@@ -105,6 +105,13 @@ impl<S> Socket<S> {
     }
 }
 
+impl Socket<Server> {
+    /// The address on which it listens, with the port that 0 picked. Only on Steam is there none.
+    pub fn local_addr(&self) -> Option<SocketAddr> {
+        self.driver.local_addr()
+    }
+}
+
 impl Socket<Client> {
     /// The connection that `connect`, or the latest `reconnect`, began.
     pub fn connection(&self) -> ConnectionId {

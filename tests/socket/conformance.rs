@@ -1,7 +1,6 @@
 //! The promises of every transport.
 
 use tickwire::socket::{Client, Server, Socket};
-use tickwire::transport::Transport;
 use tickwire::transport::conformance::{self, Harness, SetupError};
 
 use crate::rig;

@@ -66,6 +66,11 @@ impl<'a> Peer<'a> {
         Self::new(player, session)
     }
 
+    fn host_for_two(player: &'a Player) -> (Self, Lobby) {
+        let (socket, lobby) = player.steam().host(private()).unwrap();
+        (Self::host(player, socket, &lobby, 2), lobby)
+    }
+
     fn join(player: &'a Player, lobby: LobbyId, config: impl Into<SessionConfig>) -> Self {
         let (socket, _) = player.steam().join(lobby).unwrap();
         Self::new(player, Session::join(socket, config).unwrap())
@@ -139,8 +144,7 @@ impl<'a> Peer<'a> {
 fn an_invited_friend_plays_is_kicked_and_joins_again() {
     play(|stage| {
         stage.role(ANA, |ana| {
-            let (socket, lobby) = ana.steam().host(private()).unwrap();
-            let mut host = Peer::host(ana, socket, &lobby, 2);
+            let (mut host, lobby) = Peer::host_for_two(ana);
             lobby.invite(BEN.steam_id()).unwrap();
             host.play_to(150);
             let mut members = host.session.members().iter();
@@ -177,8 +181,7 @@ fn an_invited_friend_plays_is_kicked_and_joins_again() {
 fn a_seat_goes_back_to_its_account_and_to_no_other() {
     play(|stage| {
         stage.role(ANA, |ana| {
-            let (socket, lobby) = ana.steam().host(private()).unwrap();
-            let mut host = Peer::host(ana, socket, &lobby, 2);
+            let (mut host, _) = Peer::host_for_two(ana);
             host.until(|_, event| matches!(event, Some(Event::MemberDropped(..))).then_some(()));
             ana.post("dropped", "");
             host.wait("back");
@@ -221,8 +224,7 @@ fn a_seat_goes_back_to_its_account_and_to_no_other() {
 fn a_cold_launch_joins_the_lobby_on_its_command_line() {
     play(|stage| {
         stage.role(ANA, |ana| {
-            let (socket, lobby) = ana.steam().host(private()).unwrap();
-            let mut host = Peer::host(ana, socket, &lobby, 2);
+            let (mut host, lobby) = Peer::host_for_two(ana);
             lobby.invite(BEN.steam_id()).unwrap();
             ana.hub("click", BEN.id);
             host.wait("playing");

@@ -1,7 +1,5 @@
 //! The real `libsteam_api`, with no Steam client to talk to.
 
-use std::env;
-
 use tickwire::steam::{Steam, SteamError};
 
 use crate::stage::*;
@@ -9,9 +7,8 @@ use crate::stage::*;
 #[test]
 fn steam_gives_a_clear_error_and_the_lan_still_works() {
     play(|stage| {
-        // Cargo has put the real library on this path. The role's empty home has no Steam in it.
-        let real = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        stage.role_with(ANA, |command| _ = command.env("LD_LIBRARY_PATH", real), |_ana| {
+        // The executable's own search path leads to the real library. The role's home has no Steam in it.
+        stage.role_with(ANA, |command| _ = command.env_remove("LD_LIBRARY_PATH"), |_ana| {
             // A function that failed to resolve would have given another error.
             let error = Steam::init(APP_ID).unwrap_err();
             assert!(matches!(&error, SteamError::NotRunning(text) if !text.is_empty() && !text.contains("stand-in")));
@@ -26,7 +23,6 @@ fn steam_gives_a_clear_error_and_the_lan_still_works() {
 fn meet_on_the_lan(player: &Player) {
     use tickwire::endpoint::{Endpoint, EndpointConfig, Event};
     use tickwire::socket::Socket;
-    use tickwire::transport::Transport;
 
     let config = || EndpointConfig::new(crate::party::game());
     let server = Socket::new().unwrap().listen("127.0.0.1:0").unwrap();
