@@ -474,3 +474,29 @@ fn control_passes_bulk_data_that_was_handed_over_for_a_slower_frame() {
     star.clients[0].frame(&star.network);
     assert_eq!(star.clients[0].seen, [Seen::Reliable(HOST, b"seal".into())]);
 }
+
+#[test]
+fn a_steady_frame_allocates_nothing() {
+    let mut star = Star::joined(8, Link::lan());
+    let mut play = |frames: usize| {
+        let mut taken = 0;
+        for _ in 0..frames {
+            star.network.advance(FRAME);
+            let sides = std::iter::once(&mut star.host).chain(&mut star.clients);
+            for (index, Side { endpoint, .. }) in sides.enumerate() {
+                endpoint.poll(star.network.now());
+                while endpoint.next_control().is_some() {
+                    taken += 1;
+                }
+                for peer in if index == 0 { 1..9 } else { 0..1 }.map(PeerId::new) {
+                    endpoint.send_control(peer, false, &[0; 60]).unwrap();
+                    endpoint.send_control(peer, true, &[0; 20]).unwrap();
+                }
+                endpoint.flush();
+            }
+        }
+        assert!(taken >= (frames - 1) * 32);
+    };
+    play(1000);
+    assert_eq!(crate::allocations::allocated_bytes(|| play(3000)), 0);
+}
