@@ -269,6 +269,9 @@ impl Incoming {
             .receive(record)?
             .map(|change| match change {
                 Change::Offered(offer) => self.answer(offer, outgoing, sinks.config),
+                Change::OutOfMemory(offer) => {
+                    self.decline(offer.number, CancelCause::OutOfMemory, outgoing)
+                }
                 Change::Aborted(offer) => Event::TransferCancelled {
                     id: self.transfer_id(offer.number, false),
                     cause: CancelCause::Peer,
@@ -292,18 +295,18 @@ impl Incoming {
 
     fn answer(&mut self, offer: Offer, outgoing: &mut Outgoing, config: &EndpointConfig) -> Event {
         let Offer { number, tag, len } = offer;
-        let (id, limit) = (
-            self.transfer_id(number, false),
-            config.max_transfer_bytes as u64,
-        );
-        let cause = if len > limit {
-            CancelCause::TooLarge { limit }
-        } else if self.game_transfer.accept() {
-            return Event::TransferStarted { id, tag, len };
-        } else {
-            CancelCause::OutOfMemory
-        };
+        let limit = config.max_transfer_bytes as u64;
+        if len > limit {
+            return self.decline(number, CancelCause::TooLarge { limit }, outgoing);
+        }
+        self.game_transfer.accept();
+        let id = self.transfer_id(number, false);
+        Event::TransferStarted { id, tag, len }
+    }
+
+    fn decline(&self, number: u64, cause: CancelCause, outgoing: &mut Outgoing) -> Event {
         outgoing.notify(&Notice::Declined { number, cause });
+        let id = self.transfer_id(number, false);
         Event::TransferCancelled { id, cause }
     }
 
@@ -312,7 +315,11 @@ impl Incoming {
         record: &[u8],
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Reason> {
-        if let Some(Change::Offered(offer)) = self.control_transfer.receive(record)? {
+        let change = self.control_transfer.receive(record)?;
+        if let Some(Change::OutOfMemory(_)) = change {
+            return Err(Reason::Lost(CancelCause::OutOfMemory.to_string()));
+        }
+        if let Some(Change::Offered(offer)) = change {
             let expected = self
                 .expected_transfers
                 .iter()
@@ -324,9 +331,7 @@ impl Incoming {
                 let text = format!("a transfer of {} bytes that nobody asked for", offer.len);
                 return Err(Reason::ProtocolViolation(text));
             }
-            if !self.control_transfer.accept() {
-                return Err(Reason::Lost(CancelCause::OutOfMemory.to_string()));
-            }
+            self.control_transfer.accept();
         }
         if let Some((offer, data)) = self.control_transfer.take_finished() {
             self.hold(Account::Stream(Stream::ControlBulk), data.len());

@@ -13,6 +13,10 @@ pub(super) const MAX_TRANSFERS: usize = 64;
 /// Room for any record but a piece.
 pub(super) const MIN_RECORD_ROOM: usize = 64;
 
+/// A transfer's buffer is at most this many times what has come, or `FIRST_BYTES` if that is more.
+const GROWTH: usize = 16;
+const FIRST_BYTES: usize = 4096;
+
 const CONTROL_BIT: u8 = 1;
 const START: u8 = 0;
 const PIECE: u8 = 2;
@@ -167,6 +171,18 @@ pub(super) enum Change {
     /// Follow it with [`TransferReceiver::accept`], or the pieces are thrown away.
     Offered(Offer),
     Aborted(Offer),
+    /// The rest of its pieces are thrown away.
+    OutOfMemory(Offer),
+}
+
+/// Makes room for `needed` bytes of `total`, so that a mere claim reserves little. The sizes are
+/// counted down from `total`, which keeps the last and largest copy to a small share of it.
+fn grow(data: &mut Vec<u8>, needed: usize, total: usize) -> bool {
+    let mut size = total;
+    while needed > data.capacity() && size / GROWTH >= needed.max(FIRST_BYTES) {
+        size /= GROWTH;
+    }
+    needed <= data.capacity() || data.try_reserve_exact(size - data.len()).is_ok()
 }
 
 #[derive(Debug)]
@@ -203,6 +219,10 @@ impl TransferReceiver {
                 arriving.missing = (arriving.missing.checked_sub(piece.len() as u64))
                     .ok_or(Malformed::Invalid("piece: it runs past its transfer's end"))?;
                 if let Some(data) = &mut arriving.data {
+                    if !grow(data, data.len() + piece.len(), arriving.offer.len as usize) {
+                        arriving.data = None;
+                        return Ok(Some(Change::OutOfMemory(arriving.offer)));
+                    }
                     data.extend_from_slice(piece);
                 }
                 Ok(None)
@@ -218,14 +238,11 @@ impl TransferReceiver {
         }
     }
 
-    /// Reserves room for what was just offered, untouched until pieces fill it. False if there is none.
-    pub(super) fn accept(&mut self) -> bool {
-        self.current.as_mut().is_some_and(|arriving| {
-            let mut data = Vec::new();
-            let len = usize::try_from(arriving.offer.len).unwrap_or(usize::MAX);
-            arriving.data = data.try_reserve_exact(len).is_ok().then_some(data);
-            arriving.data.is_some()
-        })
+    /// Keeps the pieces of what was just offered, whose size the caller has checked.
+    pub(super) fn accept(&mut self) {
+        if let Some(arriving) = &mut self.current {
+            arriving.data = Some(Vec::new());
+        }
     }
 
     pub(super) fn take_finished(&mut self) -> Option<(Offer, Vec<u8>)> {
