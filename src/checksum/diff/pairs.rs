@@ -4,10 +4,14 @@ use std::cell::Cell;
 
 use super::align::{Sketch, Step, align};
 use crate::checksum::dump::{Container, Item, Kind, Value, preview};
-use crate::text::Escaped;
+use crate::text::{Escaped, cut};
 
 /// Longer sequences are aligned only this far from their first difference.
 const MAX_ALIGNED_ITEMS: usize = 1 << 21;
+/// The entries of a larger map pair up in order, because its index would be many times its size.
+const MAX_INDEXED_ITEMS: usize = 1 << 22;
+/// Any name fits, unless escapes have swollen it.
+const MAX_LABEL_BYTES: usize = 256;
 
 /// One step of a path.
 #[derive(Debug, Clone, Copy)]
@@ -22,7 +26,7 @@ impl Label<'_> {
     pub(super) fn text(self) -> String {
         match self {
             Self::Part(name) => Escaped(name).to_string(),
-            Self::Field(name) => format!(".{}", Escaped(name)),
+            Self::Field(name) => format!(".{}", cut(&Escaped(name).to_string(), MAX_LABEL_BYTES)),
             Self::Index(index) => format!("[{index}]"),
             Self::Key(key) => format!("[{}]", preview(key)),
         }
@@ -50,6 +54,13 @@ impl Budget {
             sketched_bytes: Cell::new(256 << 20),
         }
     }
+
+    /// Whether there was enough left for one more pass over both containers.
+    fn spend_pass(&self, left: Container<'_>, right: Container<'_>) -> bool {
+        let bytes = left.bytes_left() + right.bytes_left();
+        let rest = self.sketched_bytes.get().checked_sub(bytes);
+        rest.map(|rest| self.sketched_bytes.set(rest)).is_some()
+    }
 }
 
 /// Calls `visit` with each pair of items. An item that the other side may have lost to truncation
@@ -65,7 +76,7 @@ pub(super) fn for_each<'a>(
         visit(Pair { label, left, right });
     };
     match left.kind {
-        Kind::Map | Kind::Struct => by_key(left, right, &mut |label, ours, theirs| {
+        Kind::Map | Kind::Struct => by_key(left, right, budget, &mut |label, ours, theirs| {
             if !(ours.is_none() && left.truncated || theirs.is_none() && right.truncated) {
                 visit(label, ours, theirs);
             }
@@ -107,13 +118,10 @@ fn by_order<'a>(
 }
 
 fn steps<'a>(mut left: Container<'a>, mut right: Container<'a>, budget: &Budget) -> Vec<Step> {
-    let bytes = left.bytes_left() + right.bytes_left();
-    let bytes_left = budget.sketched_bytes.get().checked_sub(bytes);
     // The places in a tuple are fixed, so nothing was inserted.
-    let Some(bytes_left) = bytes_left.filter(|_| left.kind != Kind::Tuple) else {
+    if left.kind == Kind::Tuple || !budget.spend_pass(left, right) {
         return Vec::new();
-    };
-    budget.sketched_bytes.set(bytes_left);
+    }
 
     let same = |(a, b): &(Item<'_>, Item<'_>)| a.value.fingerprint() == b.value.fingerprint();
     let head = left.zip(right).take_while(same).count();
@@ -152,7 +160,31 @@ fn key_of(item: Item<'_>) -> u64 {
     item.key.map_or(0, Value::fingerprint)
 }
 
-fn by_key<'a>(left: Container<'a>, right: Container<'a>, visit: Visit<'_, 'a>) {
+/// Pairs two entries only if they have the same place and the same key.
+fn in_order<'a>(
+    mut left: Container<'a>,
+    mut right: Container<'a>,
+    label: impl Fn(Item<'a>) -> Label<'a>,
+    visit: Visit<'_, 'a>,
+) {
+    loop {
+        match (left.next(), right.next()) {
+            (None, None) => return,
+            (Some(ours), Some(theirs)) if key_of(ours) == key_of(theirs) => {
+                visit(label(ours), Some(ours), Some(theirs))
+            }
+            (ours, theirs) => {
+                ours.into_iter()
+                    .for_each(|ours| visit(label(ours), Some(ours), None));
+                theirs
+                    .into_iter()
+                    .for_each(|theirs| visit(label(theirs), None, Some(theirs)));
+            }
+        }
+    }
+}
+
+fn by_key<'a>(left: Container<'a>, right: Container<'a>, budget: &Budget, visit: Visit<'_, 'a>) {
     let label = |item: Item<'a>| match item.key {
         Some(Value::Text(name)) if left.kind == Kind::Struct => Label::Field(name),
         key => Label::Key(key.unwrap_or(Value::Unit)),
@@ -162,7 +194,9 @@ fn by_key<'a>(left: Container<'a>, right: Container<'a>, visit: Visit<'_, 'a>) {
             .zip(right)
             .for_each(|(ours, theirs)| visit(label(ours), Some(ours), Some(theirs)));
     }
-    let (mut index, repeated) = index(left, right);
+    let Some((mut index, repeated)) = index(left, right, budget) else {
+        return in_order(left, right, label, visit);
+    };
     for ours in left {
         let key = key_of(ours);
         let value = repeated
@@ -190,8 +224,19 @@ fn by_key<'a>(left: Container<'a>, right: Container<'a>, visit: Visit<'_, 'a>) {
     }
 }
 
-/// The right side's entries, and the keys that repeat on either side, both sorted.
-fn index(left: Container<'_>, mut right: Container<'_>) -> (Vec<Entry>, Vec<u64>) {
+/// The right side's entries, and the keys that repeat on either side, both sorted. `None` if they
+/// would cost too much.
+fn index(
+    left: Container<'_>,
+    mut right: Container<'_>,
+    budget: &Budget,
+) -> Option<(Vec<Entry>, Vec<u64>)> {
+    let is_huge = |mut side: Container<'_>| {
+        side.bytes_left() > MAX_INDEXED_ITEMS && side.nth(MAX_INDEXED_ITEMS).is_some()
+    };
+    if is_huge(left) || is_huge(right) {
+        return None;
+    }
     let mut repeated = Vec::new();
     for side in [left, right] {
         let mut keys: Vec<_> = side.map(key_of).collect();
@@ -201,6 +246,10 @@ fn index(left: Container<'_>, mut right: Container<'_>) -> (Vec<Entry>, Vec<u64>
                 .filter(|run| run.len() > 1)
                 .map(|run| run[0]),
         );
+    }
+    // A repeated key's values are hashed whole, and would be again at each level inside them.
+    if !repeated.is_empty() && !budget.spend_pass(left, right) {
+        return None;
     }
     repeated.sort_unstable();
     let mut entries = Vec::new();
@@ -216,5 +265,5 @@ fn index(left: Container<'_>, mut right: Container<'_>) -> (Vec<Entry>, Vec<u64>
         });
     }
     entries.sort_unstable();
-    (entries, repeated)
+    Some((entries, repeated))
 }

@@ -11,6 +11,8 @@ const CONTEXT_ITEMS: usize = 2;
 const CONTEXT_FIELDS: usize = 16;
 /// Past this many rows the outline shows no more equal neighbours.
 const MAX_CONTEXT_ROWS: usize = 30_000;
+/// Past this many rows differences are only counted. Each can open a row at every level above it.
+const MAX_ROWS: usize = 100_000;
 /// A longer path loses its middle.
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -115,7 +117,7 @@ impl<'a> Walk<'a, '_> {
     }
 
     fn is_listing(&self) -> bool {
-        self.diff.differences.len() < self.list_end
+        self.diff.differences.len() < self.list_end && self.rows.len() < MAX_ROWS
     }
 
     /// Whether the pair differs. If not, it adds no rows.
