@@ -35,6 +35,13 @@ pub(crate) struct Evidence {
 }
 
 impl Evidence {
+    /// Every player that it names.
+    pub(crate) fn players(&self) -> impl Iterator<Item = PlayerId> {
+        let holders = self.sides.iter().flat_map(|side| &side.players);
+        let witnesses = self.witnesses.iter().map(|witness| witness.player);
+        witnesses.chain(holders.chain(self.verdict.players()).copied())
+    }
+
     pub(crate) fn encode(&self) -> Bytes {
         let mut out = Vec::new();
         self.verdict.encode(&mut out);

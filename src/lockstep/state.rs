@@ -49,6 +49,17 @@ pub(crate) struct PlayerState {
     pieces: Vec<u8>,
 }
 
+/// A game may index an array with any player that it is handed, so each must have a seat.
+pub(crate) fn check_players(
+    players: impl IntoIterator<Item = PlayerId>,
+    seats: usize,
+) -> Result<(), Malformed> {
+    match players.into_iter().all(|player| player.index() < seats) {
+        true => Ok(()),
+        false => Err(Malformed::Invalid("player")),
+    }
+}
+
 /// What one frame did.
 #[derive(Debug)]
 pub(crate) struct Effects {
@@ -158,10 +169,9 @@ impl MatchState {
                 return Err(Malformed::Invalid("play in a frame without a tick"));
             }
             Item::Control(control) => {
-                match control {
-                    Control::Paused(_) => self.paused = true,
-                    Control::Resumed(_) => self.paused = false,
-                    _ => {}
+                if let Control::Paused(by) | Control::Resumed(by) = control {
+                    check_players([by], self.players.len())?;
+                    self.paused = matches!(control, Control::Paused(_));
                 }
                 out.controls.push(control);
             }

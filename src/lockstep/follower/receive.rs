@@ -11,9 +11,11 @@ use crate::lockstep::frame::read_player;
 use crate::lockstep::journal::Entry;
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
 use crate::lockstep::log::Log;
+use crate::lockstep::member::Member;
 use crate::lockstep::notice::Notice;
 use crate::lockstep::outbox::Cargo;
 use crate::lockstep::runner::Runner;
+use crate::lockstep::state::check_players;
 use crate::lockstep::upstream::Upstream;
 use crate::reason::Reason;
 use crate::text::is_unsafe;
@@ -121,7 +123,9 @@ impl Follower {
             self.waiting_for.clear();
             let mut waiting = Reader::new(frames.waiting);
             while !waiting.is_empty() {
-                self.waiting_for.push(read_player(&mut waiting)?);
+                let player = read_player(&mut waiting)?;
+                check_players([player], seating.runner.settings.max_players)?;
+                self.waiting_for.push(player);
             }
         }
         if seating.inbox.len() as u64 > MAX_BACKLOG_FRAMES
@@ -136,13 +140,17 @@ impl Follower {
 
     fn news(&mut self, message: Downstream<'_>) -> Result<(), Malformed> {
         let runner = &mut self.seating.as_mut().ok_or(OUT_OF_TURN)?.runner;
+        let seats = runner.settings.max_players;
         match message {
             Downstream::Sync {
                 origin,
                 from,
                 fresh,
             } => self.sync(origin, from, fresh)?,
-            Downstream::Roster(members) => self.roster.update(members, &mut self.notices),
+            Downstream::Roster(members) => {
+                check_players(members.iter().filter_map(Member::player), seats)?;
+                self.roster.update(members, &mut self.notices);
+            }
             Downstream::Gone { seat, held, reason } => {
                 self.roster.remove(seat, held, reason, &mut self.notices);
             }
@@ -162,14 +170,20 @@ impl Follower {
                 if let Some(sums) = runner.ledger.parts(tick) {
                     sums.encode(&mut parts);
                 }
+                // The host asks once for each check, in order. A repeat would get kilobytes for two bytes.
+                runner.ledger.settle(tick);
                 self.tell(&Upstream::Parts(tick, &parts));
             }
             Downstream::Verdict(verdict) => {
+                check_players(verdict.players().iter().copied(), seats)?;
                 runner.suspects = verdict.parts().to_vec();
                 self.notices.push(Notice::Desync(verdict.clone()));
                 self.verdict = Some(verdict);
             }
-            Downstream::Unchecked(players) => self.notices.push(Notice::Unchecked(players)),
+            Downstream::Unchecked(players) => {
+                check_players(players.iter().copied(), seats)?;
+                self.notices.push(Notice::Unchecked(players));
+            }
             Downstream::KeepState => self.keep_state = true,
             Downstream::Chat(seat, text) => {
                 if let Some(member) = self.roster.get(seat) {
@@ -189,6 +203,8 @@ impl Follower {
             Cargo::Evidence if self.seating.is_none() || self.has_ended() => {}
             Cargo::Evidence => {
                 let evidence = Box::new(Evidence::decode(&bytes)?);
+                let seats = self.settings().map_or(0, |settings| settings.max_players);
+                check_players(evidence.players(), seats)?;
                 self.journal.push(Entry::Evidence(evidence));
                 self.tell(&Upstream::GotEvidence);
             }
