@@ -1,5 +1,9 @@
 //! Deterministic lockstep and game messages over Valve's GameNetworkingSockets, on LAN and Steam.
 
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 pub mod testing;
 
 pub mod endpoint;

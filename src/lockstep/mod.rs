@@ -48,3 +48,13 @@ pub(crate) use runner::{Done, Duty, Probe, Runner};
 pub(crate) use sequencer::{Applicant, LinkHealth, Minutes, Sequencer};
 pub(crate) use snapshot::Unpacker;
 pub(crate) use state::{Effects, MatchState, Presence};
+
+/// What only the fuzzer reads from outside.
+#[cfg(any(test, fuzzing))]
+pub(crate) mod parsers {
+    pub(crate) use super::downstream::Downstream;
+    pub(crate) use super::frame::{Frame, Item};
+    pub(crate) use super::hello::Hello;
+    pub(crate) use super::snapshot::Packer;
+    pub(crate) use super::upstream::Upstream;
+}
