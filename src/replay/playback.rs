@@ -23,6 +23,16 @@ pub(crate) trait Source: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Source for T {}
 
+/// Whether the game has a state that the next frame follows from.
+#[derive(Clone, Copy, PartialEq)]
+enum Footing {
+    /// Not yet. A frame means that the match starts, and a snapshot is loaded.
+    Beginning,
+    /// No longer: the recording peer loaded a snapshot, which comes next.
+    Jump,
+    Ready,
+}
+
 pub(crate) struct Playback {
     reader: Reader<Box<dyn Source>>,
     pub(crate) runner: Runner,
@@ -34,8 +44,12 @@ pub(crate) struct Playback {
     pub(crate) error: Option<ReplayError>,
     /// The game is still loading, and will say when it is done.
     pub(crate) deferred: bool,
-    /// Whether the game has a state that the next frame follows from.
-    has_state: bool,
+    footing: Footing,
+    /// The match's first frame, which waits until the game has started and a tick is due.
+    first_frame: Option<Vec<u8>>,
+    /// How many records have been read since the last snapshot, it included, or since the beginning.
+    records_since_snapshot: u64,
+    has_started: bool,
     unpacker: Option<Unpacker>,
     ended: Option<Reason>,
     speed: f64,
@@ -60,7 +74,10 @@ impl Playback {
             verdict: None,
             error: None,
             deferred: false,
-            has_state: false,
+            footing: Footing::Beginning,
+            first_frame: None,
+            records_since_snapshot: 0,
+            has_started: false,
             unpacker: None,
             ended: None,
             speed: 1.0,
@@ -75,7 +92,7 @@ impl Playback {
     pub(crate) fn state(&self) -> State {
         match &self.ended {
             Some(reason) => State::Ended(reason.clone()),
-            None if !self.has_state || self.deferred => State::Loading,
+            None if self.footing != Footing::Ready || self.deferred => State::Loading,
             None if self.runner.state.tick < self.seek_to => State::CatchingUp,
             None if self.speed == 0.0 => State::Paused,
             None => State::Running,
@@ -91,21 +108,35 @@ impl Playback {
     }
 
     pub(crate) fn set_speed(&mut self, speed: f64) {
-        (self.speed, self.credit) = (speed, self.credit.min(0.5));
+        // Part of a tick is kept, or a game that sets a low speed in every frame would stand still.
+        (self.speed, self.credit) = (speed, self.credit.min(1f64.next_down()));
     }
 
     pub(crate) fn seek(&mut self, tick: Tick) -> Result<(), ReplayError> {
         let near = NEAR_SECONDS * u64::from(self.runner.settings.tick_rate());
-        let ahead = tick.0.checked_sub(self.runner.state.tick.0);
-        if !self.has_state || self.ended.is_some() || ahead.is_none_or(|ahead| ahead > near) {
-            self.reader.seek_snapshot(tick)?;
-            self.runner.abandon();
-            self.runner.ledger.clear();
-            (self.has_state, self.unpacker, self.ended) = (false, None, None);
-            self.agreed = Agreed::default();
+        let here = self.runner.state.tick;
+        let can_run_there = self.footing == Footing::Ready && self.ended.is_none() && tick >= here;
+        if !can_run_there || tick.0 - here.0 > near {
+            let snapshot = self.reader.seek_snapshot(tick)?;
+            if can_run_there && snapshot.is_none_or(|snapshot| snapshot < here) {
+                // The present state is nearer than any snapshot, so the reader comes back to it.
+                for _ in 0..self.records_since_snapshot {
+                    self.reader.next_record()?;
+                }
+            } else {
+                self.forget_state();
+            }
         }
         (self.seek_to, self.credit) = (tick, 0.5);
         Ok(())
+    }
+
+    fn forget_state(&mut self) {
+        self.runner.abandon();
+        self.runner.ledger.clear();
+        (self.footing, self.first_frame, self.unpacker) = (Footing::Beginning, None, None);
+        (self.records_since_snapshot, self.ended) = (0, None);
+        self.agreed = Agreed::default();
     }
 
     pub(crate) fn stop(&mut self, reason: Reason) {
@@ -146,12 +177,12 @@ impl Playback {
             }
             if let Some(unpacker) = self.unpacker.take_if(|unpacker| unpacker.is_done()) {
                 self.runner.load(unpacker.state, unpacker.game);
-                self.has_state = true;
-                self.members = Member::all_in(&self.runner.state);
+                self.take_footing();
                 continue;
             }
-            let is_due =
-                !self.has_state || self.credit >= 1.0 || self.runner.state.tick < self.seek_to;
+            let is_due = self.footing != Footing::Ready
+                || self.credit >= 1.0
+                || self.runner.state.tick < self.seek_to;
             if !is_due || self.deferred || self.unpacker.is_some() || self.records_left == 0 {
                 break;
             }
@@ -163,24 +194,48 @@ impl Playback {
         None
     }
 
+    fn take_footing(&mut self) {
+        self.footing = Footing::Ready;
+        self.members = Member::all_in(&self.runner.state);
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.notices.push(Notice::Started);
+        }
+    }
+
     fn read(&mut self) -> Result<(), ReplayError> {
-        let outcome = match self.reader.next_record()? {
-            // An empty frame marks a jump: the recording peer loaded the snapshot that follows.
+        let first_frame = self.first_frame.take();
+        let record = match &first_frame {
+            Some(frame) => Some(Record::Frame(frame)),
+            None => {
+                let record = self.reader.next_record()?;
+                if matches!(record, Some(Record::Snapshot { .. })) {
+                    self.records_since_snapshot = 0;
+                }
+                self.records_since_snapshot += 1;
+                record
+            }
+        };
+        let outcome = match record {
+            // An empty frame marks a jump.
             Some(Record::Frame([])) => {
-                self.has_state = false;
+                self.footing = Footing::Jump;
                 Ok(())
             }
-            Some(Record::Frame(frame)) => {
-                if !std::mem::replace(&mut self.has_state, true) {
-                    self.runner.start();
-                    self.notices.push(Notice::Started);
-                }
-                self.runner
+            Some(Record::Frame(frame)) => match self.footing {
+                Footing::Ready => self
+                    .runner
                     .run(frame, &mut self.notices)
-                    .map(|()| self.ran())
-            }
-            Some(Record::Snapshot { bytes, .. }) if !self.has_state => self.unpack(bytes),
-            Some(Record::Snapshot { .. }) => Ok(()),
+                    .map(|()| self.ran()),
+                Footing::Jump => Err(Malformed::Invalid("frame in place of a snapshot")),
+                Footing::Beginning => {
+                    self.first_frame = Some(frame.to_vec());
+                    self.runner.start();
+                    self.take_footing();
+                    Ok(())
+                }
+            },
+            Some(Record::Snapshot { .. }) if self.footing == Footing::Ready => Ok(()),
+            Some(Record::Snapshot { bytes, .. }) => self.unpack(bytes),
             Some(Record::Checksum { tick, sum }) => {
                 self.runner.ledger.expect(tick, sum);
                 Ok(())
