@@ -8,21 +8,21 @@ use std::time::{Duration, Instant};
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
-use super::reports::{self, ReportWriters};
+use super::reports::{self, ReportWriters, Tapes};
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::lockstep::{Entry, Evidence, Journal, MatchSettings, Scribe};
-use crate::replay::{Header, Record, RecordError, Recorder, Tape};
+use crate::replay::{Header, Record, RecordError, Recorder};
 
-/// Over two hours of eight players. A full tape starts again from a snapshot.
-const TAPE_BYTES: usize = 4 << 20;
+/// How long after a `Save` step that wrote nothing the game is asked again.
+const SAVE_RETRY_SECONDS: u64 = 10;
 /// A host can't fill a player's disk, or the memory of a game that reads no events.
 const MAX_REPORTS_PER_MATCH: u32 = 16;
 const MAX_WAITING_EVENTS: usize = 4;
 
-/// Something that takes records, once it has a state for them to start from.
-struct Track<T> {
-    sink: T,
+/// A recorder, which takes records once it has a state for them to start from.
+struct Track {
+    sink: Recorder,
     needs_snapshot: bool,
 }
 
@@ -31,13 +31,14 @@ pub(super) struct Archive {
     snapshot_interval: u64,
     /// Known from a match's first record on.
     header: Option<Header>,
-    tape: Option<Track<Tape>>,
+    tapes: Option<Tapes>,
     /// Given, and waiting for the header.
     writer: Option<Box<dyn Write + Send>>,
-    recorder: Option<Track<Recorder>>,
+    recorder: Option<Track>,
     /// Ended, and still being written.
     finishing: Vec<Recorder>,
-    wants_snapshot: bool,
+    /// Set while a snapshot that is needed has been asked for and has not come.
+    ask_again_at: Option<Tick>,
     next_snapshot: Option<Tick>,
     reports: u32,
     report_writers: ReportWriters,
@@ -50,11 +51,11 @@ impl Archive {
             report_dir: config.report_dir.clone(),
             snapshot_interval: config.replay_snapshot_interval,
             header: None,
-            tape: None,
+            tapes: None,
             writer: None,
             recorder: None,
             finishing: Vec::new(),
-            wants_snapshot: false,
+            ask_again_at: None,
             next_snapshot: None,
             reports: 0,
             report_writers: ReportWriters::default(),
@@ -74,13 +75,12 @@ impl Archive {
         match self.header.clone().filter(|_| at_once) {
             Some(header) => {
                 let sink = Recorder::start(writer, header)?;
-                (self.recorder, self.wants_snapshot) = (
-                    Some(Track {
-                        sink,
-                        needs_snapshot: true,
-                    }),
-                    true,
-                );
+                let needs_snapshot = true;
+                self.recorder = Some(Track {
+                    sink,
+                    needs_snapshot,
+                });
+                self.ask_again_at = None;
             }
             None => self.writer = Some(writer),
         }
@@ -99,10 +99,7 @@ impl Archive {
         settings.encode(&mut encoded);
         let header = Header::new(game.clone(), settings.tick_rate(), encoded);
         let needs_snapshot = false;
-        self.tape = (settings.checksum_interval() != 0).then(|| Track {
-            sink: Tape::new(header.clone(), TAPE_BYTES),
-            needs_snapshot,
-        });
+        self.tapes = (settings.checksum_interval() != 0).then(|| Tapes::new(header.clone()));
         match self
             .writer
             .take()
@@ -122,13 +119,23 @@ impl Archive {
 
     /// Whether the game should be asked to save, now that `tick` ticks have run.
     pub(super) fn wants_snapshot(&mut self, tick: Tick) -> bool {
+        let after = |ticks| Some(Tick(tick.0.saturating_add(ticks)));
         if self.recorder.is_some() && self.snapshot_interval != 0 {
-            let next = Tick(tick.0.saturating_add(self.snapshot_interval));
-            if tick >= *self.next_snapshot.get_or_insert(next) {
-                (self.next_snapshot, self.wants_snapshot) = (Some(next), true);
+            let is_due = self.next_snapshot.is_some_and(|next| tick >= next);
+            if is_due || self.next_snapshot.is_none() {
+                self.next_snapshot = after(self.snapshot_interval);
+            }
+            if is_due {
+                return true;
             }
         }
-        std::mem::take(&mut self.wants_snapshot)
+        let is_needed = self.tapes.as_ref().is_some_and(Tapes::needs_snapshot)
+            || self.recorder.as_ref().is_some_and(|it| it.needs_snapshot);
+        let asks = is_needed && self.ask_again_at.is_none_or(|at| tick >= at);
+        if let Some(header) = self.header.as_ref().filter(|_| asks) {
+            self.ask_again_at = after(SAVE_RETRY_SECONDS * u64::from(header.tick_rate_hz));
+        }
+        asks
     }
 
     pub(super) fn poll(&mut self, now: Instant) {
@@ -168,10 +175,8 @@ impl Archive {
     }
 
     fn push(&mut self, record: Record<'_>) {
-        if let Some(tape) = self.tape.as_mut().filter(|tape| !tape.needs_snapshot) {
-            tape.sink.push(record.clone());
-            tape.needs_snapshot = tape.sink.is_full();
-            self.wants_snapshot |= tape.needs_snapshot;
+        if let Some(tapes) = &mut self.tapes {
+            tapes.push(&record);
         }
         if let Some(track) = self.recorder.as_mut().filter(|track| !track.needs_snapshot) {
             track.sink.push(record);
@@ -179,14 +184,9 @@ impl Archive {
     }
 
     fn snapshot(&mut self, record: Record<'_>, loaded: bool) {
-        if let Some(tape) = self
-            .tape
-            .as_mut()
-            .filter(|tape| loaded || tape.needs_snapshot)
-        {
-            tape.sink.restart();
-            tape.sink.push(record.clone());
-            tape.needs_snapshot = false;
+        self.ask_again_at = None;
+        if let Some(tapes) = &mut self.tapes {
+            tapes.snapshot(&record, loaded);
         }
         let is_wanted = loaded || self.snapshot_interval != 0;
         if let Some(track) = self
@@ -212,7 +212,7 @@ impl Archive {
             return;
         };
         self.reports += 1;
-        let replay = self.tape.as_ref().map(|tape| tape.sink.recording());
+        let replay = self.tapes.as_ref().map(Tapes::recording);
         let report = reports::build(&header.game, evidence, replay);
         if let Some(dir) = &self.report_dir {
             self.report_writers.start(dir.clone(), report.clone());
@@ -240,7 +240,7 @@ impl Scribe for Archive {
                     track.sink.push(Record::End(reason));
                     self.finishing.push(track.sink);
                 }
-                (self.header, self.tape) = (None, None);
+                (self.header, self.tapes) = (None, None);
             }
         }
     }
