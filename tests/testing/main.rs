@@ -1,5 +1,9 @@
 //! The determinism checks that games run in their own tests.
 
+#[path = "../../examples/arena/world.rs"]
+pub mod world;
+
+mod arena;
 mod misuse;
 mod planted;
 mod sound;

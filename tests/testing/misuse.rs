@@ -170,3 +170,36 @@ fn bad_rules_and_a_dead_link_are_failures_and_no_hang() {
     let is_cause = |cause: &Cause| matches!(cause, Cause::Unfinished(_));
     assert_eq!(fail_with(dead, is_cause), [false, false, true]);
 }
+
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Atlas {
+    map: String,
+    fog: u64,
+    #[serde(skip)]
+    is_guest: bool,
+}
+
+impl Game for Atlas {
+    type Input = ();
+    type Command = ();
+}
+
+impl tickwire::Simulation for Atlas {
+    fn advance(&mut self, tick: &tickwire::Advance<'_, Self>) {
+        if tick.tick().get() == 0 {
+            self.map = "~".repeat(12 << 20);
+        }
+        self.fog += u64::from(self.is_guest);
+    }
+}
+
+#[test]
+fn a_copy_too_far_behind_for_the_kept_dumps_is_named_by_tick_and_part() {
+    let trial = Trial::<Atlas>::new(MatchConfig::new(2), |_| {})
+        .with_links([Link::perfect().with_delay(Duration::from_millis(500))]);
+    let mut trial =
+        trial.with_local_player(|atlas, me| atlas.is_guest = me.is_some_and(|me| me.get() == 1));
+    let failure = trial.play_online().unwrap_err().to_string();
+    let start = "seed 1, tick 1: player 0 and player 1 differ in state\n";
+    assert!(failure.starts_with(start), "{failure}");
+}
