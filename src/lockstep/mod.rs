@@ -9,6 +9,8 @@ mod downstream;
 mod evidence;
 mod follower;
 mod frame;
+#[cfg(test)]
+mod golden;
 mod hello;
 mod journal;
 mod ledger;

@@ -14,6 +14,8 @@ use crate::wire::Malformed;
 
 /// Each link's ping and loss are read once in this many polls.
 const HEALTH_STRIDE: usize = 16;
+/// A computer whose game is frozen acknowledges the host's packets more often than this.
+const RESPONSIVE: Duration = Duration::from_millis(700);
 
 pub(super) fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
@@ -90,7 +92,9 @@ fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {
         .map_or_else(LinkHealth::default, |link| LinkHealth {
             ping: link.ping,
             loss: link.stats.loss.unwrap_or(0.0),
-            responsive: endpoint.control_backlog(peer) == 0,
+            responsive: endpoint
+                .quiet_for(peer)
+                .is_some_and(|quiet| quiet < RESPONSIVE),
             uploaded: endpoint
                 .control_transfer_progress(peer)
                 .map_or(0, |(done, _)| done),

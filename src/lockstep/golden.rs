@@ -1,0 +1,323 @@
+//! Golden bytes of the lockstep protocol. A change here breaks play between releases, or stored replays.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::config::MatchConfig;
+use super::downstream::{Agreed, Downstream, Frames, Origin, Welcome};
+use super::evidence::{Evidence, Side, Witness};
+use super::frame::{Control, Frame, FrameWriter, RosterChange};
+use super::hello::{Build, Hello, Rejoin};
+use super::log::Run;
+use super::member::{Activity, Lag, Member};
+use super::settings::{MatchSettings, Policy};
+use super::snapshot::{Packer, Unpacker};
+use super::state::{Effects, MatchState};
+use super::token::SeatToken;
+use super::upstream::{Play, Upstream};
+use crate::checksum::Verdict;
+use crate::ids::{PeerId, PlayerId, Tick};
+use crate::reason::Reason;
+
+const TOKEN: SeatToken = SeatToken([0xaa; 16]);
+const SETTINGS: &str =
+    "03 1c 0100 0500000000000000 3c 03 3c 02 02 08 00 e0d403 914e 8080808001 05 03 6d6170";
+const VERDICT: &str = "78 01 3c 00 01 01 01 01 75";
+const BUILD: &str = "0131 0174 0163";
+
+fn hex(text: &str) -> Vec<u8> {
+    let digits: Vec<u8> = text
+        .chars()
+        .filter_map(|c| Some(c.to_digit(16)? as u8))
+        .collect();
+    digits
+        .chunks(2)
+        .map(|pair| pair[0] << 4 | pair[1])
+        .collect()
+}
+
+fn written(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut out = Vec::new();
+    write(&mut out);
+    out
+}
+
+fn settings() -> MatchSettings {
+    let config = MatchConfig::new(2)
+        .with_policy(Policy::Strict)
+        .with_game_settings(*b"map");
+    config.settings(5, Some(Duration::from_secs(10))).unwrap()
+}
+
+fn build() -> Build {
+    Build {
+        tickwire: "1".into(),
+        target: "t".into(),
+        compiler: "c".into(),
+    }
+}
+
+fn verdict() -> Verdict {
+    Verdict {
+        players: vec![PlayerId(1)],
+        parts: vec!["u".into()],
+        ..Verdict::own(Tick(120), Some(Tick(60)))
+    }
+}
+
+#[test]
+fn hello() {
+    let hello = Hello {
+        build: build(),
+        spectate: true,
+        token: Some(TOKEN),
+        rejoin: Some(Rejoin {
+            match_id: 7,
+            next_frame: Some(300),
+        }),
+    };
+    let token = "aa".repeat(16);
+    let bytes = hex(&format!(
+        "0101 0206 {BUILD} 0500 0710 {token} 090a 0700000000000000 ad02"
+    ));
+    assert_eq!(hello.encode(), bytes);
+    assert_eq!(Hello::decode(&bytes), Ok(hello));
+    assert!(matches!(
+        Hello::decode(&[2, 3]),
+        Err(Reason::Incompatible(_))
+    ));
+}
+
+#[test]
+fn messages_to_the_host() {
+    let play = Play {
+        received: 300,
+        unrun: 2,
+        strain_ms: 16,
+        through: 301,
+        inputs: Run {
+            first: 4,
+            records: &[2, 0, 9],
+        },
+        commands: Run {
+            first: 5,
+            records: &[1, 0],
+        },
+    };
+    for (message, bytes) in [
+        (Upstream::Play(Play::default()), "80 00 00 00"),
+        (
+            Upstream::Play(play),
+            "87 ac02 02 10 ad02 04 03020009 05 020100",
+        ),
+        (Upstream::Ready(true), "01 01"),
+        (Upstream::Arrived, "02"),
+        (Upstream::Pause(false), "03 00"),
+        (
+            Upstream::Checksum(Tick(60), 0x0102),
+            "04 3c 0201000000000000",
+        ),
+        (Upstream::Parts(Tick(60), &[0]), "05 3c 0100"),
+        (Upstream::SaveFailed(9), "06 09"),
+        (Upstream::Chat("gg"), "07 026767"),
+        (Upstream::GotEvidence, "08"),
+    ] {
+        assert_eq!(
+            written(|out| message.encode(out)),
+            hex(bytes),
+            "{message:?}"
+        );
+        assert_eq!(Upstream::decode(&hex(bytes)), Ok(Some(message)));
+    }
+    assert_eq!(Upstream::decode(&[0x40, 1, 2]), Ok(None));
+}
+
+#[test]
+fn messages_from_the_host() {
+    let frames = Frames {
+        inputs_received: 1,
+        commands_received: 2,
+        waiting: &[],
+        frames: Run {
+            first: 300,
+            records: &[1, 1],
+        },
+    };
+    let welcome = Welcome {
+        match_id: 7,
+        seat: 1,
+        token: TOKEN,
+        commands_sealed: 3,
+        settings: settings(),
+    };
+    let member = Member {
+        seat: 1,
+        spectator: false,
+        peer: Some(PeerId(4)),
+        steam_id: Some(76),
+        name: "Bo".into(),
+        ready: true,
+        activity: Activity::Live,
+        lag: Lag::default(),
+    };
+    let (agreed, origin) = (
+        Agreed {
+            count: 2,
+            tick: Tick(120),
+        },
+        Origin::Snapshot,
+    );
+    let token = "aa".repeat(16);
+    for (message, bytes) in [
+        (Downstream::Frames(frames), "01 00 01 02 ac02 020101"),
+        (
+            Downstream::Frames(Frames {
+                waiting: &[3],
+                ..frames
+            }),
+            "02 00 01 02 0103 ac02 020101",
+        ),
+        (
+            Downstream::Welcome(welcome),
+            &format!("03 0700000000000000 01 {token} 03 {SETTINGS}"),
+        ),
+        (
+            Downstream::Sync {
+                origin,
+                from: 5,
+                fresh: 6,
+            },
+            "04 01 05 06",
+        ),
+        (
+            Downstream::Roster(vec![member]),
+            "05 01 01 000102 05 4c 02426f",
+        ),
+        (
+            Downstream::Gone {
+                seat: 1,
+                held: true,
+                reason: Reason::TimedOut,
+            },
+            "06 01 01 0c00",
+        ),
+        (Downstream::Status(agreed, &[]), "07 02 78 00"),
+        (Downstream::Reference(Tick(60), 1), "08 3c 0100000000000000"),
+        (Downstream::AskParts(Tick(60)), "09 3c"),
+        (Downstream::Verdict(verdict()), &format!("0a {VERDICT}")),
+        (Downstream::Unchecked(vec![PlayerId(2)]), "0b 01 02"),
+        (Downstream::KeepState, "0c"),
+        (Downstream::Chat(1, "gg"), "0d 01 026767"),
+    ] {
+        assert_eq!(
+            written(|out| message.encode(out)),
+            hex(bytes),
+            "{message:?}"
+        );
+        assert_eq!(Downstream::decode(&hex(bytes)), Ok(Some(message)));
+    }
+    let lag = Lag {
+        ping: Duration::from_millis(60),
+        loss: 0.02,
+        input_delay: Duration::from_millis(100),
+        ticks_behind: 6,
+        slow_link: false,
+        slow_computer: true,
+    };
+    assert_eq!(written(|out| lag.encode(out)), hex("02 04 3c 64 06"));
+}
+
+#[test]
+fn controls() {
+    let (player, reason) = (PlayerId(1), Reason::Kicked("x".into()));
+    for (control, bytes) in [
+        (
+            Control::Roster(RosterChange::Left { player, reason }),
+            "05 04 01 030178",
+        ),
+        (
+            Control::Roster(RosterChange::Dropped {
+                player,
+                reason: Reason::TimedOut,
+            }),
+            "07 03 01 0c00",
+        ),
+        (
+            Control::Roster(RosterChange::Returned { player }),
+            "09 01 01",
+        ),
+        (Control::Paused(player), "0b 01 01"),
+        (Control::Resumed(player), "0d 01 01"),
+        (Control::Check, "0f 00"),
+        (Control::Save(player), "11 01 01"),
+        (Control::Dump(player), "13 01 01"),
+        (Control::Reload(player), "15 01 01"),
+        (Control::Reloaded(player), "17 01 01"),
+        (Control::End(Reason::Finished), "19 02 1200"),
+    ] {
+        let mut writer = FrameWriter::default();
+        writer.control(&control);
+        assert_eq!(
+            written(|out| writer.finish(false, false, out)),
+            hex(&format!("04 01 {bytes}"))
+        );
+    }
+}
+
+#[test]
+fn a_frame_and_the_snapshot_after_it() {
+    let (player, name) = (PlayerId(1), "Bo".to_owned());
+    let mut writer = FrameWriter::default();
+    writer.control(&Control::Roster(RosterChange::Joined { player, name }));
+    writer.command(player, &[7], true);
+    writer.command(player, &[8], false);
+    writer.input(player, Some(&[9]));
+    let frame = hex("17 01 03040102426f 02 020107 030108 010209");
+    assert_eq!(written(|out| writer.finish(true, false, out)), frame);
+
+    let mut state = MatchState::new(&settings());
+    state
+        .apply(
+            &Frame::open(&frame).unwrap(),
+            &mut Effects::new(&settings()),
+        )
+        .unwrap();
+    let head = "01 01 0c 01 00 00 01 02426f 0209 01 0108";
+    let packed = Packer::new(&state, Bytes::from_static(b"abc"))
+        .work()
+        .unwrap();
+    assert_eq!(packed, hex(&format!("{head} 03 03616263")));
+
+    // Any LZ4 encoder will do, so only the reading of a compressed chunk is pinned.
+    let compressed = hex(&format!("{head} 20 0b 1f 61 0100 07 50 6161616161"));
+    let mut unpacker = Unpacker::new(compressed.into(), &settings()).unwrap();
+    unpacker.work().unwrap();
+    assert_eq!(
+        (unpacker.game, unpacker.state.players[1].commands),
+        (vec![b'a'; 32], 1)
+    );
+}
+
+#[test]
+fn evidence() {
+    let side = |player, dump| Side {
+        players: vec![PlayerId(player)],
+        dump,
+    };
+    let evidence = Evidence {
+        verdict: verdict(),
+        witnesses: vec![Witness {
+            player: PlayerId(1),
+            name: "Bo".into(),
+            build: build(),
+        }],
+        dump_tick: Tick(125),
+        sides: [side(0, Some(Bytes::from_static(&[9]))), side(1, None)],
+    };
+    let bytes = Bytes::from(hex(&format!(
+        "{VERDICT} 01 01 02426f {BUILD} 7d 0100 0109 0101 00"
+    )));
+    assert_eq!(evidence.encode(), bytes);
+    assert_eq!(Evidence::decode(&bytes).unwrap().encode(), bytes);
+}
