@@ -1,8 +1,31 @@
 //! Deterministic lockstep and game messages over Valve's GameNetworkingSockets, on LAN and Steam.
+//!
+//! Every peer runs the same game, and only the players' inputs travel. Nobody waits for a laggard, anyone
+//! can join or come back, and a desync names the field that broke. The manual is in the package's `docs`
+//! folder, and starts with `tutorial.md`.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | play a lockstep match | [`Session`], with [`Simulation`] or [`Step`] |
+//! | host matches without a game | [`Relay`] |
+//! | send only messages | [`endpoint`] |
+//! | get a connection | [`socket`], or [`sim`] in tests, or a [`transport`] of your own |
+//! | catch desyncs before players do | [`testing`] |
+//! | read what a player sent in | [`report`], [`replay`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `gns` (default) | sockets by address; builds GNS's C++ |
+//! | `steam` | the `steam` module: lobbies, invites and Valve's relay |
+//! | `discovery` | the `discovery` module: finding hosts on the LAN |
+//! | `cli` | the `tickwire` tool |
 
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+
+#[cfg(doctest)]
+mod manual;
 
 pub mod testing;
 

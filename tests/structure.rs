@@ -81,12 +81,12 @@ fn imports<'a>(module: &str, sources: &'a BTreeMap<String, String>) -> BTreeSet<
         } else {
             format!("{base}::{rest}")
         };
-        let files = sources
-            .keys()
-            .filter(|file| format!("{path}::").starts_with(&format!("{file}::")));
-        files.max_by_key(|file| file.len()).map(String::as_str)
+        let mut prefixes =
+            std::iter::successors(Some(&path[..]), |it| Some(it.rsplit_once("::")?.0));
+        prefixes.find_map(|file| Some(sources.get_key_value(file)?.0.as_str()))
     };
     words
+        .filter(|word| word.starts_with("crate::") || word.starts_with("super::"))
         .filter_map(resolve)
         .filter(|file| *file != module)
         .collect()
@@ -161,11 +161,28 @@ fn no_files_import_each_other_in_a_circle() {
     {
         left.remove(leaf);
     }
-    while let Some(&root) = left
-        .keys()
-        .find(|module| !left.values().any(|it| it.contains(module)))
-    {
-        left.remove(root);
+    // Every file that is left imports another that is left, so any walk among them comes round.
+    let mut walk = Vec::from_iter(left.keys().next().copied());
+    while let Some(last) = walk.last() {
+        let next = *left[last].iter().find(|it| left.contains_key(*it)).unwrap();
+        assert!(!walk.contains(&next), "{walk:?} leads back to {next}");
+        walk.push(next);
     }
-    assert!(left.is_empty(), "these are in circles: {:?}", left.keys());
+}
+
+#[test]
+fn every_page_with_rust_in_it_is_compiled() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let manual = fs::read_to_string(root.join("src/manual.rs")).unwrap();
+    for path in fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        let has_rust = fs::read_to_string(&path).is_ok_and(|page| page.contains("```rust"));
+        let name = format!("\"docs/{}\"", path.file_name().unwrap().display());
+        assert!(
+            !has_rust || manual.contains(&name),
+            "{name} is not in src/manual.rs"
+        );
+    }
 }

@@ -49,7 +49,7 @@ impl<'de> Flavor<'de> for Watched<'de> {
     }
 }
 
-pub(super) fn decode<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T, DecodeError> {
+pub(crate) fn decode<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T, DecodeError> {
     let source = Watched {
         bytes: Slice::new(bytes),
         stack_start: stack_position(),

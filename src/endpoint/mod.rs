@@ -36,6 +36,7 @@ mod transfer;
 mod unreliable;
 mod window;
 
+pub(crate) use binary::decode as decode_binary;
 pub use config::EndpointConfig;
 pub(crate) use control_inbox::Control;
 pub use driver::Endpoint;

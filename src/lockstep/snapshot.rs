@@ -145,7 +145,7 @@ mod tests {
         let settings = MatchConfig::new(2).settings(0, None).unwrap();
         let noise = (0..300_000u64)
             .flat_map(|n| xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()).to_le_bytes());
-        let game: Vec<u8> = noise.chain([7; 1_000_000]).collect();
+        let game: Vec<u8> = noise.chain(vec![7; 1_000_000]).collect();
         let mut packer = Packer::new(&MatchState::new(&settings), game.clone().into());
         let (polls, packed) = (1..).find_map(|n| Some((n, packer.work()?))).unwrap();
         assert_eq!(polls, 7);

@@ -17,8 +17,8 @@ pub trait Game: 'static {
 /// An input or a command: any serde type, or [`RawBytes`].
 ///
 /// Serde types travel as postcard, which is compact and not self-describing: untagged enums, flattened
-/// fields and `skip_serializing_if` don't work. The bytes come from other players, so a type that
-/// nests without limit should not be one.
+/// fields and `skip_serializing_if` don't work. Avoid a type that nests without limit: a value that
+/// needs over 256 KiB of stack is undecodable, and builds can differ on just where that is.
 pub trait Payload: sealed::Codec + Send + 'static {}
 
 impl<T: sealed::Codec + Send + 'static> Payload for T {}
@@ -28,7 +28,12 @@ impl<T: sealed::Codec + Send + 'static> Payload for T {}
 pub struct RawBytes(pub Vec<u8>);
 
 pub(super) mod sealed {
-    use super::{DeserializeOwned, Error, RawBytes, Serialize};
+    use serde::Serialize;
+    use serde::de::DeserializeOwned;
+
+    use crate::endpoint::decode_binary;
+    use crate::session::error::Error;
+    use crate::session::game::{RawBytes, append};
 
     pub trait Codec: Sized {
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error>;
@@ -37,11 +42,11 @@ pub(super) mod sealed {
 
     impl<T: Serialize + DeserializeOwned> Codec for T {
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error> {
-            super::append(self, out)
+            append(self, out)
         }
 
         fn decode_from(bytes: &[u8]) -> Result<Self, Error> {
-            super::decode(bytes)
+            decode_binary(bytes).map_err(|error| Error::Decode(error.to_string()))
         }
     }
 

@@ -184,7 +184,8 @@ impl<G: Game> Session<G> {
     /// The next thing that the game must do. After a poll, call it until it returns `None`.
     ///
     /// A poll yields at most 8 ticks (an eighth of a second's worth at higher tick rates), so a game
-    /// that is catching up still draws.
+    /// that is catching up still draws. A game that draws under 8 frames a second must poll again
+    /// within a frame, or it falls ever further behind.
     pub fn next_step(&mut self) -> Option<Step<'_, G>> {
         match &mut self.source {
             Source::Live(live) => {
