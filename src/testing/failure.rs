@@ -42,7 +42,7 @@ pub enum Cause {
         /// The parts that differ.
         parts: Vec<String>,
         /// The fields that differ, unless the copies were over 256 MiB of dumps apart.
-        diff: Option<Diff>,
+        diff: Option<Box<Diff>>,
     },
     /// The game left a step undone.
     #[error(transparent)]
@@ -129,7 +129,7 @@ impl fmt::Display for Failure {
         if listed.len() > MAX_PRINTED {
             write!(f, "\n  and {} more", listed.len() - MAX_PRINTED)?;
         }
-        for remark in diff.iter().flat_map(Diff::remarks) {
+        for remark in diff.iter().flat_map(|diff| diff.remarks()) {
             write!(f, "\n  {remark}")?;
         }
         write!(f, "\n{}", self.0.advice)

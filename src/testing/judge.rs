@@ -48,7 +48,7 @@ impl Judge {
                     left: reference.name.clone(),
                     right: copy.name.clone(),
                     parts: reference.sums.differing(&sums),
-                    diff: dumps.map(|(left, right)| diff(&left, &right)),
+                    diff: dumps.map(|(left, right)| Box::new(diff(&left, &right))),
                 }));
             }
             None => {
