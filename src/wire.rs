@@ -200,11 +200,6 @@ impl Writer for Vec<u8> {
     }
 }
 
-/// How many bytes [`Writer::put_varint`] writes.
-pub(crate) fn varint_len(value: u64) -> usize {
-    (64 - (value | 1).leading_zeros() as usize).div_ceil(7)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,7 +209,6 @@ mod tests {
         for value in (0..64).flat_map(|bit| [1 << bit, (1 << bit) - 1, u64::MAX >> bit]) {
             let mut out = Vec::new();
             out.put_varint(value);
-            assert_eq!(out.len(), varint_len(value));
             out.put_signed(value as i64);
             let mut reader = Reader::new(&out);
             assert_eq!(reader.varint(), Ok(value));

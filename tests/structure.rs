@@ -70,7 +70,14 @@ fn sources() -> BTreeMap<String, String> {
 
 /// The files that `module` names by a `crate::` or `super::` path.
 fn imports<'a>(module: &str, sources: &'a BTreeMap<String, String>) -> BTreeSet<&'a str> {
-    let words = sources[module].split(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
+    let ungroup = |line: &str| match line.strip_prefix("use super::{") {
+        Some(group) => format!("super::{}\n", group.replace(", ", " super::")),
+        // Inside an inline module, `super` is the file itself.
+        None if line.starts_with("    impl ") => String::new(),
+        None => format!("{line}\n"),
+    };
+    let code: String = sources[module].lines().map(ungroup).collect();
+    let words = code.split(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
     let resolve = |word: &str| {
         let (mut base, mut rest) = (module, word);
         while let Some(after) = rest.strip_prefix("super::") {

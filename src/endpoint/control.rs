@@ -137,12 +137,6 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Reliable control bytes that are unsent or unacknowledged. It lags by up to 100 ms.
-    pub(crate) fn control_backlog(&self, peer: PeerId) -> usize {
-        self.link(peer)
-            .map_or(0, |link| link.outgoing.control_backlog())
-    }
-
     /// Queues up to 1 GiB at the priority of bulk data, without copying it.
     pub(crate) fn send_control_transfer(
         &mut self,
@@ -162,13 +156,6 @@ impl Endpoint {
         })
     }
 
-    /// Drops the control transfers to `peer` that have not left whole. The peer's session is not told.
-    pub(crate) fn cancel_control_transfers(&mut self, peer: PeerId) {
-        if let Ok(link) = self.link_mut(peer) {
-            link.outgoing.control_transfers.cancel_all();
-        }
-    }
-
     /// The bytes received and the size of the control transfer that is coming from `peer`.
     pub(crate) fn control_transfer_progress(&self, peer: PeerId) -> Option<(u64, u64)> {
         let (_, progress) = self.link(peer)?.incoming.control_transfer.progress()?;
@@ -180,11 +167,6 @@ impl Endpoint {
         if let Ok(link) = self.link_mut(peer) {
             link.incoming.expect_control_transfer(max_bytes);
         }
-    }
-
-    /// Whether this side has closed and is still delivering.
-    pub(crate) fn is_closing(&self) -> bool {
-        self.state.closed.is_some() && !self.is_closed()
     }
 
     /// Makes a client dial again with a new hello; `Connected` or `Disconnected` follows.

@@ -33,6 +33,8 @@ pub(crate) enum Control<'a> {
     /// `age` is how long before the last poll it arrived.
     Message {
         peer: PeerId,
+        /// A session's messages mean the same however they came.
+        #[cfg(test)]
         reliable: bool,
         age: Duration,
         bytes: &'a [u8],
@@ -289,6 +291,7 @@ impl ControlInbox {
         Some((
             Control::Message {
                 peer,
+                #[cfg(test)]
                 reliable,
                 age,
                 bytes,

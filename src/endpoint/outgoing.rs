@@ -1,6 +1,5 @@
 //! Everything that waits to go to one peer, and the order in which it goes.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::lanes::{BULK_LANE, DATAGRAM_BYTES, Lane, NOTICE_LANE, Stream, UNRELIABLE_LANE};
@@ -14,14 +13,6 @@ use crate::transport::Delivery;
 
 /// The most bytes in one reliable transport message.
 const CHUNK_BYTES: usize = 32 * 1024;
-const MAX_CONTROL_MARKS: usize = 16;
-
-/// Control bytes that are acknowledged once the connection's first `until` reliable bytes are.
-#[derive(Debug)]
-struct ControlMark {
-    until: u64,
-    bytes: usize,
-}
 
 #[derive(Debug)]
 pub(super) struct Outgoing {
@@ -32,7 +23,6 @@ pub(super) struct Outgoing {
     unreliable: [UnreliableSender; 2],
     pub(super) game_transfers: TransferSender,
     pub(super) control_transfers: TransferSender,
-    control_marks: VecDeque<ControlMark>,
     unordered: Stream,
     /// Rotates among the queues that share a class, so that none starves.
     turn: usize,
@@ -48,7 +38,6 @@ impl Outgoing {
             unreliable: [false, true].map(UnreliableSender::new),
             game_transfers: TransferSender::new(false),
             control_transfers: TransferSender::new(true),
-            control_marks: VecDeque::with_capacity(MAX_CONTROL_MARKS),
             unordered: Stream::UnorderedA,
             turn: 0,
         }
@@ -99,14 +88,6 @@ impl Outgoing {
             queue.push(payload);
         }
         fits
-    }
-
-    /// The transport counts acknowledgements per connection, so other traffic makes this err high.
-    pub(super) fn control_backlog(&self) -> usize {
-        let acked = self.pipe.acked_bytes();
-        let unacked = |mark: &ControlMark| mark.until.saturating_sub(acked).min(mark.bytes as u64);
-        let in_flight: u64 = self.control_marks.iter().map(unacked).sum();
-        self.queues[Stream::Control as usize].len() + in_flight as usize
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -202,22 +183,7 @@ impl Outgoing {
         }
         self.queues[stream as usize].advance(len);
         self.windows[stream as usize].spend(len);
-        if stream == Stream::Control {
-            self.mark_control(len);
-        }
         true
-    }
-
-    fn mark_control(&mut self, mut bytes: usize) {
-        let (marks, acked) = (&mut self.control_marks, self.pipe.acked_bytes());
-        marks.retain(|mark| mark.until > acked);
-        if marks.len() == MAX_CONTROL_MARKS {
-            bytes += marks.pop_back().map_or(0, |mark| mark.bytes);
-        }
-        marks.push_back(ControlMark {
-            until: self.pipe.reliable_bytes(),
-            bytes,
-        });
     }
 
     fn send_unreliable(

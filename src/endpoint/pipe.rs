@@ -119,14 +119,6 @@ impl Pipe {
         self.reliable_bytes + self.unreliable_bytes
     }
 
-    pub(super) fn reliable_bytes(&self) -> u64 {
-        self.reliable_bytes
-    }
-
-    pub(super) fn acked_bytes(&self) -> u64 {
-        self.acked_bytes
-    }
-
     /// Whether everything has left, and all that is reliable was acknowledged.
     pub(super) fn is_drained(&self) -> bool {
         !self.awaits_ack() && self.pending_unreliable() == 0
