@@ -22,7 +22,7 @@ use crate::reason::Reason;
 
 const TOKEN: SeatToken = SeatToken([0xaa; 16]);
 const SETTINGS: &str =
-    "03 1c 0100 0500000000000000 3c 03 3c 02 02 08 00 e0d403 914e 8080808001 05 03 6d6170";
+    "03 1b 0100 0500000000000000 3c 03 3c 02 02 08 00 e0d403 914e 8080808001 05 03 6d6170";
 const VERDICT: &str = "78 01 3c 00 01 01 01 01 75";
 const BUILD: &str = "0131 0174 0163";
 
