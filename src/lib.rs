@@ -50,6 +50,7 @@ mod session;
 mod game_id;
 mod reason;
 
+mod binary;
 mod ids;
 mod range;
 mod text;

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use serde::Deserialize;
 
-use super::binary;
 use super::error::DecodeError;
 use super::lanes::Lane;
 use super::packet::Packet;
+use crate::binary;
 use crate::ids::PeerId;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -111,12 +111,11 @@ impl Message {
 
     /// Reads a value that was sent as JSON or as binary.
     ///
-    /// Binary carries no types, so `T` must be what was sent. Nesting is an error past 128 levels
-    /// of JSON, or 256 KiB of stack for binary.
+    /// Binary carries no types, so `T` must be what was sent. Nesting is an error past 128 levels.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
         match self.format {
             Format::Json => serde_json::from_slice(&self.payload).map_err(invalid),
-            Format::Binary => binary::decode(&self.payload),
+            Format::Binary => binary::decode(&self.payload).map_err(DecodeError::Invalid),
             _ => Err(self.wrong_format("a serde value")),
         }
     }

@@ -3,7 +3,6 @@
 //! Start at [`Endpoint`]. [`Messages`] is its sending half, which a running session lends out too.
 
 mod admission;
-mod binary;
 mod config;
 mod control;
 mod control_inbox;
@@ -36,7 +35,6 @@ mod transfer;
 mod unreliable;
 mod window;
 
-pub(crate) use binary::decode as decode_binary;
 pub use config::EndpointConfig;
 pub(crate) use control_inbox::Control;
 pub use driver::Endpoint;

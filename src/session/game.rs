@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::Error;
+use crate::binary;
 
 /// Names what a game's players send. Implement it on the world, or on an empty type.
 pub trait Game: 'static {
@@ -17,8 +18,8 @@ pub trait Game: 'static {
 /// An input or a command: any serde type, or [`RawBytes`].
 ///
 /// Serde types travel as postcard, which is compact and not self-describing: untagged enums, flattened
-/// fields and `skip_serializing_if` don't work. Avoid a type that nests without limit: a value that
-/// needs over 256 KiB of stack is undecodable, and builds can differ on just where that is.
+/// fields and `skip_serializing_if` don't work. A value that nests more than 128 levels deep is
+/// [`Undecodable`](crate::Event::Undecodable) on every peer.
 pub trait Payload: sealed::Codec + Send + 'static {}
 
 impl<T: sealed::Codec + Send + 'static> Payload for T {}
@@ -31,9 +32,8 @@ pub(super) mod sealed {
     use serde::Serialize;
     use serde::de::DeserializeOwned;
 
-    use crate::endpoint::decode_binary;
     use crate::session::error::Error;
-    use crate::session::game::{RawBytes, append};
+    use crate::session::game::{RawBytes, append, decode};
 
     pub trait Codec: Sized {
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error>;
@@ -46,7 +46,7 @@ pub(super) mod sealed {
         }
 
         fn decode_from(bytes: &[u8]) -> Result<Self, Error> {
-            decode_binary(bytes).map_err(|error| Error::Decode(error.to_string()))
+            decode(bytes)
         }
     }
 
@@ -75,11 +75,7 @@ pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
     Ok(out)
 }
 
-/// Decodes what [`encode`] made. Bytes left over are an error.
+/// Decodes what [`encode`] made. Bytes left over are an error, and so is nesting past 128 levels.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => Ok(value),
-        Ok((_, rest)) => Err(Error::Decode(format!("{} bytes are left over", rest.len()))),
-        Err(error) => Err(Error::Decode(error.to_string())),
-    }
+    binary::decode(bytes).map_err(Error::Decode)
 }

@@ -156,7 +156,7 @@ fn nesting_that_would_overflow_the_stack_is_an_error() {
     struct Chain(Option<Box<Chain>>);
 
     let got = deliver(|host, peer| {
-        for depth in [100, 1_000_000] {
+        for depth in [60, 1_000_000] {
             host.send_binary(peer, Lane::Reliable, &Links(depth))
                 .unwrap();
         }
@@ -164,14 +164,14 @@ fn nesting_that_would_overflow_the_stack_is_an_error() {
     let shallow: Chain = got[0].decode().unwrap();
     assert_eq!(
         std::iter::successors(Some(&shallow), |link| link.0.as_deref()).count(),
-        101
+        61
     );
     assert!(
         got[1]
             .decode::<Chain>()
             .unwrap_err()
             .to_string()
-            .contains("too deeply")
+            .contains("more than 128 levels")
     );
 }
 

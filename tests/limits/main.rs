@@ -8,6 +8,7 @@ mod files;
 mod lying_client;
 mod lying_host;
 mod messages;
+mod nesting;
 mod seeds;
 
 use std::fmt::Display;
