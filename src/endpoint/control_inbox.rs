@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::lanes::{MAX_CONTROL_BYTES, Stream};
+use super::lanes::{DATAGRAM_BYTES, MAX_CONTROL_BYTES, Stream};
 use super::message::Header;
 use super::window::CHUNK_COST;
 use crate::ids::PeerId;
@@ -58,6 +58,15 @@ struct Arrivals {
 }
 
 impl Arrivals {
+    /// With room for what jitter bunches into one poll, so that steady play never allocates.
+    fn with_capacity(bytes: usize, strings: usize) -> Self {
+        Self {
+            bytes: Vec::with_capacity(bytes),
+            taken: 0,
+            strings: VecDeque::with_capacity(strings),
+        }
+    }
+
     fn push(&mut self, bytes: &[u8], arrived: Instant) {
         if self.taken >= self.bytes.len() - self.taken {
             self.bytes.drain(..std::mem::take(&mut self.taken));
@@ -175,8 +184,11 @@ impl ControlInbox {
     pub(super) fn open(&mut self, connection: ConnectionId, peer: PeerId) {
         self.peers.entry(connection).or_insert_with(|| PeerInbox {
             peer,
+            reliable: Arrivals::with_capacity(DATAGRAM_BYTES, 8),
+            datagrams: Arrivals::with_capacity(4 * DATAGRAM_BYTES, 16),
             ..PeerInbox::default()
         });
+        self.ready.reserve(self.peers.len());
     }
 
     fn list(&mut self, connection: ConnectionId) -> Option<&mut PeerInbox> {
