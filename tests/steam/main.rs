@@ -4,6 +4,8 @@
 #[path = "../support/process.rs"]
 pub mod process;
 
+#[cfg(feature = "gns")]
+mod arena;
 mod lobbies;
 mod matches;
 mod own_client;

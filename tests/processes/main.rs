@@ -1,0 +1,16 @@
+//! Whole matches of the `arena` example, with a process for each peer, over GNS on loopback.
+#![cfg(all(feature = "gns", unix))]
+
+#[path = "../support/process.rs"]
+pub mod process;
+#[path = "../support/proxy.rs"]
+pub mod proxy;
+
+mod arena;
+mod bad_links;
+mod command_line;
+mod desyncs;
+mod replays;
+mod roster;
+#[cfg(feature = "cli")]
+mod tool;
