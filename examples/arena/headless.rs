@@ -27,8 +27,7 @@ pub fn run(mode: &Mode, options: &Options, is_interrupted: &AtomicBool) -> Outco
             return visit.end();
         }
         if is_interrupted.load(Ordering::Relaxed) {
-            visit.closed = Some("interrupted".into());
-            return visit.end();
+            return visit.interrupt();
         }
         if is_replay {
             continue;

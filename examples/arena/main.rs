@@ -11,6 +11,7 @@ mod news;
 mod outcome;
 mod seat;
 mod visit;
+mod window;
 mod world;
 
 use std::process::ExitCode;
@@ -33,9 +34,17 @@ fn main() -> ExitCode {
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, is_interrupted.clone()).expect("it can be caught");
     }
-    let outcome = match &cli.mode {
+    let open_window = || {
+        window::run(
+            cli.mode.clone(),
+            cli.options.clone(),
+            is_interrupted.clone(),
+        )
+    };
+    let shown = (!cli.options.headless).then(open_window).flatten();
+    let outcome = shown.unwrap_or_else(|| match &cli.mode {
         Some(mode) => headless::run(mode, &cli.options, &is_interrupted),
         None => Outcome::never_began("the menu needs a window; give a command, or see --help"),
-    };
+    });
     outcome.announce(cli.options.json).into()
 }

@@ -6,10 +6,7 @@ use crate::world::World;
 
 pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
     let name = |player: PlayerId| {
-        let member = session
-            .members()
-            .iter()
-            .find(|it| it.player() == Some(player));
+        let member = session.member(player);
         member.map_or_else(|| format!("player {player}"), |it| it.name().to_owned())
     };
     let line = match event {

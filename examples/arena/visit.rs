@@ -30,7 +30,9 @@ pub struct Visit {
     /// The first one.
     pub verdict: Option<Verdict>,
     /// Why it ended early.
-    pub closed: Option<String>,
+    closed: Option<String>,
+    /// The player chose to go, which is no early end.
+    has_quit: bool,
     lobby: Option<Lobby>,
     has_named_lobby: bool,
     bot: Option<(Rng, Pad)>,
@@ -73,6 +75,7 @@ impl Visit {
         if let Some(addr) = addr {
             say(format_args!("listening on {addr}"));
         }
+        session.set_ready(options.bot);
         let bot_seed = RandomState::new().hash_one(&options.name);
         Ok(Self {
             awaits_report: options.report_dir.is_some() && session.role() == Role::Player,
@@ -86,6 +89,7 @@ impl Visit {
             addr,
             verdict: None,
             closed: None,
+            has_quit: false,
             lobby,
             has_named_lobby: false,
             bot: options.bot.then(|| (Rng(bot_seed), Pad::default())),
@@ -194,13 +198,16 @@ impl Visit {
             Event::ReportSaved(_) | Event::ReportNotSaved(_) => self.awaits_report = false,
             Event::ReplayFailed(error) => self.closed = Some(error.to_string()),
             Event::Ended(reason) => {
-                if let Some(path) = &self.seat_file {
+                let was_heard =
+                    self.net.session.local_player().is_some() || *reason != Reason::Left;
+                if let Some(path) = self.seat_file.as_ref().filter(|_| was_heard) {
                     seat::release(path, reason);
                 }
                 // A replay that plays to its end is complete, however the match ended.
                 let is_complete = *reason == Reason::Finished
                     || self.net.session.role() == Role::Replay
                     || self.arrival.is_some()
+                    || self.has_quit
                     || self.ticks.is_some_and(|tick| tick == self.net.world.tick);
                 if !is_complete {
                     self.closed.get_or_insert_with(|| reason.to_string());
@@ -210,21 +217,31 @@ impl Visit {
         }
     }
 
+    pub fn quit(&mut self) -> Outcome {
+        self.has_quit = true;
+        self.end()
+    }
+
+    pub fn interrupt(&mut self) -> Outcome {
+        self.closed = Some("interrupted".into());
+        self.end()
+    }
+
     /// Leaves if need be, and waits until the others know and the files are written.
-    pub fn end(mut self) -> Outcome {
+    pub fn end(&mut self) -> Outcome {
         let stats = self.net.session.stats();
         let player = self.net.session.local_player();
         if !self.net.session.wait_closed(CLOSE_PATIENCE) {
             say("gave up waiting for the session to close");
         }
         self.read_news();
-        let last = self.arrival.map(|(_, outcome)| outcome);
+        let last = self.arrival.take().map(|(_, outcome)| outcome);
         Outcome {
             player,
             smooth: self.net.meter.smooth(),
             input_delay_ms: self.net.meter.input_delay_ms(),
             desync: self.verdict.as_ref().map(Into::into),
-            closed: self.closed,
+            closed: self.closed.clone(),
             ping: self.ping,
             bytes_sent: stats.bytes_sent,
             bytes_received: stats.bytes_received,

@@ -22,6 +22,8 @@ const UNITS: usize = 3000;
 const ESCORT: usize = 150;
 const BLOW: u16 = 20;
 const HERO_SPEED: i32 = 4 * PACE;
+/// Heroes keep this far from the edge, which leaves room for their squads.
+const HERO_MARGIN: i32 = 70 * PACE;
 const UNIT_SPEED: i32 = 7 * PACE / 2;
 /// Units steer and fight once in this many ticks, which keeps a tick cheap.
 const STRIDE: usize = 8;
@@ -296,7 +298,9 @@ impl World {
         let speed = HERO_SPEED << u8::from(hero.is_dashing);
         let push = |stick: i8| i32::from(stick) * speed / i32::from(i8::MAX);
         hero.was_at = hero.at;
-        hero.at = hero.at.plus(at_most(speed, (push(pad.x), push(pad.y))));
+        let to = hero.at.plus(at_most(speed, (push(pad.x), push(pad.y))));
+        let inside = |at: i16, side: i32| i32::from(at).clamp(HERO_MARGIN, side - HERO_MARGIN);
+        hero.at = Point::on_field(inside(to.x, WIDTH), inside(to.y, HEIGHT));
     }
 
     /// An order comes from another computer, so none of its numbers is trusted.

@@ -1,0 +1,121 @@
+//! The first screen: host, join, or watch a replay.
+
+use macroquad::prelude::*;
+
+use super::lan::LanList;
+use super::play::Play;
+use super::{field, ui};
+use crate::cli::{Hosting, Mode, Options, Policy};
+use crate::world::World;
+
+/// Where a match that begins in the menu is recorded, unless `--record` says otherwise.
+const LAST_MATCH: &str = "last-match.twreplay";
+const LEFT: f32 = 380.0;
+const WIDTH: f32 = 520.0;
+const LABELS: [&str; 4] = ["Your name", "Host on", "Join", "Replay"];
+
+pub struct Menu {
+    options: Options,
+    /// The text boxes' contents, in the order of their labels.
+    values: [String; 4],
+    focus: usize,
+    lan: LanList,
+    error: String,
+    backdrop: World,
+}
+
+fn row(index: usize) -> f32 {
+    182.0 + index as f32 * 70.0
+}
+
+impl Menu {
+    pub fn new(mut options: Options) -> Self {
+        let recording = options.record.get_or_insert_with(|| LAST_MATCH.into());
+        let recording = recording.display().to_string();
+        Self {
+            values: [&options.name, "0.0.0.0:7777", "localhost:7777", &recording].map(Into::into),
+            options,
+            focus: 0,
+            lan: LanList::default(),
+            error: String::new(),
+            backdrop: World::new(1),
+        }
+    }
+
+    pub fn frame(&mut self) -> Option<Play> {
+        field::draw(&self.backdrop, 1.0, None);
+        ui::panel(Rect::new(LEFT - 36.0, 36.0, WIDTH + 72.0, 648.0));
+        ui::centred("ARENA", vec2(640.0, 86.0), 52.0, ui::ACCENT);
+        let motto = "3,000 units in lockstep, on tickwire";
+        ui::centred(motto, vec2(640.0, 130.0), ui::SMALL, ui::DIM);
+        ui::paragraph(&self.error, vec2(640.0, 626.0), WIDTH, ui::ALARM);
+        self.text_boxes();
+        let mode = self.choice()?;
+        self.open(&mode)
+    }
+
+    fn text_boxes(&mut self) {
+        if is_key_pressed(KeyCode::Tab) {
+            self.focus = (self.focus + 1) % LABELS.len();
+        }
+        for (index, (label, value)) in LABELS.iter().zip(&mut self.values).enumerate() {
+            ui::text(label, vec2(LEFT, row(index) - 13.0), ui::SMALL, ui::DIM);
+            let area = Rect::new(LEFT, row(index), 290.0, 36.0);
+            if ui::text_box(value, area, self.focus == index) {
+                self.focus = index;
+            }
+        }
+    }
+
+    fn choice(&mut self) -> Option<Mode> {
+        let [_, listen, addr, file] = &self.values;
+        let half =
+            |index, column: f32| Rect::new(LEFT + 300.0 + column * 115.0, row(index), 105.0, 36.0);
+        let is_entered = |index| self.focus == index && ui::is_enter_pressed();
+        let join = |addr, spectate| Mode::Join { addr, spectate };
+        let host = |policy| {
+            Mode::Host(Hosting {
+                addr: listen.clone(),
+                players: 1,
+                policy,
+                delay: None,
+                max_players: None,
+                starts_by_hand: true,
+            })
+        };
+        let mut choice = None;
+        if ui::button("Host", half(1, 0.0)) || is_entered(1) {
+            choice = Some(host(Policy::Paced));
+        }
+        let announces = &mut self.options.announce;
+        let label = if *announces { "Listed" } else { "Unlisted" };
+        if cfg!(feature = "discovery") && ui::button(label, half(1, 1.0)) {
+            *announces = !*announces;
+        }
+        if ui::button("Play", half(2, 0.0)) || is_entered(2) {
+            choice = Some(join(addr.clone(), false));
+        }
+        if ui::button("Spectate", half(2, 1.0)) {
+            choice = Some(join(addr.clone(), true));
+        }
+        if ui::button("Watch", half(3, 0.0)) || is_entered(3) {
+            choice = Some(Mode::Replay { file: file.into() });
+        }
+        ui::text("On the LAN", vec2(LEFT, row(4) + 3.0), ui::SMALL, ui::DIM);
+        let picked = self.lan.frame(Rect::new(LEFT, row(4) + 18.0, WIDTH, 110.0));
+        picked.map(|addr| join(addr, false)).or(choice)
+    }
+
+    /// If it can't be opened, the menu says why.
+    pub fn open(&mut self, mode: &Mode) -> Option<Play> {
+        let mut options = self.options.clone();
+        options.name = self.values[0].clone();
+        if let Mode::Replay { .. } = mode {
+            (options.record, options.corrupt_at) = (None, None);
+        }
+        let play = Play::begin(mode, &options);
+        self.error = play.as_ref().err().cloned().unwrap_or_default();
+        self.lan = LanList::default();
+        play.ok()
+    }
+}

@@ -1,0 +1,191 @@
+//! What is drawn over the field: each player's link, who lags, any desync, and the latest news.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use macroquad::prelude::*;
+use tickwire::{Activity, Lag, Member, PlayerId, Role, Session, State};
+
+use super::ui;
+use crate::visit::Visit;
+use crate::world::World;
+
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+const SAMPLES: usize = 60;
+const MAX_ROWS: usize = 10;
+const ROW_HEIGHT: f32 = 46.0;
+const MAX_LINES: usize = 6;
+const LINE_LIFE: Duration = Duration::from_secs(10);
+const PING: Color = ui::GOOD;
+const DELAY: Color = ui::WARNING;
+
+#[derive(Default)]
+pub struct Overlay {
+    pub hides_players: bool,
+    history: BTreeMap<PlayerId, VecDeque<Lag>>,
+    sampled_at: Option<Instant>,
+    news: VecDeque<(Instant, String)>,
+}
+
+fn millis(duration: Duration) -> f32 {
+    duration.as_secs_f32() * 1e3
+}
+
+fn players(session: &Session<World>) -> impl Iterator<Item = (PlayerId, &Member)> {
+    let members = session.members().iter();
+    members.filter_map(|member| Some((member.player()?, member)))
+}
+
+impl Overlay {
+    pub fn tell(&mut self, line: String, now: Instant) {
+        self.news.push_front((now, line));
+        self.news.truncate(MAX_LINES);
+    }
+
+    pub fn sample(&mut self, session: &Session<World>, now: Instant) {
+        if self.sampled_at.is_some_and(|at| now - at < SAMPLE_INTERVAL) {
+            return;
+        }
+        self.sampled_at = Some(now);
+        let mut old = std::mem::take(&mut self.history);
+        for (player, member) in players(session) {
+            let mut samples = old.remove(&player).unwrap_or_default();
+            samples.push_front(member.lag());
+            samples.truncate(SAMPLES);
+            self.history.insert(player, samples);
+        }
+    }
+
+    pub fn draw_news(&self, now: Instant) {
+        let fresh = self.news.iter().filter(|(at, _)| now - *at < LINE_LIFE);
+        for (row, (_, line)) in fresh.enumerate() {
+            let (line, y) = (ui::shortened(line, 100), 634.0 - row as f32 * 22.0);
+            let width = ui::width_of(&line, ui::SMALL) + 16.0;
+            ui::fill(
+                Rect::new(12.0, y - 11.0, width, 22.0),
+                ui::NIGHT.with_alpha(0.8),
+            );
+            ui::text(&line, vec2(20.0, y), ui::SMALL, ui::INK);
+        }
+    }
+
+    pub fn draw_players(&self, session: &Session<World>, world: &World) {
+        if self.hides_players {
+            return;
+        }
+        let is_live = session.role() != Role::Replay;
+        let count = players(session).count();
+        let height = 60.0 + count.min(MAX_ROWS) as f32 * ROW_HEIGHT;
+        let width = if is_live { 350.0 } else { 220.0 };
+        let area = Rect::new(ui::SIZE.x - 12.0 - width, 12.0, width, height);
+        ui::panel(area);
+        let (left, right) = (area.x + 12.0, area.right() - 12.0);
+        ui::text(
+            &format!("tick {}", world.tick),
+            vec2(left, 30.0),
+            ui::SMALL,
+            ui::INK,
+        );
+        if is_live {
+            ui::right_aligned("ping", vec2(right - 84.0, 30.0), ui::SMALL, PING);
+            ui::right_aligned("delay, ms", vec2(right, 30.0), ui::SMALL, DELAY);
+        }
+        for (row, (player, member)) in players(session).take(MAX_ROWS).enumerate() {
+            let top = 46.0 + row as f32 * ROW_HEIGHT;
+            draw_score(player, member, world, vec2(left, top));
+            if let Some(samples) = self.history.get(&player).filter(|_| is_live) {
+                draw_graph(
+                    samples,
+                    Rect::new(right - 130.0, top, 130.0, ROW_HEIGHT - 6.0),
+                );
+            }
+        }
+        let mut foot = format!("{} checksums agreed", session.stats().checks_agreed);
+        if count > MAX_ROWS {
+            foot += &format!(", {} more play", count - MAX_ROWS);
+        }
+        ui::text(&foot, vec2(left, area.bottom() - 15.0), ui::SMALL, ui::DIM);
+    }
+}
+
+fn draw_score(player: PlayerId, member: &Member, world: &World, at: Vec2) {
+    let name = ui::shortened(member.name(), 16);
+    ui::text(
+        &name,
+        at + vec2(0.0, 10.0),
+        ui::NORMAL,
+        ui::colour_of(player),
+    );
+    let units = world.units.iter().filter(|it| it.owner == Some(player));
+    let kills = world.hero(player).map_or(0, |hero| hero.kills);
+    let score = format!("{} units {kills} kills", units.count());
+    ui::text(&score, at + vec2(0.0, 30.0), ui::SMALL, ui::DIM);
+}
+
+/// The newest sample is on the right, with its figures above it.
+fn draw_graph(samples: &VecDeque<Lag>, area: Rect) {
+    ui::fill(area, ui::NIGHT.with_alpha(0.8));
+    let figures = |lag: &Lag| [millis(lag.ping), millis(lag.input_delay)];
+    let top = samples.iter().flat_map(figures).fold(150.0, f32::max);
+    for (which, colour, inset) in [(0, PING, 84.0), (1, DELAY, 4.0)] {
+        let point = |age: usize| {
+            let height = figures(&samples[age])[which] / top * (area.h - 19.0);
+            let x = area.right() - age as f32 * area.w / (SAMPLES - 1) as f32;
+            vec2(x, area.bottom() - 2.0 - height)
+        };
+        for (from, to) in (1..samples.len()).map(|age| (point(age - 1), point(age))) {
+            draw_line(from.x, from.y, to.x, to.y, 1.5, colour);
+        }
+        let now = format!(
+            "{:.0}",
+            samples.front().map_or(0.0, |it| figures(it)[which])
+        );
+        ui::right_aligned(
+            &now,
+            vec2(area.right() - inset, area.y + 9.0),
+            ui::SMALL,
+            colour,
+        );
+    }
+}
+
+/// What is the matter with a player, if anything.
+fn trouble(player: PlayerId, member: &Member, session: &Session<World>) -> Option<String> {
+    let (name, lag) = (ui::shortened(member.name(), 16), member.lag());
+    Some(match member.activity() {
+        _ if matches!(session.state(), State::Ended(_)) => return None,
+        Activity::Dropped => format!("{name} is cut off; the seat is held"),
+        Activity::Loading => format!("{name} is joining"),
+        _ if session.waiting_for().contains(&player) => format!("Waiting for {name}"),
+        _ if lag.slow_computer => format!("{name} lags: slow computer"),
+        _ if lag.slow_link => {
+            let (ping, loss) = (lag.ping.as_millis(), lag.loss * 100.0);
+            format!("{name} lags: slow link, {ping} ms, {loss:.0}% loss")
+        }
+        _ => return None,
+    })
+}
+
+pub fn draw_warnings(visit: &Visit) {
+    let session = &visit.net.session;
+    let mut lines = Vec::new();
+    if let Some(verdict) = &visit.verdict {
+        lines.push((
+            tickwire::Escaped(&verdict.to_string()).to_string(),
+            ui::ALARM,
+        ));
+    }
+    if session.state() == State::Reconnecting {
+        lines.push(("The connection broke; reconnecting…".into(), ui::ALARM));
+    }
+    let troubles = players(session).filter_map(|(player, it)| trouble(player, it, session));
+    lines.extend(troubles.take(4).map(|line| (line, ui::WARNING)));
+    for (row, (line, colour)) in lines.into_iter().enumerate() {
+        let line = ui::shortened(&line, 84);
+        let width = ui::width_of(&line, ui::NORMAL) + 26.0;
+        let area = Rect::new(12.0, 12.0 + row as f32 * 38.0, width, 32.0);
+        ui::panel(area);
+        ui::fill(Rect { w: 4.0, ..area }, colour);
+        ui::text(&line, vec2(26.0, area.center().y), ui::NORMAL, colour);
+    }
+}
