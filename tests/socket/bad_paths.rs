@@ -77,6 +77,7 @@ fn a_dead_peer_times_out_unless_the_timer_is_off() {
         next(&mut untimed.0.server),
         Event::Message(0, b"anyone?".into())
     );
+    untimed.0.client.close(untimed.0.to_server, 0, "", false);
 }
 
 #[test]
@@ -120,6 +121,9 @@ fn status_shows_the_paths_delay_jitter_and_traffic() {
         let has_traffic = status.in_bytes_per_second > 0.0 && status.out_bytes_per_second > 0.0;
         (has_traffic && status.ping >= delay && status.jitter >= jitter / 5).then_some(())
     });
+    // The proxy goes with them, so lingering would never finish.
+    client.close(to_server, 0, "", false);
+    server.close(to_client, 0, "", false);
 }
 
 #[test]

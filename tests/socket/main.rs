@@ -13,3 +13,4 @@ mod messages;
 mod plain_gns;
 mod resources;
 mod rig;
+mod teardown;

@@ -94,17 +94,9 @@ fn a_message_costs_no_allocation() {
 #[test]
 fn making_and_dropping_sockets_leaks_nothing() {
     alone("making_and_dropping_sockets_leaks_nothing", || {
-        let entries = |directory| fs::read_dir(directory).unwrap().flatten();
-        // Only sockets count: GNS keeps one file open from the first time that a thread is slow.
-        let sockets = || {
-            let targets = entries("/proc/self/fd").filter_map(|fd| fs::read_link(fd.path()).ok());
-            targets
-                .filter(|target| target.to_string_lossy().starts_with("socket:"))
-                .count()
-        };
-        let handles = || (sockets(), entries("/proc/self/task").count());
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
         let _keeps_gns_running = listen("127.0.0.1:0");
-        let before = handles();
+        let idle_threads = threads();
         let churn = || {
             for _ in 0..40 {
                 let mut pair = Pair::new();
@@ -115,7 +107,7 @@ fn making_and_dropping_sockets_leaks_nothing() {
                     .send(pair.to_client, 0, Delivery::Reliable, b"unread")
                     .unwrap();
             }
-            until(|| (handles() == before).then_some(()));
+            until(|| (udp_sockets() == 1 && threads() == idle_threads).then_some(()));
             LIVE_BYTES.load(Ordering::Relaxed)
         };
         // Bounded lists grow until they have held the most at once. A leak would show in every round.

@@ -79,6 +79,23 @@ pub fn finish_lingering<S: Active>(socket: &mut Socket<S>) {
     });
 }
 
+/// How many UDP sockets this process has open.
+#[cfg(target_os = "linux")]
+pub fn udp_sockets() -> usize {
+    use std::fs;
+    let table = |name| fs::read_to_string(name).unwrap_or_default();
+    let tables = table("/proc/self/net/udp") + &table("/proc/self/net/udp6");
+    let inodes = tables
+        .lines()
+        .filter_map(|line| line.split_whitespace().nth(9));
+    let udp = Vec::from_iter(inodes.map(|inode| format!("socket:[{inode}]")));
+    let descriptors = fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let targets = descriptors.filter_map(|descriptor| fs::read_link(descriptor.path()).ok());
+    targets
+        .filter(|target| udp.iter().any(|name| target.as_os_str() == name.as_str()))
+        .count()
+}
+
 /// Settings under which no timer fires on a slow machine.
 pub fn patient() -> SocketConfig {
     SocketConfig::default()
