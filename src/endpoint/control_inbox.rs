@@ -33,8 +33,6 @@ pub(crate) enum Control<'a> {
     /// `age` is how long before the last poll it arrived.
     Message {
         peer: PeerId,
-        /// A session's messages mean the same however they came.
-        #[cfg(test)]
         reliable: bool,
         age: Duration,
         bytes: &'a [u8],
@@ -303,7 +301,6 @@ impl ControlInbox {
         Some((
             Control::Message {
                 peer,
-                #[cfg(test)]
                 reliable,
                 age,
                 bytes,

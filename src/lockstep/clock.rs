@@ -93,27 +93,37 @@ impl Cadence {
 /// Even ticks on the local clock, which slips instead of making up for a stall.
 #[derive(Debug, Default)]
 pub(crate) struct Metronome {
-    /// `None` while stalled: the next tick runs as soon as it can.
     due: Option<Nanos>,
+    /// The poll since which it has been stalled. The next tick then runs as soon as it can.
+    stalled_at: Option<Nanos>,
 }
 
 impl Metronome {
     pub(crate) fn is_due(&self, cadence: &Cadence) -> bool {
-        self.due.is_none_or(|due| cadence.is_due(due))
+        self.stalled_at.is_some() || self.due.is_none_or(|due| cadence.is_due(due))
     }
 
-    pub(crate) fn stall(&mut self) {
-        self.due = None;
+    pub(crate) fn stall(&mut self, cadence: &Cadence) {
+        self.stalled_at = self.stalled_at.or(cadence.now);
     }
 
     pub(crate) fn tick(&mut self, cadence: &Cadence) {
         let rebased = cadence.rebased();
-        let due = self.due.filter(|due| rebased - due <= HITCH);
-        self.due = Some(due.unwrap_or(rebased) + cadence.period);
+        let now = cadence.now.unwrap_or(0);
+        // Without an input delay every tick stalls, mostly for less than a poll. That must neither
+        // lose time nor gain any.
+        let has_slipped = self.stalled_at.take().is_some_and(|at| at < now);
+        let due = match self.due {
+            Some(due) if has_slipped => due.min(now).max(rebased),
+            Some(due) if rebased - due <= HITCH => due,
+            _ => rebased,
+        };
+        self.due = Some(due + cadence.period);
     }
 
     pub(crate) fn fraction(&self, cadence: &Cadence) -> f32 {
-        self.due.map_or(1.0, |due| cadence.fraction(due))
+        let due = self.due.filter(|_| self.stalled_at.is_none());
+        due.map_or(1.0, |due| cadence.fraction(due))
     }
 }
 

@@ -17,7 +17,7 @@ const EPOCH: u8 = 0;
 /// The most players named as holding up a match.
 pub(crate) const MAX_WAITING: usize = 16;
 /// The most that a [`Frames`] takes besides its records.
-pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 34 + 2 * MAX_WAITING;
+pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 36 + 2 * MAX_WAITING;
 
 /// Sealed frames, with what the host has of the receiver's play. It usually travels as a datagram.
 #[derive(Debug, Clone, Copy, PartialEq)]

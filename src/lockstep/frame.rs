@@ -187,6 +187,17 @@ impl<'a> Frame<'a> {
         self.head & DRAFT != 0
     }
 
+    pub(crate) fn ends_match(&self) -> Result<bool, Malformed> {
+        let mut ends = false;
+        if !self.advances() {
+            self.for_each(|item| {
+                ends |= matches!(item, Item::Control(Control::End(_)));
+                Ok(())
+            })?;
+        }
+        Ok(ends)
+    }
+
     /// Writes the finished form of a draft, in which `player`'s input changes to `input` if there is one.
     pub(crate) fn complete(&self, player: PlayerId, input: Option<&[u8]>, out: &mut Vec<u8>) {
         out.clear();

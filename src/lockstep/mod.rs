@@ -16,6 +16,7 @@ mod journal;
 mod ledger;
 mod limits;
 mod log;
+mod loss;
 mod member;
 mod notice;
 mod outbox;

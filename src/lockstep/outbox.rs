@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+use super::limits::DATAGRAM_BYTES;
 use crate::ids::PeerId;
 use crate::reason::Reason;
 
@@ -73,6 +74,7 @@ impl Outbox {
         let start = self.bytes.len();
         encode(&mut self.bytes);
         let range = start..self.bytes.len();
+        debug_assert!(reliable || range.len() <= DATAGRAM_BYTES);
         Output::Message { reliable, range }
     }
 

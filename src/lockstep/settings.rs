@@ -114,6 +114,13 @@ impl MatchSettings {
         SECOND / Nanos::from(self.tick_rate)
     }
 
+    /// How long a new frame may wait for its turn on a sound peer. Under Strict the host seals `delay`
+    /// ticks ahead of the players, and drafts as many again.
+    pub(crate) fn lead_time(&self) -> Nanos {
+        let ahead = if self.is_strict() { self.delay } else { 0 };
+        Nanos::from(2 * ahead + 2) * self.period()
+    }
+
     /// The most ticks that one poll yields: an eighth of a second's worth, and at least 8.
     pub(crate) fn max_ticks_per_poll(&self) -> u32 {
         (self.tick_rate / 8).max(8)

@@ -37,7 +37,7 @@ pub(crate) enum Upstream<'a> {
 }
 
 /// The most that a [`Play`] takes besides its records.
-pub(crate) const PLAY_OVERHEAD_BYTES: usize = 60;
+pub(crate) const PLAY_OVERHEAD_BYTES: usize = 62;
 
 // A first byte with its top bit set is a `Play`, and its other bits say which fields follow.
 const PLAY: u8 = 0x80;

@@ -44,8 +44,11 @@ pub(super) fn feed(endpoint: &mut Endpoint, sequencer: &mut Sequencer, now: Nano
     while let Some(control) = endpoint.next_control() {
         match control {
             Control::Message {
-                peer, age, bytes, ..
-            } => sequencer.handle(peer, bytes, now - nanos(age)),
+                peer,
+                reliable,
+                age,
+                bytes,
+            } => sequencer.handle(peer, reliable, bytes, now - nanos(age)),
             Control::Transfer { peer, tag, data } => match cargo(tag) {
                 Ok(cargo) => sequencer.handle_transfer(peer, cargo, data.into()),
                 Err(reason) => _ = sequencer.disconnect(peer, reason),
@@ -91,7 +94,7 @@ fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {
         .peer(peer)
         .map_or_else(LinkHealth::default, |link| LinkHealth {
             ping: link.ping,
-            loss: link.stats.loss.unwrap_or(0.0),
+
             responsive: endpoint
                 .quiet_for(peer)
                 .is_some_and(|quiet| quiet < RESPONSIVE),

@@ -129,7 +129,12 @@ impl Live {
         let mut lost = None;
         while let Some(control) = endpoint.next_control() {
             let outcome = match control {
-                Control::Message { age, bytes, .. } => follower.handle(bytes, now - nanos(age)),
+                Control::Message {
+                    reliable,
+                    age,
+                    bytes,
+                    ..
+                } => follower.handle(reliable, bytes, now - nanos(age)),
                 Control::Transfer { tag, data, .. } => hosting::cargo(tag)
                     .and_then(|cargo| follower.handle_transfer(cargo, data.into())),
                 Control::Disconnected { reason, .. } => Err(reason),
@@ -265,7 +270,9 @@ pub(super) fn next_event(
 
 fn submit_locally(sequencer: &mut Sequencer, outbox: &Outbox, output: Output, now: Nanos) {
     match output {
-        Output::Message { range, .. } => sequencer.handle(PeerId::HOST, outbox.bytes(range), now),
+        Output::Message { reliable, range } => {
+            sequencer.handle(PeerId::HOST, reliable, outbox.bytes(range), now)
+        }
         Output::Transfer(cargo, bytes) => sequencer.handle_transfer(PeerId::HOST, cargo, bytes),
         Output::Disconnect(reason) => sequencer.end_at(sequencer.tick(), reason),
         Output::Expect(_) => {}
@@ -279,7 +286,7 @@ fn deliver_locally(
     now: Nanos,
 ) -> Result<(), Reason> {
     match output {
-        Output::Message { range, .. } => follower.handle(outbox.bytes(range), now),
+        Output::Message { reliable, range } => follower.handle(reliable, outbox.bytes(range), now),
         Output::Transfer(cargo, bytes) => follower.handle_transfer(cargo, bytes),
         Output::Disconnect(reason) => Err(reason),
         Output::Expect(_) => Ok(()),

@@ -242,7 +242,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// Leaves the match for good. The commands given so far still run for the others.
+    /// Leaves the match for good. If this player is seated and connected, its commands so far still run.
     ///
     /// A host takes the match with it: its players get the last tick and then [`Reason::Closed`] with
     /// `text`. Keep polling until [`is_closed`](Self::is_closed), or call

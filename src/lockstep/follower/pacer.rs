@@ -88,7 +88,7 @@ impl Pacer {
     pub(super) fn ran(&mut self, pace: Pace) {
         match pace {
             Pace::Metronome => self.metronome.tick(&self.cadence),
-            Pace::Eager | Pace::Playout => self.metronome.stall(),
+            Pace::Eager | Pace::Playout => self.metronome.stall(&self.cadence),
         }
         self.cadence.take();
     }
@@ -97,7 +97,7 @@ impl Pacer {
     pub(super) fn rest(&mut self, starved: bool) {
         self.kept_up = true;
         if starved {
-            self.metronome.stall();
+            self.metronome.stall(&self.cadence);
         }
     }
 

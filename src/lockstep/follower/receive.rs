@@ -7,7 +7,7 @@ use super::peer::{Contact, Follower, Footing, Seating};
 use crate::lockstep::clock::{Nanos, nanos};
 use crate::lockstep::downstream::{Downstream, Frames, Origin, Welcome};
 use crate::lockstep::evidence::Evidence;
-use crate::lockstep::frame::read_player;
+use crate::lockstep::frame::{Frame, read_player};
 use crate::lockstep::journal::Entry;
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
 use crate::lockstep::log::Log;
@@ -25,14 +25,19 @@ const OUT_OF_TURN: Malformed = Malformed::Invalid("order of lockstep messages");
 
 impl Follower {
     /// Takes a message that arrived at `at`. An error is a reason to disconnect.
-    pub(crate) fn handle(&mut self, bytes: &[u8], at: Nanos) -> Result<(), Reason> {
+    pub(crate) fn handle(&mut self, reliable: bool, bytes: &[u8], at: Nanos) -> Result<(), Reason> {
         if self.closed_by().is_some() {
             return Ok(());
         }
         self.last_heard = self.last_heard.max(at);
         match Downstream::decode(bytes)? {
             Some(Downstream::Welcome(welcome)) => Ok(self.welcome(welcome)?),
-            Some(Downstream::Frames(frames)) if self.is_connected() => self.frames(frames, at),
+            Some(Downstream::Frames(frames)) if self.is_connected() => {
+                if !reliable {
+                    self.uplink.loss.arrived(bytes);
+                }
+                self.frames(frames, at)
+            }
             Some(message) if self.is_connected() => Ok(self.news(message)?),
             // A datagram can overtake the welcome.
             _ => Ok(()),
@@ -115,6 +120,9 @@ impl Follower {
             if number == seating.inbox.end() {
                 seating.inbox.push(frame);
                 seating.pacer.arrived(number, at);
+                if Frame::open(frame)?.ends_match()? {
+                    self.uplink.make_final();
+                }
             }
             Ok(())
         })?;
@@ -240,12 +248,17 @@ impl Follower {
         let may_pass = reason.is_transient() && can_redial;
         if let Contact::Reconnecting(_, first) = &self.contact {
             if !may_pass {
-                self.contact = Contact::Closed(if can_redial { reason } else { first.clone() });
+                let had_no_seat = !self.may_return && reason == Reason::SeatExpired;
+                let is_news = can_redial && !had_no_seat;
+                self.contact = Contact::Closed(if is_news { reason } else { first.clone() });
             }
             return;
         }
-        let holds_seat = self.may_return && !seating.runner.settings.grace.is_zero();
-        if may_pass && holds_seat && self.started && seating.end.is_none() {
+        // The host seats a player who has arrived, and the frame that says so may not have run here.
+        let may_have_seat =
+            (self.may_return && self.started) || (seating.arrived && !self.spectate);
+        let holds_seat = may_have_seat && !seating.runner.settings.grace.is_zero();
+        if may_pass && holds_seat && seating.end.is_none() {
             (seating.fresh, seating.seated, seating.repairing) = (None, false, false);
             self.notices.push(Notice::Reconnecting(reason.clone()));
             self.contact = Contact::Reconnecting(self.now, reason);

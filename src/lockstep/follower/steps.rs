@@ -121,7 +121,9 @@ impl Follower {
             return Ok(false);
         };
         let is_stuck = match seating.footing {
-            Footing::Ready if self.deferred => true,
+            // Whoever has played in a match gets its last ticks, even if a reload is in the way.
+            _ if self.deferred && self.started && self.uplink.is_final() => return Ok(false),
+            _ if self.deferred => true,
             Footing::Ready if self.saver.is_wanted() => {
                 seating.runner.ask(Duty::Save);
                 return Ok(true);
@@ -148,7 +150,9 @@ impl Follower {
         let Footing::Awaiting(unpacker) = &mut seating.footing else {
             return Ok(false);
         };
-        if seating.repairing && std::mem::take(&mut self.keep_state) {
+        // With the match over, its last ticks on the old state are better than none.
+        let is_over = self.uplink.is_final();
+        if seating.repairing && (std::mem::take(&mut self.keep_state) || is_over) {
             (seating.footing, seating.repairing) = (Footing::Ready, false);
             return Ok(true);
         }
@@ -185,11 +189,7 @@ impl Follower {
         let Some(pace) = self.seating.as_ref().map(|seating| self.pace(seating)) else {
             return Ok(false);
         };
-        // A host that cut us off sealed our unanswered drafts without our input.
-        let trusts_drafts = matches!(
-            self.contact,
-            Contact::Connected | Contact::Closed(Reason::Finished | Reason::Closed(_))
-        );
+        let is_connected = self.is_connected();
         let Some(seating) = &mut self.seating else {
             return Ok(false);
         };
@@ -204,7 +204,10 @@ impl Follower {
         }
         let bytes = seating.inbox.front().filter(|_| seating.end.is_none());
         let frame = bytes.map(Frame::open).transpose()?.filter(|frame| {
-            let is_playable = trusts_drafts && self.uplink.has_committed(tick);
+            // A host that cut us off may have sealed our drafts without our input.
+            let is_heard = is_connected && seating.fresh.is_some();
+            let is_playable =
+                self.uplink.is_final() || (is_heard && self.uplink.has_committed(tick));
             let is_timeless = pace == Pace::Metronome && !frame.advances();
             (is_due || is_timeless) && (!frame.is_draft() || is_playable)
         });
@@ -288,12 +291,15 @@ impl Follower {
             return;
         };
         let Some(fresh) = seating.fresh else { return };
-        let missing = seating
-            .host_end
-            .unwrap_or(fresh)
-            .saturating_sub(seating.inbox.end());
-        if missing <= (HITCH / seating.runner.settings.period()) as u64 {
+        let host_end = seating.host_end.unwrap_or(0).max(fresh);
+        let missing = host_end.saturating_sub(seating.inbox.end());
+        let near = (HITCH / seating.runner.settings.period()) as u64;
+        // A backlog that came in one piece looks early until the playout has seen all of it.
+        if missing <= near && seating.inbox.len() as u64 <= 2 * near + 2 {
             seating.arrived = true;
+            // The lag limit applies from here on, so the host must not go by an older datagram.
+            let progress = Upstream::Play(seating.progress());
+            self.tell(&progress);
             self.tell(&Upstream::Arrived);
         }
     }

@@ -6,6 +6,7 @@ use crate::lockstep::limits::{
     DATAGRAM_BYTES, MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS,
 };
 use crate::lockstep::log::{Cursor, Log, Run};
+use crate::lockstep::loss::LossMeter;
 use crate::lockstep::outbox::Outbox;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::state::HeldInput;
@@ -29,9 +30,12 @@ pub(super) struct Uplink {
     committed: Log,
     /// Under Strict: the first tick whose input is not yet fixed.
     through: u64,
+    /// Once the match has ended: the first tick whose input the host did not get in time.
+    unheard_from: Option<u64>,
     /// Commands that have not run here.
     commands: Log,
     command_cursor: Cursor,
+    pub(super) loss: LossMeter,
     has_news: bool,
     last_sent: Nanos,
     scratch: Vec<u8>,
@@ -46,8 +50,10 @@ impl Uplink {
             input_cursor: Cursor::new(0),
             committed: Log::new(0, 64),
             through: 0,
+            unheard_from: None,
             commands: Log::new(0, 128),
             command_cursor: Cursor::new(0),
+            loss: LossMeter::default(),
             has_news: false,
             last_sent: 0,
             scratch: Vec::with_capacity(256),
@@ -84,6 +90,7 @@ impl Uplink {
             return Err(Malformed::Invalid("count of sealed commands"));
         }
         self.command_cursor = Cursor::new(sealed);
+        self.loss = LossMeter::default();
         self.inputs.restart(0);
         self.input_cursor = Cursor::new(0);
         self.repeat_input();
@@ -142,14 +149,22 @@ impl Uplink {
         tick.0 < self.through
     }
 
+    /// The host has ended the match, and sealed our drafts with the inputs that it has acknowledged.
+    pub(super) fn make_final(&mut self) {
+        self.unheard_from = Some(first_tick(&self.inputs).unwrap_or(self.through));
+    }
+
+    pub(super) fn is_final(&self) -> bool {
+        self.unheard_from.is_some()
+    }
+
     /// Under Strict: the change of input at `tick`, if there is one. Ask for each tick in turn.
     pub(super) fn change_at(&mut self, tick: Tick) -> Option<&[u8]> {
-        let front = |log: &Log| Some(read_order(log.front()?).ok()?.0);
-        while front(&self.committed)? < tick.0 {
+        while first_tick(&self.committed)? < tick.0 {
             self.committed.pop();
         }
         let (at, input) = read_order(self.committed.front()?).ok()?;
-        (at == tick.0).then_some(input)
+        (at == tick.0 && self.unheard_from.is_none_or(|from| at < from)).then_some(input)
     }
 
     /// Whether a datagram is due. News goes at once, repeats each tick, and bare acknowledgements every other.
@@ -173,13 +188,12 @@ impl Uplink {
     pub(super) fn send(&mut self, now: Nanos, progress: Play<'static>, outbox: &mut Outbox) {
         (self.last_sent, self.has_news) = (now, false);
         let inputs = self.input_cursor.send(&self.inputs, ROOM, |inputs| {
-            send(outbox, true, Play { inputs, ..progress });
+            send_reliably(outbox, Play { inputs, ..progress });
         });
         let room = ROOM - inputs.records.len();
         let commands = self.command_cursor.send(&self.commands, room, |commands| {
-            send(
+            send_reliably(
                 outbox,
-                true,
                 Play {
                     commands,
                     ..progress
@@ -192,18 +206,20 @@ impl Uplink {
             commands,
             ..progress
         };
-        send(outbox, false, play);
+        outbox.send(PeerId::HOST, false, |out| {
+            Upstream::Play(play).encode(out);
+            out.extend(self.loss.stamp());
+        });
     }
 
     /// Sends all that is left reliably, ahead of leaving.
     pub(super) fn flush(&mut self, progress: Play<'static>, outbox: &mut Outbox) {
         self.input_cursor.flush(&self.inputs, |inputs| {
-            send(outbox, true, Play { inputs, ..progress });
+            send_reliably(outbox, Play { inputs, ..progress });
         });
         self.command_cursor.flush(&self.commands, |commands| {
-            send(
+            send_reliably(
                 outbox,
-                true,
                 Play {
                     commands,
                     ..progress
@@ -219,12 +235,14 @@ impl Uplink {
             inputs,
             ..progress
         };
-        send(outbox, true, play);
+        send_reliably(outbox, play);
     }
 }
 
-fn send(outbox: &mut Outbox, reliable: bool, play: Play<'_>) {
-    outbox.send(PeerId::HOST, reliable, |out| {
-        Upstream::Play(play).encode(out)
-    });
+fn first_tick(orders: &Log) -> Option<u64> {
+    Some(read_order(orders.front()?).ok()?.0)
+}
+
+fn send_reliably(outbox: &mut Outbox, play: Play<'_>) {
+    outbox.send(PeerId::HOST, true, |out| Upstream::Play(play).encode(out));
 }

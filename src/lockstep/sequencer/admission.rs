@@ -168,8 +168,9 @@ impl Sequencer {
     }
 
     pub(super) fn loading_deadline(&self, starter: bool) -> Option<Nanos> {
-        let factor = if starter { 1 } else { LATE_FACTOR };
-        Some(self.now + factor * nanos(self.config.loading_timeout?))
+        let timeout = nanos(self.config.loading_timeout?);
+        let late = LATE_FACTOR * timeout + self.settings.lead_time();
+        Some(self.now + if starter { timeout } else { late })
     }
 
     /// A connection ended from the other side, or in the layer below.

@@ -69,7 +69,9 @@ impl Sequencer {
             {
                 self.run()
             }
-            Phase::Ending(deadline) => self.try_to_end(self.now > deadline),
+            Phase::Ending(deadline) => {
+                self.try_to_end(self.now > deadline && !self.awaits_host_game())
+            }
             _ => {}
         }
     }
@@ -96,6 +98,13 @@ impl Sequencer {
             }
     }
 
+    /// A host that finishes the match has no cause to leave its own last checksums out.
+    fn awaits_host_game(&self) -> bool {
+        matches!(self.end, Some((_, Reason::Finished)))
+            && self.seat(0).is_some_and(Seat::is_local)
+            && self.referee.owed_frame(0).is_some()
+    }
+
     fn try_to_end(&mut self, is_overdue: bool) {
         let finishes = matches!(self.end, Some((_, Reason::Finished)));
         let has_drafts = self.history.open_drafts().is_some();
@@ -109,6 +118,9 @@ impl Sequencer {
                     .for_each(|player| self.referee.excuse(player.index()));
                 self.tell_all(&Downstream::Unchecked(late.clone()));
                 self.note(|| Notice::Unchecked(late));
+            }
+            if let Some((drafter, _)) = self.history.open_drafts() {
+                self.referee.disqualify(drafter);
             }
         }
         let is_reporting = self
@@ -227,5 +239,7 @@ impl Sequencer {
             .min()
             .unwrap_or(sealed.end());
         self.history.sealed.trim(keep);
+        let drafts = self.history.end() - self.history.sealed.end();
+        debug_assert!(drafts <= u64::from(self.settings.delay) + 1);
     }
 }

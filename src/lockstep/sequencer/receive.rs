@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::host::{Phase, Sequencer};
-use super::seat::{Seat, Stage};
+use super::seat::Stage;
 use crate::ids::{PeerId, PlayerId};
 use crate::lockstep::clock::{MILLISECOND, Nanos};
 use crate::lockstep::downstream::Downstream;
@@ -18,9 +18,9 @@ use crate::wire::Malformed;
 
 impl Sequencer {
     /// Takes a message that arrived at `at`. A peer that breaks the protocol is disconnected.
-    pub(crate) fn handle(&mut self, peer: PeerId, bytes: &[u8], at: Nanos) {
+    pub(crate) fn handle(&mut self, peer: PeerId, reliable: bool, bytes: &[u8], at: Nanos) {
         if let Some(&index) = self.by_peer.get(&peer)
-            && let Err(error) = self.dispatch(index, peer, bytes, at)
+            && let Err(error) = self.dispatch(index, peer, reliable, bytes, at)
         {
             self.expel(index, error.into());
         }
@@ -40,6 +40,7 @@ impl Sequencer {
         &mut self,
         index: SeatIndex,
         peer: PeerId,
+        reliable: bool,
         bytes: &[u8],
         at: Nanos,
     ) -> Result<(), Malformed> {
@@ -47,7 +48,12 @@ impl Sequencer {
             return Ok(());
         };
         match message {
-            Upstream::Play(play) => self.play(index, play, at)?,
+            Upstream::Play(play) => {
+                if !reliable && let Some(link) = self.link_mut(index) {
+                    link.loss.arrived(bytes);
+                }
+                self.play(index, play, at)?;
+            }
             Upstream::Checksum(tick, sum) => self.referee.vote(index, tick, sum)?,
             Upstream::Parts(tick, parts) => self.take_parts(peer, tick, parts)?,
             Upstream::SaveFailed(frame) => self.save_failed(peer, frame),
@@ -60,11 +66,7 @@ impl Sequencer {
                     (seat.ready, seat.changed, self.roster_changed) = (ready, true, true);
                 }
             }
-            Upstream::Arrived => {
-                if self.seat(index).and_then(Seat::stage) == Some(Stage::CatchingUp) {
-                    self.set_stage(index, Stage::Live);
-                }
-            }
+            Upstream::Arrived => self.arrived(index),
             Upstream::Pause(paused) => {
                 let is_player = index < self.settings.max_players;
                 if is_player && self.settings.pause_rule.allows(peer == PeerId::HOST) {
@@ -83,6 +85,21 @@ impl Sequencer {
             }
         }
         Ok(())
+    }
+
+    fn arrived(&mut self, index: SeatIndex) {
+        if let Some(seat) = &mut self.seats[index]
+            && let Some(link) = seat
+                .link
+                .as_mut()
+                .filter(|it| it.stage == Stage::CatchingUp)
+        {
+            // Until now the snapshot might not have come, and the old state must not be resumed.
+            if std::mem::take(&mut link.has_snapshot) {
+                (seat.diverged, seat.tainted) = (false, false);
+            }
+            self.set_stage(index, Stage::Live);
+        }
     }
 
     fn play(&mut self, index: SeatIndex, play: Play<'_>, at: Nanos) -> Result<(), Malformed> {

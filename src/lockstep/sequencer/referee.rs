@@ -146,8 +146,13 @@ impl Referee {
     }
 
     /// The outcome of the oldest check on which everyone has voted, and someone has.
-    pub(super) fn decide(&mut self) -> Option<Outcome> {
-        while let Some(check) = self.checks.pop_front_if(|check| check.missing == 0) {
+    ///
+    /// A vote on a frame from `unsealed` on was cast on a draft, which may yet be sealed otherwise.
+    pub(super) fn decide(&mut self, unsealed: u64) -> Option<Outcome> {
+        let is_ripe = |check: &mut Check| {
+            check.missing == 0 && (check.frame < unsealed || check.count() == 0)
+        };
+        while let Some(check) = self.checks.pop_front_if(is_ripe) {
             self.decided += 1;
             let mut outcome = Outcome {
                 tick: check.tick,

@@ -30,7 +30,7 @@ impl Sequencer {
                 && self.tick >= *end
             {
                 let wait = if *reason == Reason::Finished {
-                    FINISH_WAIT
+                    FINISH_WAIT + self.settings.lead_time()
                 } else {
                     CLOSE_WAIT
                 };
@@ -67,7 +67,7 @@ impl Sequencer {
         let advances = self.next_advances();
         if advances && self.settings.is_strict() && self.players().any(|(_, s)| s.seated.is_some())
         {
-            self.metronome.stall();
+            self.metronome.stall(&self.cadence);
             let lacking = {
                 let mut lacking = self.lacking_input();
                 (lacking.next(), lacking.next())
@@ -83,7 +83,7 @@ impl Sequencer {
             return false;
         }
         if self.host_game_is_stuck() {
-            self.metronome.stall();
+            self.metronome.stall(&self.cadence);
             return false;
         }
         self.metronome.tick(&self.cadence);

@@ -6,6 +6,7 @@ use crate::ids::{PeerId, Tick};
 use crate::lockstep::clock::{MILLISECOND, Nanos, RateLimit};
 use crate::lockstep::hello::Build;
 use crate::lockstep::log::{Cursor, Log};
+use crate::lockstep::loss::LossMeter;
 use crate::lockstep::member::{Activity, Lag, Member, SeatIndex};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::state::{HeldInput, Presence};
@@ -23,7 +24,7 @@ pub(super) const SILENCE: Nanos = 500 * MILLISECOND;
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct LinkHealth {
     pub(crate) ping: Duration,
-    pub(crate) loss: f32,
+
     /// Whether the other computer still acknowledges packets, as it does while its game is frozen.
     pub(crate) responsive: bool,
     /// How much of a bulk transfer from it has arrived.
@@ -58,7 +59,10 @@ pub(super) struct Link {
     pub(super) lead: f32,
     pub(super) strain: Nanos,
     pub(super) health: LinkHealth,
+    pub(super) loss: LossMeter,
     pub(super) chat: RateLimit,
+    /// It was sent a snapshot, and has yet to say that it has caught up from there.
+    pub(super) has_snapshot: bool,
     pub(super) failed_to_save: bool,
     /// The match's end waits this long for a desync's evidence to reach it.
     pub(super) evidence_until: Option<Nanos>,
@@ -79,7 +83,9 @@ impl Link {
             lead: 0.0,
             strain: 0,
             health: LinkHealth::default(),
+            loss: LossMeter::default(),
             chat: RateLimit::default(),
+            has_snapshot: false,
             failed_to_save: false,
             evidence_until: None,
         }
@@ -92,17 +98,15 @@ impl Link {
     pub(super) fn lag(&self, now: Nanos, sealed: u64, settings: &MatchSettings) -> Lag {
         let is_live = self.stage == Stage::Live;
         let is_silent = is_live && now - self.last_heard > SILENCE;
-        let LinkHealth {
-            ping,
-            loss,
-            responsive,
-            ..
-        } = self.health;
+        let (ping, responsive, loss) = (self.health.ping, self.health.responsive, self.loss.loss());
         let delay = settings.delay as f32;
         let delay = if settings.is_strict() {
             delay
         } else {
-            self.lead.max(delay)
+            // A slow host seals few frames in a round trip, but no input comes back sooner than one.
+            self.lead
+                .max(delay)
+                .max(ping.as_nanos() as f32 / settings.period() as f32)
         };
         let behind = if self.stage == Stage::Lobby {
             0

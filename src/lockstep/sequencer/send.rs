@@ -1,8 +1,8 @@
 //! What the host sends: frames to each peer, and the roster and its figures to all.
 
 use super::host::Sequencer;
-use super::seat::{SILENCE, Seat, Stage};
-use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos};
+use super::seat::{Link, SILENCE, Seat, Stage};
+use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, nanos};
 use crate::lockstep::downstream::{Downstream, FRAMES_OVERHEAD_BYTES, Frames, MAX_WAITING};
 use crate::lockstep::limits::DATAGRAM_BYTES;
 use crate::lockstep::log::{Log, Run};
@@ -10,6 +10,8 @@ use crate::lockstep::outbox::Outbox;
 use crate::wire::Writer;
 
 const ROOM: usize = DATAGRAM_BYTES - FRAMES_OVERHEAD_BYTES;
+/// With less than this unacknowledged, it is loss that holds frames up, and repeats are the cure.
+const CHOKED_BYTES: usize = 4 * DATAGRAM_BYTES;
 /// Roster changes are gathered this long, so that nobody can flood the rest with them.
 const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
 const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
@@ -49,7 +51,11 @@ impl Sequencer {
             if is_due || (link.is_local() && link.sent < stream.end()) {
                 link.last_sent = now;
                 // Repeats would only pile up in front of a game that isn't reading.
-                let room = if is_silent { 0 } else { ROOM };
+                let room = if is_silent || link.is_choked(stream, period) {
+                    0
+                } else {
+                    ROOM
+                };
                 seat.send_frames(stream, Some(room), &waiting, &mut self.outbox);
             }
         }
@@ -105,6 +111,16 @@ impl Sequencer {
     }
 }
 
+impl Link {
+    /// Whether frames on the reliable path are overdue. Datagrams go ahead of those, and are of no use
+    /// without them, so on a narrow link repeating would keep the gap open for ever.
+    fn is_choked(&self, stream: &Log, period: Nanos) -> bool {
+        let behind = stream.end().saturating_sub(self.cursor.acked()) as Nanos * period;
+        stream.bytes_from(self.cursor.acked()) > CHOKED_BYTES
+            && behind > HITCH + nanos(self.health.ping)
+    }
+}
+
 impl Seat {
     /// Sends the frames that it lacks: `room` bytes of them in a datagram, or with `None` all reliably.
     pub(super) fn send_frames(
@@ -126,7 +142,12 @@ impl Seat {
                 waiting,
                 frames,
             };
-            outbox.send(peer, reliable, |out| Downstream::Frames(frames).encode(out));
+            outbox.send(peer, reliable, |out| {
+                Downstream::Frames(frames).encode(out);
+                if !reliable {
+                    out.extend(link.loss.stamp());
+                }
+            });
         };
         match room {
             Some(room) => {

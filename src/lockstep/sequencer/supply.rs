@@ -102,7 +102,9 @@ impl Sequencer {
                 is_needed = true;
                 continue;
             };
-            (seat.diverged, seat.tainted) = (false, false);
+            seat.link
+                .iter_mut()
+                .for_each(|link| link.has_snapshot = true);
             self.outbox
                 .push(peer, Output::Transfer(Cargo::Snapshot, stock.bytes.clone()));
             self.set_stage(index, Stage::CatchingUp);
@@ -161,7 +163,7 @@ impl Sequencer {
             _ if uploaded != fetch.progress.1 => fetch.progress = (self.now, uploaded),
             // With the time-outs off, and for the host's own game, nobody is given up on.
             _ if self.settings.lag_limit.is_none() || fetch.donor.peer == PeerId::HOST => {}
-            _ if waited > DONOR_PATIENCE => {
+            _ if waited > DONOR_PATIENCE + self.settings.lead_time() => {
                 let peer = fetch.donor.peer;
                 self.give_up_on_donor(peer);
             }

@@ -28,7 +28,7 @@ impl Sequencer {
     pub(super) fn judge(&mut self) {
         self.advance_inquiry();
         while self.inquiry.is_none()
-            && let Some(outcome) = self.referee.decide()
+            && let Some(outcome) = self.referee.decide(self.history.sealed.end())
         {
             let (tick, sum) = (outcome.tick, outcome.sum);
             self.tell_from(
@@ -176,7 +176,7 @@ impl Sequencer {
         let sides = inquiry.evidence.sides.each_ref();
         let asked = sides.map(|side| self.best_source(&side.players));
         inquiry.question = Question::Dumps { asked, frame: None };
-        inquiry.deadline = now + DUMP_PATIENCE;
+        inquiry.deadline = now + DUMP_PATIENCE + self.settings.lead_time();
         self.inquiry = Some(inquiry);
     }
 

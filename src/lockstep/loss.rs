@@ -1,0 +1,75 @@
+//! Counts lost datagrams. A transport's own figure takes one that was overtaken for lost.
+//!
+//! A datagram of play or of frames ends in two bytes: a wrapping counter, and the loss that its sender
+//! sees, in 200ths.
+
+/// About how many datagrams the figure covers.
+const WINDOW: f32 = 300.0;
+/// The first few losses on a new connection don't make it a bad one.
+const MIN_SAMPLE: f32 = 100.0;
+/// A counter up to this far behind the newest came late. Any other is ahead of it.
+const MAX_LATENESS: u8 = 64;
+
+/// One side of one connection.
+#[derive(Debug, Default)]
+pub(crate) struct LossMeter {
+    sent: u8,
+    newest: Option<u8>,
+    expected: f32,
+    received: f32,
+    reported: u8,
+}
+
+impl LossMeter {
+    /// The last bytes of the next datagram.
+    pub(crate) fn stamp(&mut self) -> [u8; 2] {
+        self.sent = self.sent.wrapping_add(1);
+        [self.sent, (self.incoming() * 200.0).round() as u8]
+    }
+
+    pub(crate) fn arrived(&mut self, datagram: &[u8]) {
+        let Some(&[counter, reported]) = datagram.last_chunk() else {
+            return;
+        };
+        let newest = *self.newest.get_or_insert(counter.wrapping_sub(1));
+        if newest.wrapping_sub(counter) > MAX_LATENESS {
+            self.expected += f32::from(counter.wrapping_sub(newest));
+            (self.newest, self.reported) = (Some(counter), reported.min(200));
+        }
+        self.received = (self.received + 1.0).min(self.expected);
+        if self.expected > WINDOW {
+            (self.expected, self.received) = (WINDOW, self.received * WINDOW / self.expected);
+        }
+    }
+
+    fn incoming(&self) -> f32 {
+        (self.expected - self.received) / self.expected.max(MIN_SAMPLE)
+    }
+
+    /// The share lost in the worse direction.
+    pub(crate) fn loss(&self) -> f32 {
+        self.incoming().max(f32::from(self.reported) / 200.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reordering_is_no_loss_and_both_sides_learn_of_what_is() {
+        let (mut sender, mut receiver) = (LossMeter::default(), LossMeter::default());
+        for (kept, loss) in [(10, 0.0), (9, 0.1)] {
+            for _ in 0..200 {
+                let stamps = [(); 10].map(|()| sender.stamp());
+                stamps[10 - kept..]
+                    .iter()
+                    .rev()
+                    .for_each(|it| receiver.arrived(it));
+            }
+            sender.arrived(&receiver.stamp());
+            assert!((receiver.loss() - loss).abs() < 0.01);
+            assert!((sender.loss() - loss).abs() < 0.01);
+        }
+    }
+}
