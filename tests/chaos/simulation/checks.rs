@@ -1,0 +1,237 @@
+//! Judges a match that has been played: its ends, its news, its recordings and its memory.
+
+use tickwire::{Event, Reason, StepError};
+
+use super::coverage::{Coverage, Situation};
+use super::game::Replay;
+use super::peer::{News, Peer};
+use super::plan::{ENDLESS_GRACE, Ending};
+use super::stage::Stage;
+use super::timeline::Timeline;
+
+/// What a session or a relay may hold besides snapshots and large orders.
+const BASE_FOOTPRINT_BYTES: usize = 1 << 20;
+/// A running match reserves this for the replay in its reports.
+const TAPE_BYTES: usize = 4 << 20;
+
+fn pauses(news: &News) -> impl Iterator<Item = (bool, u64, u16)> {
+    news.iter().filter_map(|(_, event)| match event {
+        Event::Paused { tick, by } => Some((true, tick.get(), by.get())),
+        Event::Resumed { tick, by } => Some((false, tick.get(), by.get())),
+        _ => None,
+    })
+}
+
+impl Stage {
+    pub fn check(&mut self) -> Coverage {
+        let mut coverage = std::mem::take(&mut self.coverage);
+        let hub = self.hub.as_ref();
+        let relayed = hub.and_then(|hub| hub.recording.play(self.plan.ballast_bytes));
+        self.check_news(self.host_news(), hub.map_or(self.peers.first(), |_| None));
+        let timeline = Timeline::agree(self, relayed.as_ref().map(|it| &it.engine), &mut coverage);
+        timeline.check_content(&mut coverage);
+        timeline.check_delay(&mut coverage);
+        timeline.check_rate();
+        self.check_verdicts(&mut coverage);
+        self.check_reports(&mut coverage);
+        if let Some(replay) = &relayed {
+            let ticks = replay.engine.ticks().count() as u64;
+            assert_eq!(self.plan.first_tick() + ticks, timeline.end());
+            self.check_alarm(replay, &self.peers);
+        }
+        for peer in &self.peers {
+            self.check_news(&peer.news, Some(peer));
+            self.check_end(peer, timeline.end());
+            self.check_recording(peer, &mut coverage);
+            self.note_peer(peer, &mut coverage);
+        }
+        self.check_memory();
+        self.note_match(&mut coverage);
+        coverage
+    }
+
+    /// Whether the host lost a connection of this peer's or a namesake's before the match's end.
+    pub fn lost_by_host(&self, peer: &Peer) -> bool {
+        self.host_news().iter().any(|(_, event)| match event {
+            Event::MemberDropped(member, _) | Event::MemberLeft(member, _) => {
+                member.name() == peer.name
+            }
+            _ => false,
+        })
+    }
+
+    /// A member goes only for a reason that is true, and never if no fault touched it.
+    pub fn check_departure(&self, name: &str, reason: &Reason) {
+        let mut lives = self.peers.iter().filter(|peer| peer.name == name);
+        let is_true = lives.any(|peer| match reason {
+            Reason::Left => peer.has_left || peer.ended.is_none(),
+            Reason::Kicked(_) => peer.was_kicked,
+            Reason::Replaced => peer.is_restart || peer.has_reconnected(),
+            Reason::NoSnapshot => self.may_lack_donor(),
+            Reason::LoadingTimedOut => self.has_excuse(peer) || self.may_lack_donor(),
+            Reason::TimedOut | Reason::TooFarBehind | Reason::Lost(_) => self.has_excuse(peer),
+            _ => false,
+        });
+        assert!(is_true, "{name} went for no such cause: {reason:?}");
+    }
+
+    fn has_excuse(&self, peer: &Peer) -> bool {
+        peer.is_troubled || self.is_host_troubled || self.plan.ending == Ending::Crash
+    }
+
+    /// Whether the host's own player could not always give a snapshot.
+    fn may_lack_donor(&self) -> bool {
+        let host = &self.peers[0];
+        self.plan.has_relay || host.engine.cannot_save || self.was_accused(host)
+    }
+
+    fn check_news(&self, news: &News, peer: Option<&Peer>) {
+        for (_, event) in news {
+            match event {
+                Event::MemberDropped(member, reason) | Event::MemberLeft(member, reason) => {
+                    self.check_departure(member.name(), reason);
+                }
+                Event::Reconnecting(reason) => self.check_departure(&peer.unwrap().name, reason),
+                Event::StepFailed(StepError::NotSaved(_)) if peer.unwrap().engine.cannot_save => {}
+                Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
+                    panic!("{event:?}")
+                }
+                Event::Unchecked(players) => {
+                    let mut survivors = self.survivors.iter().map(|&it| self.peers[it].player);
+                    assert!(!survivors.any(|it| it.is_some_and(|it| players.contains(&it))));
+                }
+                _ => {}
+            }
+        }
+        // A host that was repaired skipped some frames.
+        if self.plan.has_relay || self.peers[0].engine.stretches.len() < 2 {
+            let sealed: Vec<_> = pauses(self.host_news()).collect();
+            let is_whole = self.plan.has_relay || self.plan.ending != Ending::Crash;
+            assert!(!is_whole || pauses(news).all(|pause| sealed.contains(&pause)));
+        }
+    }
+
+    fn check_end(&self, peer: &Peer, last_tick: u64) {
+        let Some(reason) = &peer.ended else { return };
+        let index = peer.index;
+        if self.survivors.contains(&index) {
+            let end = (reason, peer.engine.next_tick());
+            assert_eq!(end, (&Reason::Finished, last_tick), "peer {index}");
+        }
+        let was_admitted = peer.count(|event| matches!(event, Event::Admitted)) > 0;
+        let is_over = self.plan.ending != Ending::Calm || self.survivors.is_empty();
+        match reason {
+            Reason::Finished | Reason::Closed(_) => {
+                assert!(is_over || self.survivors.contains(&index), "peer {index}");
+            }
+            Reason::Full => assert!(!was_admitted || peer.is_spectator),
+            Reason::Refused(_) => assert!(!was_admitted),
+            Reason::SeatExpired => assert!(peer.is_restart || peer.has_reconnected()),
+            Reason::FailedToConnect(_) | Reason::TimedOut | Reason::Lost(_) if is_over => {}
+            Reason::FailedToConnect(_) => assert!(self.has_excuse(peer), "peer {index}"),
+            Reason::Replaced => panic!("peer {index} was replaced by its own past"),
+            _ => self.check_departure(&peer.name, reason),
+        }
+        let must_return = self.plan.grace == ENDLESS_GRACE && peer.was_seated && !is_over;
+        if must_return && !peer.has_left && !peer.was_kicked {
+            let gave_up =
+                |reason: &Reason| matches!(reason, Reason::NoSnapshot | Reason::LoadingTimedOut);
+            let was_given_up = self.host_news().iter().any(|(_, event)| {
+                matches!(event, Event::MemberLeft(it, why) if it.name() == peer.name && gave_up(why))
+            });
+            let is_back = *reason == Reason::Finished;
+            assert!(
+                is_back || was_given_up,
+                "peer {index} lost a held seat: {reason:?}"
+            );
+        }
+    }
+
+    /// A recording plays as the ticks that its peer ran, from soon after it began to the last.
+    fn check_recording(&self, peer: &Peer, coverage: &mut Coverage) {
+        let Some((recording, before)) = &peer.recording else {
+            return;
+        };
+        let replay = recording.play(self.plan.ballast_bytes);
+        let played: Vec<_> = replay.iter().flat_map(|it| it.engine.ticks()).collect();
+        let ran: Vec<_> = peer.engine.ticks().skip(*before).collect();
+        let (index, counts) = (peer.index, (played.len(), ran.len()));
+        // A game that exits without waiting loses what follows a snapshot that is not yet compressed.
+        let may_lack = if peer.ended.is_some() {
+            0
+        } else {
+            3 * self.plan.ticks_per_poll()
+        };
+        // One that is waiting for a repair can only save in the poll after that is called off.
+        let late = if self.was_accused(peer) {
+            self.plan.ticks_per_poll()
+        } else {
+            0
+        };
+        let is_whole = (0..=late.min(ran.len())).any(|late| {
+            ran[late..].starts_with(&played) && ran.len() - late - played.len() <= may_lack
+        });
+        assert!(is_whole, "peer {index}'s replay differs: {counts:?}");
+        if let Some(replay) = &replay {
+            self.check_alarm(replay, std::slice::from_ref(peer));
+        }
+        coverage.note(Situation::Replay, !played.is_empty());
+        coverage.note(Situation::MidMatchReplay, !played.is_empty() && *before > 0);
+    }
+
+    /// A replay raises an alarm only if the checksums in it came from a world with a planted desync.
+    fn check_alarm(&self, replay: &Replay, sources: &[Peer]) {
+        let mut inspected = sources.iter().flat_map(|peer| &peer.engine.inspected);
+        let is_pure = inspected.all(|(_, world)| world.is_pure());
+        assert!(!(is_pure && replay.found_desync), "a replay's false alarm");
+    }
+
+    fn check_memory(&self) {
+        let plan = &self.plan;
+        // A large order is in several queues at once, and each grows by doubling.
+        let large: usize = self.peers.iter().map(|peer| peer.large_order_bytes).sum();
+        let limit = BASE_FOOTPRINT_BYTES + 16 * large + 6 * plan.ballast_bytes;
+        let peers = self
+            .peers
+            .iter()
+            .map(|it| (it.footprint_bytes, it.ended.is_some()));
+        let hub = self.hub.iter().map(|it| (it.footprint_bytes, it.has_ended));
+        for (bytes, has_ended) in peers.chain(hub) {
+            let limit = limit + if has_ended { 0 } else { TAPE_BYTES };
+            assert!(bytes <= limit, "a session held {bytes} bytes, over {limit}");
+        }
+    }
+
+    fn note_peer(&self, peer: &Peer, coverage: &mut Coverage) {
+        let repairs = peer.count(|event| matches!(event, Event::Repaired(_)));
+        assert!(repairs <= self.plan.repairs as usize, "too many repairs");
+        let is_back = peer.has_reconnected() && peer.is_seated;
+        let reloads = peer.engine.stretches.len().saturating_sub(1 + repairs);
+        let has_run = peer.engine.ticks().next().is_some();
+        coverage.note(Situation::Resume, is_back && reloads == 0);
+        coverage.note(Situation::SnapshotRejoin, is_back && reloads > 0);
+        coverage.note(Situation::Restart, peer.is_restart && peer.is_seated);
+        coverage.note(Situation::Repair, repairs > 0);
+        coverage.note(Situation::HostRepair, repairs > 0 && self.is_host(peer));
+        coverage.note(Situation::Spectator, peer.is_spectator && has_run);
+    }
+
+    fn note_match(&self, coverage: &mut Coverage) {
+        let plan = &self.plan;
+        for (_, event) in self.host_news() {
+            if let Event::MemberDropped(_, why) | Event::MemberLeft(_, why) = event {
+                coverage.note(Situation::TooFarBehind, *why == Reason::TooFarBehind);
+                coverage.note(Situation::LoadingTimedOut, *why == Reason::LoadingTimedOut);
+            }
+        }
+        coverage.note(Situation::Pause, pauses(self.host_news()).count() > 0);
+        coverage.note(Situation::Paced, !plan.is_strict());
+        coverage.note(Situation::Strict, plan.is_strict());
+        coverage.note(Situation::Relay, plan.has_relay);
+        coverage.note(Situation::SavedGame, plan.saved_at.is_some());
+        coverage.note(Situation::LongDelay, plan.delay > 32);
+        coverage.note(Situation::CalmEnd, !self.survivors.is_empty());
+        coverage.note(Situation::AbruptEnd, plan.ending != Ending::Calm);
+        coverage.note(Situation::HostCrash, plan.ending == Ending::Crash);
+    }
+}

@@ -1,0 +1,107 @@
+//! Whoever hosts: the first peer, or a relay.
+
+use std::time::{Duration, Instant};
+
+use tickwire::sim::SimTransport;
+use tickwire::{Event, Member, Relay, Session, Tick};
+
+use super::game::{Recording, World, disk};
+use super::peer::News;
+use super::plan::Plan;
+use crate::memory::footprint;
+
+/// A relay for one match, which it records.
+pub struct Hub {
+    /// `None` once the process is gone.
+    pub relay: Option<Relay>,
+    pub recording: Recording,
+    pub news: News,
+    pub frame: Duration,
+    pub frozen_until: Duration,
+    pub has_ended: bool,
+    pub footprint_bytes: usize,
+}
+
+impl Hub {
+    pub fn new(listener: SimTransport, plan: &Plan, frame: Duration) -> Self {
+        let mut relay = Relay::host(listener, plan.config("relay"), plan.rules()).unwrap();
+        let (disk, recording) = disk();
+        relay.record(disk).unwrap();
+        Self {
+            relay: Some(relay),
+            recording,
+            news: News::new(),
+            frame,
+            frozen_until: Duration::ZERO,
+            has_ended: false,
+            footprint_bytes: 0,
+        }
+    }
+
+    pub fn poll(&mut self, epoch: Instant, at: Duration) {
+        let Some(relay) = &mut self.relay else { return };
+        relay.poll(epoch + at);
+        while let Some(event) = relay.next_event() {
+            if matches!(event, Event::Ended(_)) {
+                relay.close("");
+                self.has_ended = true;
+            }
+            self.news.push((at, event));
+        }
+    }
+
+    pub fn exit(&mut self) {
+        self.footprint_bytes += footprint(self.relay.take());
+    }
+}
+
+/// What a hosting session and a relay can both do.
+pub enum Host<'a> {
+    Player(&'a mut Session<World>),
+    Relay(&'a mut Relay),
+}
+
+impl Host<'_> {
+    pub fn tick(&self) -> u64 {
+        match self {
+            Self::Player(session) => session.tick().get(),
+            Self::Relay(relay) => relay.tick().get(),
+        }
+    }
+
+    pub fn members(&self) -> Vec<Member> {
+        match self {
+            Self::Player(session) => session.members().to_vec(),
+            Self::Relay(relay) => relay.members().collect(),
+        }
+    }
+
+    pub fn start(self) {
+        match self {
+            Self::Player(session) => session.start().unwrap(),
+            Self::Relay(relay) => relay.start(),
+        }
+    }
+
+    /// Returns whether the member was there to be kicked.
+    pub fn kick(&mut self, member: &Member) -> bool {
+        match self {
+            Self::Player(session) => session.kick(member, "out").is_ok(),
+            Self::Relay(relay) => relay.kick(member, "out").is_ok(),
+        }
+    }
+
+    pub fn end_at(self, tick: u64) {
+        match self {
+            Self::Player(session) => session.end_at(Tick::new(tick)).unwrap(),
+            Self::Relay(relay) => relay.end_at(Tick::new(tick)),
+        }
+    }
+
+    pub fn close(self) {
+        match self {
+            Self::Player(session) => session.leave("bye"),
+            Self::Relay(relay) => relay.close("bye"),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The whole-system simulation. One seed draws a match and its faults, plays it, heals the network,
+//! demands progress and a clean end, and then checks everything that every peer saw.
+
+mod checks;
+mod coverage;
+mod faults;
+mod game;
+mod host;
+mod peer;
+mod plan;
+mod seeds;
+mod stage;
+mod timeline;
+mod verdicts;

@@ -1,0 +1,255 @@
+//! One run of one player's or spectator's game, from its start to its end or its crash.
+
+use std::time::{Duration, Instant};
+
+use tickwire::sim::{NodeId, Rng};
+use tickwire::{
+    Error, Event, MAX_COMMAND_BYTES, PlayerId, Reason, RosterChange, SeatToken, Session, State,
+};
+
+use super::game::{Engine, Order, Recording, World, disk};
+use super::plan::{Draw, Plan};
+use crate::memory::footprint;
+
+/// The news that a peer or a relay got, and when on the network's clock.
+pub type News = Vec<(Duration, Event)>;
+
+pub struct Peer {
+    pub index: usize,
+    /// A restarted game keeps the name.
+    pub name: String,
+    pub node: NodeId,
+    pub is_spectator: bool,
+    /// `None` once the process is gone.
+    pub session: Option<Session<World>>,
+    pub engine: Engine,
+    pub news: News,
+    pub player: Option<PlayerId>,
+    pub token: Option<SeatToken>,
+    pub ended: Option<Reason>,
+    pub frame: Duration,
+    pub frozen_until: Duration,
+    pub loading_time: Duration,
+    /// Whether a fault has given it an excuse to lose its connection.
+    pub is_troubled: bool,
+    pub is_restart: bool,
+    pub has_left: bool,
+    pub was_kicked: bool,
+    /// Whether it has seen the frames seat its present connection, and any of them.
+    pub is_seated: bool,
+    pub was_seated: bool,
+    /// Whether it gives input and commands by itself.
+    pub is_busy: bool,
+    pub inputs: Vec<Order>,
+    pub commands: Vec<Order>,
+    /// What it held as it ran each tick in its seat.
+    pub held: Vec<(u64, Option<Order>)>,
+    /// With how many ticks it had run when the recording began.
+    pub recording: Option<(Recording, usize)>,
+    pub footprint_bytes: usize,
+    /// In its bursts of commands, and in inputs of more than a few bytes.
+    pub large_order_bytes: usize,
+    clock_rate: f64,
+    loaded_by: Duration,
+    rng: Rng,
+}
+
+impl Peer {
+    pub fn new(
+        index: usize,
+        name: String,
+        (session, node): (Session<World>, NodeId),
+        plan: &Plan,
+        mut rng: Rng,
+    ) -> Self {
+        Self {
+            index,
+            name,
+            node,
+            is_spectator: session.role() == tickwire::Role::Spectator,
+            session: Some(session),
+            engine: Engine {
+                ballast_bytes: plan.ballast_bytes,
+                cannot_save: rng.chance(0.01),
+                defers_loading: rng.chance(0.2),
+                ..Engine::default()
+            },
+            news: News::new(),
+            player: None,
+            token: None,
+            ended: None,
+            frame: plan.frame(&mut rng),
+            frozen_until: Duration::ZERO,
+            loading_time: rng.millis(0, 400),
+            is_troubled: false,
+            is_restart: false,
+            has_left: false,
+            was_kicked: false,
+            is_seated: false,
+            was_seated: false,
+            is_busy: true,
+            inputs: Vec::new(),
+            commands: Vec::new(),
+            held: Vec::new(),
+            recording: None,
+            footprint_bytes: 0,
+            large_order_bytes: 0,
+            clock_rate: rng.rarely(0.1, &[0.99, 1.01], &[1.0, 0.9998, 1.0002]),
+            loaded_by: Duration::ZERO,
+            rng,
+        }
+    }
+
+    /// Its session, if that has not ended.
+    pub fn live(&mut self) -> Option<&mut Session<World>> {
+        self.session.as_mut().filter(|_| self.ended.is_none())
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.session.is_some() && self.ended.is_none()
+    }
+
+    pub fn count(&self, is_wanted: fn(&Event) -> bool) -> usize {
+        self.news.iter().filter(|(_, it)| is_wanted(it)).count()
+    }
+
+    pub fn has_reconnected(&self) -> bool {
+        self.count(|event| matches!(event, Event::Reconnecting(_))) > 0
+    }
+
+    pub fn record(&mut self) {
+        let ticks = self.engine.ticks().count();
+        if self.recording.is_none()
+            && !self.engine.cannot_save
+            && let Some(session) = self.live()
+        {
+            let (disk, recording) = disk();
+            session.record(disk).unwrap();
+            self.recording = Some((recording, ticks));
+        }
+    }
+
+    pub fn command(&mut self, len: u64) {
+        let (order, bytes) = Order::make(self.index, self.commands.len(), len, &mut self.rng);
+        let is_spectator = self.is_spectator;
+        match self.live().map(|session| session.command(&bytes)) {
+            Some(Ok(())) => self.commands.push(order),
+            Some(Err(Error::NotAPlayer)) if is_spectator => {}
+            None | Some(Err(Error::NotConnected)) => {}
+            Some(Err(error)) => panic!("{} can't give a command: {error}", self.name),
+        }
+    }
+
+    /// Gives at once about as much as the host seals in a second, as one command or as many.
+    pub fn burst(&mut self, plan: &Plan) {
+        let bytes = (plan.command_budget as u64 * plan.tick_rate).min(MAX_COMMAND_BYTES as u64);
+        let count = self.rng.pick(&[1, 1, 5, 40]);
+        self.large_order_bytes += bytes as usize;
+        (0..count).for_each(|_| self.command(bytes / count));
+    }
+
+    fn play(&mut self, plan: &Plan) {
+        if self.rng.chance(0.3) {
+            let len = self.rng.pick(&[4, plan.largest_input]);
+            let (order, bytes) = Order::make(self.index, self.inputs.len(), len, &mut self.rng);
+            self.session.as_mut().unwrap().set_input(&bytes).unwrap();
+            self.inputs.push(order);
+            self.large_order_bytes += len.saturating_sub(8) as usize;
+        }
+        let chance = plan.commands_per_second * self.frame.as_secs_f64();
+        if self.rng.chance(chance) {
+            let len = self.rng.between(4, 64);
+            self.command(len);
+        }
+    }
+
+    /// One frame of its game, `at` after `epoch` on the network's clock.
+    pub fn poll(&mut self, epoch: Instant, at: Duration, plan: &Plan) {
+        if self.is_busy && self.is_live() && !self.is_spectator {
+            self.play(plan);
+        }
+        let Some(session) = &mut self.session else {
+            return;
+        };
+        if at >= self.loaded_by && std::mem::take(&mut self.engine.is_loading) {
+            session.finish_loading();
+        }
+        session.poll(epoch + at.mul_f64(self.clock_rate));
+        (self.player, self.token) = (session.local_player(), session.seat_token());
+        self.take_news(at);
+        self.take_steps(at, plan);
+        self.take_news(at);
+    }
+
+    fn take_steps(&mut self, at: Duration, plan: &Plan) {
+        let (session, mut ticks) = (self.session.as_mut().unwrap(), 0);
+        while let Some(step) = session.next_step() {
+            assert_eq!(self.ended, None, "{step:?} came after the end");
+            let Some(ran) = self.engine.carry_out(step) else {
+                if self.engine.is_loading {
+                    self.loaded_by = at + self.loading_time;
+                }
+                continue;
+            };
+            ticks += 1;
+            let seats_us = ran.roster.iter().any(|change| match change {
+                RosterChange::Joined { player, .. } | RosterChange::Returned { player } => {
+                    Some(*player) == self.player
+                }
+                _ => false,
+            });
+            // Before it has caught up, such a change is an earlier connection's.
+            self.is_seated |= seats_us && session.state() == State::Running;
+            self.was_seated |= self.is_seated;
+            if self.is_seated {
+                self.held.push((ran.tick, self.inputs.last().copied()));
+            }
+        }
+        assert!(ticks <= plan.ticks_per_poll(), "{ticks} ticks a poll");
+        assert!((0.0..=1.0).contains(&session.tick_fraction()));
+    }
+
+    fn take_news(&mut self, at: Duration) {
+        while let Some(event) = self.session.as_mut().unwrap().next_event() {
+            match &event {
+                Event::Reconnecting(_) => self.is_seated = false,
+                Event::Ended(reason) => {
+                    assert_eq!(self.ended.replace(reason.clone()), None, "a second end");
+                }
+                _ => {}
+            }
+            self.news.push((at, event));
+        }
+    }
+
+    /// Whether it has run `tick`, all its commands and the input that it holds.
+    pub fn is_up_to_date(&self, tick: u64) -> bool {
+        let (Some(session), Some(last)) = (&self.session, self.engine.ticks().next_back()) else {
+            return false;
+        };
+        session.state() == State::Running
+            && last.tick >= tick
+            && session.pending_commands().next().is_none()
+            && self.player.and_then(|it| last.input(it)) == self.inputs.last().copied()
+    }
+
+    pub fn summary(&self) -> String {
+        let waiting = self
+            .session
+            .iter()
+            .flat_map(Session::pending_commands)
+            .count();
+        let last = self.engine.ticks().next_back();
+        let input = last.zip(self.player).and_then(|(ran, me)| ran.input(me));
+        let [shown, held] = [input, self.inputs.last().copied()].map(|it| Some(it?.serial));
+        format!(
+            "{:?}, {waiting} commands wait, input {shown:?} of {held:?}",
+            self.session
+        )
+    }
+
+    /// Ends the process.
+    pub fn exit(&mut self) {
+        self.footprint_bytes += footprint(self.session.take());
+    }
+}

@@ -1,0 +1,210 @@
+//! Draws a match from a seed.
+
+use std::time::Duration;
+
+use tickwire::sim::{Link, Rng};
+use tickwire::{MatchConfig, PauseRule, Policy, SessionConfig, StartRule, Tick};
+
+use super::game::World;
+use crate::table::named;
+
+/// Longer than any run, so that a seat held this long is never given up.
+pub const ENDLESS_GRACE: Duration = Duration::from_secs(600);
+
+pub trait Draw {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T;
+    /// From `low` up to and including `high`.
+    fn between(&mut self, low: u64, high: u64) -> u64;
+
+    fn millis(&mut self, low: u64, high: u64) -> Duration {
+        Duration::from_micros(self.between(low * 1000, high * 1000))
+    }
+
+    /// `rare` with this probability, and otherwise one of `usual`.
+    fn rarely<T: Copy>(&mut self, probability: f64, rare: &[T], usual: &[T]) -> T {
+        let is_rare = (self.between(0, 999_999) as f64) < probability * 1e6;
+        self.pick(if is_rare { rare } else { usual })
+    }
+}
+
+impl Draw for Rng {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as u64) as usize]
+    }
+
+    fn between(&mut self, low: u64, high: u64) -> u64 {
+        low + self.below(high - low + 1)
+    }
+}
+
+/// How the host ends the match.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// After the network has healed and everyone has shown progress.
+    Calm,
+    /// The others come in the midst of the faults.
+    Finish,
+    Close,
+    Crash,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub seed: u64,
+    pub policy: Policy,
+    pub delay: u64,
+    pub tick_rate: u64,
+    pub players: usize,
+    pub spectators: usize,
+    pub has_relay: bool,
+    pub checksum_interval: u32,
+    pub repairs: u32,
+    pub saved_at: Option<u64>,
+    /// Incompressible bytes in every save.
+    pub ballast_bytes: usize,
+    pub timeout: Option<Duration>,
+    pub grace: Duration,
+    pub command_budget: usize,
+    pub largest_input: u64,
+    pub commands_per_second: f64,
+    /// How long faults go on.
+    pub storm: Duration,
+    pub ending: Ending,
+    free_seats: usize,
+    late_join: bool,
+    start_rule: StartRule,
+    pause_rule: PauseRule,
+    loading_timeout: Duration,
+    replay_snapshot_interval: u64,
+}
+
+impl Plan {
+    /// Time-outs are mostly far below the defaults, so that a few seconds of play cross them.
+    pub fn draw(seed: u64, rng: &mut Rng) -> Self {
+        use Ending::{Calm, Close, Crash, Finish};
+        let tick_rate = rng.rarely(0.02, &[1, 2, 120, 240], &[5, 10, 10, 20, 20, 30, 60]);
+        let short = [Some(1000), Some(1000), Some(1500)];
+        let timeout = rng.rarely(0.06, &[None, Some(10_000)], &short);
+        let timeout = timeout.map(|millis| if tick_rate < 5 { 10_000 } else { millis });
+        let long_delays = [64, rng.between(7, 64), rng.between(7, 20)];
+        let grace = [Duration::ZERO, rng.millis(300, 3000), rng.millis(300, 3000)];
+        let saved_at = [0, 1000, (1 << 16) - 20, (1 << 32) - 20].map(Some);
+        Self {
+            seed,
+            policy: rng.pick(&[Policy::Paced, Policy::Strict]),
+            delay: rng.rarely(0.12, &long_delays, &[0, 0, 1, 2, 3, 3, 4, 6]),
+            tick_rate,
+            players: rng.rarely(0.04, &[5, 6, 8], &[1, 2, 2, 2, 3, 3, 4]),
+            spectators: rng.pick(&[0, 0, 0, 1]),
+            has_relay: rng.chance(0.35),
+            checksum_interval: rng.pick(&[0, 1, 1, 2, 5, 5, 13, 60]),
+            repairs: rng.pick(&[0, 1, 3]),
+            saved_at: rng.rarely(0.2, &saved_at, &[None]),
+            ballast_bytes: rng.rarely(0.03, &[80_000, 600_000], &[0, 0, 300, 5000]),
+            timeout: timeout.map(Duration::from_millis),
+            grace: rng.rarely(0.3, &grace, &[ENDLESS_GRACE]),
+            command_budget: rng.rarely(0.3, &[64, 4096, 65_536], &[480]),
+            largest_input: rng.rarely(0.1, &[300, 1024], &[8]),
+            commands_per_second: rng.pick(&[0.0, 1.0, 5.0]),
+            storm: rng.millis(2500, 8000),
+            ending: match timeout {
+                Some(_) => rng.rarely(0.15, &[Finish, Finish, Close, Crash], &[Calm]),
+                None => Calm,
+            },
+            free_seats: rng.pick(&[0, 1, 2, 2]),
+            late_join: rng.chance(0.95),
+            start_rule: rng.rarely(
+                0.2,
+                &[StartRule::WhenReady, StartRule::Manual],
+                &[StartRule::WhenFull],
+            ),
+            pause_rule: rng.pick(&[PauseRule::Players, PauseRule::Players, PauseRule::Host]),
+            loading_timeout: Duration::from_secs(rng.pick(&[1, 3, 3])),
+            replay_snapshot_interval: rng.pick(&[0, 0, 25]),
+        }
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.policy == Policy::Strict
+    }
+
+    pub fn first_tick(&self) -> u64 {
+        self.saved_at.unwrap_or(0)
+    }
+
+    /// The most that a poll may yield.
+    pub fn ticks_per_poll(&self) -> usize {
+        (self.tick_rate as usize / 8).max(8)
+    }
+
+    pub fn rules(&self) -> MatchConfig {
+        // Nobody waits for a crashed host for ten minutes.
+        let grace = match self.ending {
+            Ending::Calm => self.grace,
+            _ => self.grace.min(Duration::from_secs(3)),
+        };
+        let download = Duration::from_millis(self.ballast_bytes as u64 / 200);
+        let rules = MatchConfig::new(self.players)
+            .with_seed(self.seed)
+            .with_policy(self.policy)
+            .with_input_delay(self.delay as u32)
+            .with_tick_rate(self.tick_rate as u32)
+            .with_max_players(self.players + self.free_seats)
+            .with_max_spectators(2)
+            .with_late_join(self.late_join)
+            .with_checksum_interval(self.checksum_interval)
+            .with_repairs(self.repairs)
+            .with_start_rule(self.start_rule)
+            .with_pause_rule(self.pause_rule)
+            .with_loading_timeout(Some(self.loading_timeout + download))
+            .with_rejoin_grace(grace)
+            .with_command_budget(self.command_budget);
+        match self.saved_at {
+            Some(tick) => rules.with_saved_game(
+                Tick::new(tick),
+                World::new(!self.seed).saved(self.ballast_bytes),
+            ),
+            None => rules,
+        }
+    }
+
+    pub fn config(&self, name: &str) -> SessionConfig {
+        named(name)
+            .with_timeout(self.timeout)
+            .with_replay_snapshot_interval(self.replay_snapshot_interval)
+    }
+
+    /// The time between one peer's polls.
+    pub fn frame(&self, rng: &mut Rng) -> Duration {
+        let rate = self.tick_rate;
+        let per_second = rng.rarely(0.03, &[144], &[rate, rate, rate, rate / 2, 15, 30]);
+        Duration::from_secs(1) / per_second.max(rate / 2).max(10) as u32
+    }
+}
+
+/// A link over which nobody has an excuse to drop out.
+pub fn fair_link(rng: &mut Rng) -> Link {
+    let far = Link::perfect().with_delay(rng.millis(0, 80));
+    rng.pick(&[
+        Link::perfect(),
+        Link::lan(),
+        Link::wan(),
+        Link::narrow(),
+        far,
+    ])
+}
+
+pub fn foul_link(rng: &mut Rng) -> Link {
+    let delay = rng.between(1, 300);
+    let link = Link::perfect()
+        .with_delay(Duration::from_millis(delay))
+        .with_jitter(rng.millis(0, delay / 2))
+        .with_loss(rng.pick(&[0.0, 0.05, 0.3, 0.6]));
+    match rng.below(5) {
+        0 => link.with_burst_loss(0.05, rng.between(3, 30) as u32),
+        1 => link.with_reordering(0.3, rng.millis(10, 600)),
+        2 => link.with_rate_limit(rng.pick(&[4000, 30_000]), rng.millis(100, 500)),
+        3 => link.with_freeze(rng.millis(100, 900), rng.millis(1000, 2000)),
+        _ => link,
+    }
+}

@@ -1,0 +1,104 @@
+//! Runs seeds, and tells how to repeat one that fails.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tickwire::Event;
+
+use super::coverage::{Coverage, SITUATIONS};
+use super::stage::Stage;
+
+const QUICK_SEEDS: Range<u64> = 0..1000;
+/// A run stops after this many failures.
+const MAX_FAILURES: usize = 40;
+
+/// `scripts/simulate` passes its arguments in this variable.
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("TICKWIRE_SEEDS").ok()?;
+    let numbers: Result<Vec<u64>, _> = text.split(' ').map(str::parse).collect();
+    match numbers.as_deref() {
+        Ok(&[first, count]) => Some(first..first.saturating_add(count)),
+        _ => panic!("TICKWIRE_SEEDS is {text:?}; it should be the first seed, a space and a count"),
+    }
+}
+
+/// The faults and everyone's news, in the order in which they happened.
+fn story(stage: &Stage) -> Vec<String> {
+    let mut lines = stage.story.clone();
+    let peers = stage.peers.iter();
+    let peers = peers.map(|it| (format!("peer {} ({})", it.index, it.name), &it.news));
+    for (who, news) in peers.chain(stage.hub.iter().map(|hub| ("relay".into(), &hub.news))) {
+        let news = news.iter().filter(|it| !matches!(it.1, Event::Endpoint(_)));
+        lines.extend(news.map(|(at, event)| {
+            let what = match event {
+                Event::MemberJoined(it) => format!("{} joined as {:?}", it.name(), it.player()),
+                Event::MemberReturned(it) => format!("{} returned", it.name()),
+                Event::MemberDropped(it, why) => format!("{} dropped: {why}", it.name()),
+                Event::MemberLeft(it, why) => format!("{} left: {why}", it.name()),
+                Event::Report(it) => format!("a report with dumps at {}", it.dump_tick()),
+                _ => format!("{event:?}"),
+            };
+            (*at, format!("  {who}: {what}"))
+        }));
+    }
+    lines.sort_by_key(|line| line.0);
+    let timed = |(at, line): &(std::time::Duration, _)| format!("{:8.3} {line}", at.as_secs_f64());
+    lines.iter().map(timed).collect()
+}
+
+fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
+    let mut stage = Stage::new(seed);
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        stage.play();
+        stage.check()
+    }));
+    if tells_story {
+        println!("{:?}\n{}", stage.plan, story(&stage).join("\n"));
+    }
+    // A session that has panicked may do so again as it is dropped.
+    catch_unwind(AssertUnwindSafe(|| drop(stage))).ok()?;
+    outcome.ok()
+}
+
+#[test]
+fn every_seed_passes() {
+    let chosen = chosen_seeds();
+    let seeds = chosen.clone().unwrap_or(QUICK_SEEDS);
+    let (mut counts, mut failed, mut passed) = (BTreeMap::new(), Vec::new(), 0);
+    for seed in seeds.clone() {
+        let Some(coverage) = run(seed, seeds.end - seeds.start == 1) else {
+            eprintln!("seed {seed} failed; to repeat it: scripts/simulate {seed} 1");
+            failed.push(seed);
+            if failed.len() == MAX_FAILURES {
+                break;
+            }
+            continue;
+        };
+        passed += 1;
+        for situation in coverage.0 {
+            *counts.entry(situation).or_insert(0) += 1;
+        }
+    }
+    println!("{passed} seeds passed, and this many of them had each situation:");
+    for situation in SITUATIONS {
+        println!("{:7} {situation:?}", counts.get(situation).unwrap_or(&0));
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+    for situation in SITUATIONS.iter().filter(|_| chosen.is_none()) {
+        assert!(counts.contains_key(situation), "no seed had {situation:?}");
+    }
+}
+
+#[test]
+fn a_seed_repeats_exactly() {
+    for seed in 0..20 {
+        let [first, second] = [(); 2].map(|()| {
+            let mut stage = Stage::new(seed);
+            stage.play();
+            let ticks = stage.peers.iter().flat_map(|peer| peer.engine.ticks());
+            (story(&stage), ticks.cloned().collect::<Vec<_>>())
+        });
+        assert!(first == second, "seed {seed} played in two ways");
+    }
+}

@@ -1,0 +1,344 @@
+//! Plays one seed's match: the storm, the calm and the end.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::{Duration, Instant};
+
+use tickwire::sim::{Network, NodeId, Rng};
+use tickwire::{Event, SeatToken, Session, State};
+
+use super::coverage::{Coverage, Situation};
+use super::faults::Fault;
+use super::game::World;
+use super::host::{Host, Hub};
+use super::peer::{News, Peer};
+use super::plan::{Draw, Ending, Plan, fair_link};
+
+/// How long a healed match may take to show progress or to end. The longest time-outs, for a dump and
+/// for a snapshot's donor, are 30 s each.
+const PATIENCE: Duration = Duration::from_secs(150);
+/// How long a host that closes, and one that finishes, waits for a player's last inputs.
+const CLOSE_WAIT: Duration = Duration::from_millis(980);
+const FINISH_WAIT: Duration = Duration::from_millis(4900);
+/// For what a healed link still has to resend, and for the time-outs that are about to fire.
+const AFTERMATH: Duration = Duration::from_millis(1500);
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cue {
+    Peer(usize),
+    Relay,
+    Fault(Fault),
+}
+
+pub struct Stage {
+    pub plan: Plan,
+    pub network: Network,
+    pub host_node: NodeId,
+    /// Without a relay, the first is the host.
+    pub peers: Vec<Peer>,
+    pub hub: Option<Hub>,
+    /// Whether a fault of the host's has given everyone an excuse.
+    pub is_host_troubled: bool,
+    /// Those who showed progress after the storm.
+    pub survivors: Vec<usize>,
+    end_asked_at: Duration,
+    pub coverage: Coverage,
+    pub story: Vec<(Duration, String)>,
+    pub rng: Rng,
+    is_stormy: bool,
+    epoch: Instant,
+    cues: BinaryHeap<Reverse<(Duration, Cue)>>,
+}
+
+impl Stage {
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::new(seed).fork();
+        let (plan, network) = (Plan::draw(seed, &mut rng), Network::new(seed));
+        let listener = network.listen();
+        let mut stage = Self {
+            host_node: listener.node(),
+            epoch: network.now(),
+            plan,
+            network,
+            peers: Vec::new(),
+            hub: None,
+            is_host_troubled: false,
+            survivors: Vec::new(),
+            end_asked_at: Duration::ZERO,
+            coverage: Coverage::default(),
+            story: Vec::new(),
+            rng,
+            is_stormy: true,
+            cues: BinaryHeap::new(),
+        };
+        if stage.plan.has_relay {
+            let frame = stage.plan.frame(&mut stage.rng);
+            stage.hub = Some(Hub::new(listener, &stage.plan, frame));
+            stage.cue(Duration::ZERO, Cue::Relay);
+        } else {
+            let session = Session::host(listener, stage.plan.config("P0"), stage.plan.rules());
+            stage.add("P0".into(), session.unwrap(), stage.host_node);
+        }
+        stage
+    }
+
+    pub fn cue(&mut self, after: Duration, cue: Cue) {
+        self.cues
+            .push(Reverse((self.network.elapsed() + after, cue)));
+    }
+
+    pub fn tell(&mut self, line: String) {
+        self.story.push((self.network.elapsed(), line));
+    }
+
+    pub fn host(&mut self) -> Option<Host<'_>> {
+        match &mut self.hub {
+            Some(hub) if hub.has_ended => None,
+            Some(hub) => hub.relay.as_mut().map(Host::Relay),
+            None => self.peers[0].live().map(Host::Player),
+        }
+    }
+
+    pub fn host_news(&self) -> &News {
+        self.hub
+            .as_ref()
+            .map_or_else(|| &self.peers[0].news, |hub| &hub.news)
+    }
+
+    pub fn had_trouble(&self) -> bool {
+        self.is_host_troubled || self.peers.iter().any(|it| it.is_troubled)
+    }
+
+    pub fn is_host(&self, peer: &Peer) -> bool {
+        peer.node == self.host_node
+    }
+
+    /// Starts a game that dials the host, and returns its index.
+    pub fn join(&mut self, name: String, spectate: bool, token: Option<SeatToken>) -> usize {
+        let transport = self
+            .network
+            .connect(self.host_node, fair_link(&mut self.rng));
+        let config = self.plan.config(&name).with_spectating(spectate);
+        let config = token
+            .into_iter()
+            .fold(config, |config, token| config.with_seat_token(token));
+        let node = transport.node();
+        self.add(name, Session::join(transport, config).unwrap(), node)
+    }
+
+    fn add(&mut self, name: String, mut session: Session<World>, node: NodeId) -> usize {
+        let index = self.peers.len();
+        session.set_ready(true);
+        let mut peer = Peer::new(index, name, (session, node), &self.plan, self.rng.fork());
+        if self.rng.chance(0.1) {
+            peer.record();
+        }
+        let phase = peer.frame.mul_f64(self.rng.below(100) as f64 / 100.0);
+        self.peers.push(peer);
+        self.cue(phase, Cue::Peer(index));
+        index
+    }
+
+    /// Runs the next cue, unless that comes after `deadline`.
+    fn step(&mut self, deadline: Duration) -> bool {
+        if self.cues.peek().is_none_or(|next| next.0.0 > deadline) {
+            return false;
+        }
+        let Reverse((at, cue)) = self.cues.pop().unwrap();
+        self.network.advance_to(self.epoch + at);
+        match cue {
+            Cue::Peer(index) => self.poll_peer(index, at),
+            Cue::Relay => {
+                let hub = self.hub.as_mut().unwrap();
+                if at >= hub.frozen_until {
+                    hub.poll(self.epoch, at);
+                }
+                let frame = hub.frame;
+                self.cue(frame, Cue::Relay);
+            }
+            Cue::Fault(fault) if self.is_stormy => self.inflict(fault),
+            Cue::Fault(_) => {}
+        }
+        true
+    }
+
+    fn poll_peer(&mut self, index: usize, at: Duration) {
+        let peer = &mut self.peers[index];
+        if at >= peer.frozen_until {
+            peer.poll(self.epoch, at, &self.plan);
+        }
+        let Some(session) = peer
+            .session
+            .as_ref()
+            .filter(|it| peer.ended.is_none() || !it.is_closed())
+        else {
+            return;
+        };
+        let (frame, tick) = (peer.frame, session.tick().get());
+        self.cue(frame, Cue::Peer(index));
+        // Only a draft lets a player run a tick that the host has not sealed.
+        if self.plan.is_strict()
+            && let Some(Host::Player(host)) = self.host()
+            && host.state() == State::Running
+        {
+            let sealed = host.tick().get() + host.stats().frames_waiting as u64;
+            self.coverage.note(Situation::Draft, tick > sealed);
+        }
+    }
+
+    /// Runs until `is_done`, which is asked ten times a second.
+    fn demand(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) {
+        let mut until = self.network.elapsed();
+        let deadline = until + PATIENCE;
+        while !is_done(self) {
+            let states = || Vec::from_iter(self.peers.iter().map(Peer::summary));
+            assert!(until < deadline, "no {what} after healing: {:?}", states());
+            until += Duration::from_millis(100);
+            while self.step(until) {}
+        }
+    }
+
+    pub fn play(&mut self) {
+        self.draw_faults();
+        while self.step(self.plan.storm) {}
+        if self.plan.ending == Ending::Calm {
+            self.heal();
+            if self.had_trouble() {
+                let until = self.network.elapsed() + AFTERMATH;
+                while self.step(until) {}
+            }
+            self.demand_progress();
+        }
+        self.end();
+        self.heal();
+        self.demand("end", |stage| {
+            stage.host().is_none() && !stage.peers.iter().any(Peer::is_live)
+        });
+        self.close();
+    }
+
+    fn heal(&mut self) {
+        if !std::mem::take(&mut self.is_stormy) {
+            return;
+        }
+        self.tell("the network heals".into());
+        if let Some(hub) = &mut self.hub {
+            hub.frozen_until = Duration::ZERO;
+        }
+        for peer in &mut self.peers {
+            (peer.frozen_until, peer.is_busy) = (Duration::ZERO, false);
+            peer.loading_time = peer.loading_time.min(Duration::from_millis(400));
+            if peer.node != self.host_node {
+                self.network.heal(peer.node, self.host_node);
+                self.network
+                    .set_links(peer.node, self.host_node, fair_link(&mut self.rng));
+            }
+        }
+    }
+
+    /// Everyone who has not ended must get a new command through, and run ticks sealed after the storm.
+    fn demand_progress(&mut self) {
+        let Some(host) = self.host() else { return };
+        let tick = host.tick() + 2;
+        host.start();
+        self.peers.iter_mut().for_each(|peer| peer.command(8));
+        let tick = tick.max(self.plan.first_tick()) + self.plan.delay;
+        self.demand("progress", |stage| {
+            stage.clear_the_way();
+            let mut live = stage.peers.iter().filter(|peer| peer.is_live());
+            let has_players = live.clone().any(|peer| !peer.is_spectator);
+
+            if has_players && !live.all(|peer| peer.is_up_to_date(tick)) {
+                return false;
+            }
+            let live = stage.peers.iter().filter(|it| has_players && it.is_live());
+            stage.survivors = live.map(|peer| peer.index).collect();
+            true
+        });
+    }
+
+    /// Does what people would: resumes the match, and kicks the dead if no time-out will.
+    fn clear_the_way(&mut self) {
+        for session in self.peers.iter_mut().filter_map(Peer::live) {
+            if session.state() == State::Paused {
+                session.set_paused(false).ok();
+            }
+        }
+        if self.plan.timeout.is_none() {
+            let members = self.host().map(|host| host.members()).unwrap_or_default();
+            for member in members {
+                let mut peers = self.peers.iter();
+                if !peers.any(|peer| peer.name == member.name() && peer.is_live()) {
+                    self.kick(&member);
+                }
+            }
+        }
+    }
+
+    fn end(&mut self) {
+        let ending = self.plan.ending;
+        self.end_asked_at = self.network.elapsed();
+        self.tell(format!("the host ends the match: {ending:?}"));
+        let Some(host) = self.host() else { return };
+        match ending {
+            Ending::Calm | Ending::Finish => host.end_at(0),
+            Ending::Close => host.close(),
+            Ending::Crash => {
+                self.network.kill(self.host_node);
+                match &mut self.hub {
+                    Some(hub) => hub.exit(),
+                    None => self.peers[0].exit(),
+                }
+            }
+        }
+        if ending != Ending::Calm {
+            let until = self.end_asked_at + Duration::from_secs(self.rng.pick(&[0, 2, 7]));
+            while self.host().is_some() && self.step(until) {}
+        }
+    }
+
+    /// Whether the host crashed, or waited at the end for as long as it will.
+    pub fn ended_unheard(&self) -> bool {
+        let wait = match self.plan.ending {
+            Ending::Crash => return true,
+            Ending::Close => CLOSE_WAIT,
+            Ending::Calm | Ending::Finish => FINISH_WAIT,
+        };
+        let end = self
+            .host_news()
+            .iter()
+            .find(|it| matches!(it.1, Event::Ended(_)));
+        end.is_some_and(|(at, _)| *at >= self.end_asked_at + wait)
+    }
+
+    /// Everyone must become free to exit.
+    fn close(&mut self) {
+        self.demand("close", |stage| {
+            let mut sessions = stage.peers.iter().filter_map(|it| it.session.as_ref());
+            let relay = stage.hub.as_ref().and_then(|hub| hub.relay.as_ref());
+            let is_closed =
+                sessions.all(Session::is_closed) && relay.is_none_or(|it| it.is_closed());
+            // Recordings are written in real time, so virtual time must not run away from them.
+            let is_writing =
+                stage.hub.is_some() || stage.peers.iter().any(|it| it.recording.is_some());
+            if !is_closed && is_writing {
+                stage.wait_for_writers();
+            }
+            is_closed
+        });
+        self.peers.iter_mut().for_each(Peer::exit);
+        self.hub.iter_mut().for_each(Hub::exit);
+    }
+
+    fn wait_for_writers(&self) {
+        let waited = self
+            .network
+            .elapsed()
+            .saturating_sub(self.story.last().unwrap().0);
+        if waited > PATIENCE / 2 {
+            std::thread::sleep(Duration::from_millis(20));
+        } else {
+            std::thread::yield_now();
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Puts together the one true match from every peer's ticks, and checks what is in it.
+
+use std::collections::BTreeMap;
+
+use tickwire::{Event, PlayerId, Reason, RosterChange};
+
+use super::coverage::{Coverage, Situation};
+use super::game::{Engine, Ran};
+use super::peer::Peer;
+use super::plan::Ending;
+use super::stage::Stage;
+
+pub struct Timeline<'a> {
+    stage: &'a Stage,
+    ticks: BTreeMap<u64, &'a Ran>,
+}
+
+/// Who sits in a seat, by name, and whether they have dropped.
+type Seats<'a> = BTreeMap<PlayerId, (&'a str, bool)>;
+
+impl<'a> Timeline<'a> {
+    /// Asserts that all ran the same ticks. `relay` is what the relay recorded.
+    pub fn agree(stage: &'a Stage, relay: Option<&'a Engine>, coverage: &mut Coverage) -> Self {
+        let ticks = relay.into_iter().flat_map(Engine::ticks);
+        let mut this = Self {
+            stage,
+            ticks: ticks.map(|ran| (ran.tick, ran)).collect(),
+        };
+        let mut tails = Vec::new();
+        for peer in &stage.peers {
+            let may_draft = stage.plan.is_strict() && !peer.is_spectator && !stage.is_host(peer);
+            let drafts = if may_draft { stage.plan.delay + 1 } else { 0 };
+            for stretch in &peer.engine.stretches {
+                let (body, tail) = stretch.split_at(stretch.len().saturating_sub(drafts as usize));
+                for ran in body {
+                    let others = *this.ticks.entry(ran.tick).or_insert(ran);
+                    assert_eq!(ran, others, "peer {} ran another tick", peer.index);
+                }
+                tails.push((peer, tail));
+            }
+        }
+        // Whoever got furthest is not the one who was cut off.
+        tails.sort_by_key(|(_, tail)| std::cmp::Reverse(tail.last().map(|ran| ran.tick)));
+        for ran in tails.iter().flat_map(|(_, tail)| *tail) {
+            this.ticks.entry(ran.tick).or_insert(ran);
+        }
+        for (peer, tail) in tails {
+            coverage.note(Situation::DraftUndone, this.check_tail(peer, tail));
+        }
+        let numbers = (stage.plan.first_tick()..).take(this.ticks.len());
+        assert!(this.ticks.keys().copied().eq(numbers), "nobody ran a tick");
+        this
+    }
+
+    pub fn end(&self) -> u64 {
+        self.stage.plan.first_tick() + self.ticks.len() as u64
+    }
+
+    /// The one exception. Under Strict, the last `delay + 1` ticks of a player who was then cut off or
+    /// kicked may hold that player's own input where the host never got it. Returns whether they do.
+    fn check_tail(&self, peer: &Peer, tail: &[Ran]) -> bool {
+        let Some(first) = tail.iter().position(|ran| ran != self.ticks[&ran.tick]) else {
+            return false;
+        };
+        let (player, last) = (peer.player.unwrap(), tail[tail.len() - 1].tick);
+        let without_own_input = |ran: &Ran| {
+            let mut ran = Ran {
+                hash: 0,
+                ..ran.clone()
+            };
+            ran.inputs.retain(|input| input.0 != player);
+            ran
+        };
+        for ran in &tail[first..] {
+            let [own, others] = [ran, self.ticks[&ran.tick]].map(without_own_input);
+            assert_eq!(own, others, "peer {} ran another tick", peer.index);
+        }
+        let (ran, others) = (&tail[first], self.ticks[&tail[first].tick]);
+        let is_newer = ran.input(player).is_some_and(|own| {
+            let sealed = others.input(player).filter(|it| it.peer == peer.index);
+            own.peer == peer.index && sealed.is_none_or(|sealed| sealed.serial < own.serial)
+        });
+        let latest = ran.tick + self.stage.plan.delay + 1;
+        let mut changes = self
+            .ticks
+            .range(last + 1..=latest)
+            .flat_map(|it| &it.1.roster);
+        let was_cut_off = changes.any(|change| match change {
+            RosterChange::Left { reason, .. } if *reason == Reason::Left && peer.has_left => false,
+            RosterChange::Left { .. } | RosterChange::Dropped { .. } => change.player() == player,
+            _ => false,
+        });
+        // The match may end before a tick can tell of it.
+        let was_cut_off_at_the_end = self.end() <= latest
+            && !self.stage.survivors.contains(&peer.index)
+            && (self.stage.ended_unheard() || self.stage.lost_by_host(peer));
+        assert!(
+            is_newer && (was_cut_off || was_cut_off_at_the_end),
+            "peer {} was not cut off, and ran {ran:?} for {others:?}",
+            peer.index
+        );
+        true
+    }
+
+    /// Roster changes are legal, and each order runs in its giver's seat, once and in order.
+    pub fn check_content(&self, coverage: &mut Coverage) {
+        let peers = &self.stage.peers;
+        let (mut seats, mut ever_seated) = (Seats::new(), Vec::new());
+        let (mut commands, mut inputs) = (vec![0; peers.len()], vec![0; peers.len()]);
+        let mut goodbyes = Vec::new();
+        for ran in self.ticks.values() {
+            let tick = ran.tick;
+            assert!(ran.roster.is_sorted_by(|a, b| a.player() < b.player()));
+            for change in &ran.roster {
+                if let RosterChange::Left {
+                    player,
+                    reason: Reason::Left,
+                } = change
+                {
+                    goodbyes.extend(seats.get(player).filter(|it| !it.1).map(|it| it.0));
+                }
+                if let RosterChange::Joined { player, .. } = change {
+                    coverage.note(Situation::SeatReused, ever_seated.contains(player));
+                    coverage.note(Situation::LateJoin, tick > self.stage.plan.first_tick());
+                    ever_seated.push(*player);
+                }
+                self.change_seats(&mut seats, change, coverage);
+            }
+            let has_inputs = ran.inputs.iter().map(|input| &input.0).eq(seats.keys());
+            assert!(has_inputs, "tick {tick} has inputs for other seats");
+            let given = ran.inputs.iter().filter_map(|it| Some((it.0, it.1?)));
+            for (player, order) in given.clone().chain(ran.commands.iter().copied()) {
+                let giver = (&*peers[order.peer].name, false);
+                assert_eq!(seats.get(&player), Some(&giver), "{order:?} at {tick}");
+            }
+            for (_, order) in given {
+                assert_eq!(peers[order.peer].inputs.get(order.serial), Some(&order));
+                let newest = std::mem::replace(&mut inputs[order.peer], order.serial);
+                assert!(order.serial >= newest, "an old input came back at {tick}");
+            }
+            for (_, order) in &ran.commands {
+                let next = peers[order.peer].commands.get(commands[order.peer]);
+                assert_eq!(
+                    Some(order),
+                    next,
+                    "commands run once and in order, at {tick}"
+                );
+                commands[order.peer] += 1;
+            }
+        }
+        for (peer, ran) in peers.iter().zip(commands) {
+            let said_goodbye = peer.has_left && peer.is_seated && goodbyes.contains(&&*peer.name);
+            let may_lose = !said_goodbye && !self.stage.survivors.contains(&peer.index);
+            let lost = peer.commands.len() - ran;
+            assert!(lost == 0 || may_lose, "peer {} lost commands", peer.index);
+            coverage.note(Situation::LostCommand, lost > 0);
+        }
+    }
+
+    fn change_seats(
+        &self,
+        seats: &mut Seats<'a>,
+        change: &'a RosterChange,
+        coverage: &mut Coverage,
+    ) {
+        let before = seats.remove(&change.player());
+        let (after, reason) = match (change, before) {
+            (RosterChange::Joined { name, .. }, None) => (Some((&**name, false)), None),
+            (RosterChange::Returned { .. }, Some((name, true))) => (Some((name, false)), None),
+            (RosterChange::Dropped { reason, .. }, Some((name, false))) => {
+                coverage.note(Situation::Drop, true);
+                (Some((name, true)), Some(reason))
+            }
+            (RosterChange::Left { reason, .. }, Some((_, has_dropped))) => {
+                coverage.note(Situation::Leave, *reason == Reason::Left);
+                coverage.note(Situation::Kick, matches!(reason, Reason::Kicked(_)));
+                coverage.note(Situation::SeatGivenUp, has_dropped);
+                (None, Some(reason))
+            }
+            _ => panic!("{change:?} in a seat that held {before:?}"),
+        };
+        seats.extend(after.map(|after| (change.player(), after)));
+        if let (Some((name, _)), Some(reason)) = (before, reason) {
+            self.stage.check_departure(name, reason);
+        }
+    }
+
+    /// No match outruns the fastest clock in it, but for the ticks that Strict seals ahead.
+    pub fn check_rate(&self) {
+        let (plan, news) = (&self.stage.plan, self.stage.host_news());
+        let end = news.iter().find(|it| matches!(it.1, Event::Ended(_)));
+        let seconds = end
+            .map_or(self.stage.network.elapsed(), |it| it.0)
+            .as_secs_f64();
+        // Nobody waits for a player's first `delay` ticks.
+        let seatings = self
+            .ticks
+            .values()
+            .filter(|ran| !ran.roster.is_empty())
+            .count() as u64;
+        let ahead = if plan.is_strict() {
+            (plan.delay + 2) * (seatings + 2 + u64::from(plan.repairs))
+        } else {
+            0
+        };
+        let most = (seconds * 1.02 * plan.tick_rate as f64) as u64 + ahead + 8;
+        assert!(
+            self.ticks.len() as u64 <= most,
+            "{} ticks in {seconds} s",
+            self.ticks.len()
+        );
+    }
+
+    /// Under Strict, what a player holds while running a tick runs exactly `delay` ticks later.
+    pub fn check_delay(&self, coverage: &mut Coverage) {
+        let plan = &self.stage.plan;
+        if !plan.is_strict() || plan.delay == 0 {
+            return;
+        }
+        for peer in &self.stage.peers {
+            // A player who waits for a repair gives no input, and nobody waits for it.
+            let is_steady = !self.stage.lost_by_host(peer)
+                && !self.stage.was_accused(peer)
+                && (plan.ending == Ending::Calm || self.stage.is_host(peer));
+            for &(tick, held) in peer.held.iter().filter(|_| is_steady) {
+                let (Some(ran), Some(player)) = (self.ticks.get(&(tick + plan.delay)), peer.player)
+                else {
+                    break;
+                };
+                let index = peer.index;
+                assert_eq!(ran.input(player), held, "peer {index}'s input at {tick}");
+                coverage.note(Situation::ExactDelay, true);
+            }
+        }
+    }
+}
