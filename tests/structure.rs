@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// From the bottom up. A module may import from its own files and from earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["wire", "text", "ids", "range"],
+    &["wire", "binary", "text", "ids", "range"],
     &["reason", "game_id"],
     &["transport", "checksum"],
     &["socket", "sim"],
