@@ -18,12 +18,12 @@ impl State {
     pub(super) fn on_incoming(&mut self, connection: ConnectionId) {
         if !self.is_host() {
             let reason = Reason::Incompatible("this endpoint is a client".into());
-            return hang_up(&mut *self.transport, connection, &reason);
+            return hang_up(&mut **self.transport.get(), connection, &reason);
         }
         if let Some(reason) = &self.closed {
-            return hang_up(&mut *self.transport, connection, reason);
+            return hang_up(&mut **self.transport.get(), connection, reason);
         }
-        let source = (&self.transport.identity(connection)).into();
+        let source = (&self.transport.get().identity(connection)).into();
         let surplus = self
             .gate
             .enter(connection, source, &self.messages.config, self.clock.now);
@@ -31,7 +31,7 @@ impl State {
             self.turn_away(surplus, &Reason::TooManyAttempts);
         }
         if surplus != Some(connection)
-            && let Err(error) = self.transport.accept(connection)
+            && let Err(error) = self.transport.get().accept(connection)
         {
             self.turn_away(connection, &Reason::FailedToConnect(error.to_string()));
         }
@@ -42,7 +42,7 @@ impl State {
         tracing::debug!(connection = connection.get(), %reason, "turned a client away");
         self.forget_handshake(connection);
         // Only a client whose hello was understood has lanes on which to be told.
-        say_goodbye(&mut *self.transport, connection, reason);
+        say_goodbye(&mut **self.transport.get(), connection, reason);
     }
 
     pub(super) fn forget_handshake(&mut self, connection: ConnectionId) {
@@ -58,8 +58,11 @@ impl State {
     }
 
     fn examine(&mut self, connection: ConnectionId, mut hello: Hello) -> Result<(), Reason> {
-        (self.transport.configure_lanes(connection, &TRANSPORT_LANES))
-            .map_err(|error| Reason::FailedToConnect(error.to_string()))?;
+        (self
+            .transport
+            .get()
+            .configure_lanes(connection, &TRANSPORT_LANES))
+        .map_err(|error| Reason::FailedToConnect(error.to_string()))?;
         self.gate
             .check(connection, &hello, &self.messages.config, self.clock.now)?;
         if !self.messages.config.needs_approval {
@@ -69,7 +72,7 @@ impl State {
         let request = JoinRequest {
             connection,
             name: hello.name.clone(),
-            identity: self.transport.identity(connection),
+            identity: self.transport.get().identity(connection),
             token: mem::take(&mut hello.token),
         };
         self.inbox
@@ -116,7 +119,13 @@ impl State {
             self.gate.pinned.get_or_insert(game);
         }
         let now = self.clock.now;
-        let mut link = Link::new(&mut *self.transport, connection, peer, name.clone(), now);
+        let mut link = Link::new(
+            &mut **self.transport.get(),
+            connection,
+            peer,
+            name.clone(),
+            now,
+        );
         let host_name = self.messages.config.name.clone();
         link.outgoing
             .notify(&Notice::Welcome(Welcome { peer, host_name }));
@@ -156,9 +165,9 @@ impl State {
     /// A client's transport has connected: say hello.
     pub(super) fn on_dialled(&mut self, connection: ConnectionId) {
         if !mem::take(&mut self.is_dialling) {
-            return hang_up(&mut *self.transport, connection, &Reason::Left);
+            return hang_up(&mut **self.transport.get(), connection, &Reason::Left);
         }
-        let (transport, now) = (&mut *self.transport, self.clock.now);
+        let (transport, now) = (&mut **self.transport.get(), self.clock.now);
         let lanes = transport.configure_lanes(connection, &TRANSPORT_LANES);
         let mut link = Link::new(transport, connection, PeerId::HOST, String::new(), now);
         link.phase = Phase::Joining {

@@ -64,7 +64,7 @@ impl Endpoint {
         Some(Control::Applicant {
             peer,
             name: hello.name.clone(),
-            identity: state.transport.identity(connection),
+            identity: state.transport.get().identity(connection),
             hello: hello.session.as_ref().map_or(&[], |hello| &hello.0),
         })
     }
@@ -129,7 +129,7 @@ impl Endpoint {
         }
         let (pipe, outlet) = (
             &mut outgoing.pipe,
-            &mut state.clock.outlet(&mut *state.transport),
+            &mut state.clock.outlet(&mut **state.transport.get()),
         );
         if pipe.room(outlet, Class::Datagram, 1) > 0 {
             state.owes_flush |= pipe.send(outlet, DATAGRAM_LANE, Delivery::Unreliable, bytes);
@@ -188,7 +188,7 @@ impl Endpoint {
             state.end_link(connection, End::Silent(reason));
         }
         if !state.is_dialling {
-            state.transport.reconnect()?;
+            state.transport.get().reconnect()?;
         }
         (state.is_dialling, state.closed) = (true, None);
         Ok(())

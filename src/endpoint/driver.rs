@@ -99,7 +99,7 @@ impl Endpoint {
         let state = &mut self.state;
         state.clock.advance(now);
         state.controls.begin_poll();
-        state.transport.poll(now);
+        state.transport.get().poll(now);
         for _ in 0..MAX_TRANSPORT_EVENTS_PER_POLL {
             if !take_transport_event(state, now) {
                 break;
@@ -153,7 +153,7 @@ impl Endpoint {
         (state.closed.is_some() || !state.is_host())
             && !state.is_dialling
             && state.messages.links.is_empty()
-            && !state.transport.is_lingering()
+            && !state.transport.with(Transport::is_lingering)
     }
 
     /// Closes, if that has not been done, and blocks until [`is_closed`](Self::is_closed) or for `limit`
@@ -198,7 +198,7 @@ impl Endpoint {
 
 /// Handles the transport's next event. Returns whether there was one.
 fn take_transport_event(state: &mut State, now: Instant) -> bool {
-    let Some(event) = state.transport.next_event() else {
+    let Some(event) = state.transport.get().next_event() else {
         return false;
     };
     match event {
@@ -271,7 +271,7 @@ impl Drop for Endpoint {
         for (&connection, link) in &self.state.messages.links {
             if let Phase::Closing { reason, .. } = &link.phase {
                 // A goodbye could overtake the data; the transport's own close comes after it.
-                close_after_data(&mut *self.state.transport, connection, reason);
+                close_after_data(&mut **self.state.transport.get(), connection, reason);
             }
         }
     }

@@ -13,7 +13,7 @@ use super::peer::Role;
 use super::pipe::Outlet;
 use crate::ids::PeerId;
 use crate::reason::Reason;
-use crate::transport::{Advert, ConnectionId, Transport};
+use crate::transport::{Advert, ConnectionId, Exclusive, Transport};
 
 /// The most that one gap between polls adds to the clock, so that no timer runs out while this side
 /// is the one that stalls.
@@ -64,7 +64,7 @@ impl ByteCounts {
 }
 
 pub(super) struct State {
-    pub(super) transport: Box<dyn Transport>,
+    pub(super) transport: Exclusive<Box<dyn Transport>>,
     pub(super) messages: Messages,
     pub(super) inbox: Inbox,
     pub(super) controls: ControlInbox,
@@ -87,7 +87,7 @@ impl State {
     pub(super) fn new(transport: Box<dyn Transport>, config: EndpointConfig, role: Role) -> Self {
         let mut state = Self {
             messages: Messages::new(config, role, transport.local_addr()),
-            transport,
+            transport: Exclusive::new(transport),
             inbox: Inbox::default(),
             controls: ControlInbox::new(role == Role::Host),
             gate: Gate::default(),
@@ -124,7 +124,7 @@ impl State {
             let mut advert = Advert::new(game.clone(), &config.name, max_players);
             (advert.players, advert.joinable) = (players, joinable);
             advert.has_password = !config.password.0.is_empty();
-            self.transport.advertise(self.advert.insert(advert));
+            self.transport.get().advertise(self.advert.insert(advert));
         }
     }
 
@@ -146,7 +146,7 @@ impl State {
     }
 
     pub(super) fn tick_links(&mut self) {
-        let mut outlet = self.clock.outlet(&mut *self.transport);
+        let mut outlet = self.clock.outlet(&mut **self.transport.get());
         let mut ended = Vec::new();
         for (&connection, link) in &mut self.messages.links {
             if let Err(end) = link.tick(&mut outlet, self.messages.config.timeout) {
@@ -159,14 +159,14 @@ impl State {
     }
 
     pub(super) fn flush(&mut self) {
-        let mut outlet = self.clock.outlet(&mut *self.transport);
+        let mut outlet = self.clock.outlet(&mut **self.transport.get());
         for link in self.messages.links.values_mut() {
             let before = link.outgoing.pipe.sent_bytes();
             link.outgoing.pump(&mut outlet, &mut self.scratch);
             self.owes_flush |= link.outgoing.pipe.sent_bytes() != before;
         }
         if std::mem::take(&mut self.owes_flush) {
-            self.transport.flush();
+            self.transport.get().flush();
         }
     }
 
@@ -178,15 +178,15 @@ impl State {
         self.ended_bytes = self.ended_bytes.plus(&link);
         let reason = match end {
             End::Goodbye(reason) => {
-                say_goodbye(&mut *self.transport, connection, &reason);
+                say_goodbye(&mut **self.transport.get(), connection, &reason);
                 reason
             }
             End::Silent(reason) => {
-                hang_up(&mut *self.transport, connection, &reason);
+                hang_up(&mut **self.transport.get(), connection, &reason);
                 reason
             }
             End::ByPeer(reason) => {
-                hang_up(&mut *self.transport, connection, &reason);
+                hang_up(&mut **self.transport.get(), connection, &reason);
                 if self.is_host() {
                     as_a_clients(reason)
                 } else {
