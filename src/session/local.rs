@@ -81,6 +81,11 @@ impl<G: Game> LocalMatch<G> {
     }
 
     /// The sessions, the host's first.
+    pub fn sessions(&self) -> &[Session<G>] {
+        &self.sessions
+    }
+
+    /// The sessions, to give input to and to take steps from.
     pub fn sessions_mut(&mut self) -> &mut [Session<G>] {
         &mut self.sessions
     }

@@ -26,6 +26,12 @@ impl Rng {
         ((u128::from(self.next_u64()) * u128::from(bound)) >> 64) as u64
     }
 
+    /// A number spread evenly from `low` to `high`, for a stick or a position.
+    pub fn between(&mut self, low: f64, high: f64) -> f64 {
+        let fraction = (self.next_u64() >> 11) as f64 / (1_u64 << 53) as f64;
+        low + (high - low) * fraction
+    }
+
     /// True with this probability: never at 0, always at 1.
     pub fn chance(&mut self, probability: f64) -> bool {
         ((self.next_u64() >> 11) as f64) < probability * (1_u64 << 53) as f64
