@@ -60,6 +60,8 @@ pub trait Transport: Send {
     fn is_lingering(&self) -> bool;
 
     /// The state of a connection, or `None` if it is gone.
+    ///
+    /// Count reliable bytes until the peer has them: an endpoint takes their going as a sign of life.
     fn status(&self, connection: ConnectionId) -> Option<ConnectionStatus>;
 
     /// Sets how fast a connection sends. A transport with its own congestion control ignores it.
