@@ -1,8 +1,12 @@
 //! Every fuzz target runs on its seeds and on a few seeded mutations, so that none can rot.
 
+use std::collections::BTreeSet;
+
 use tickwire::sim::Rng;
 
-use crate::harness::TARGETS;
+use crate::harness::matches::{REPAIRS, SPECTATE, STRICT, Victim};
+use crate::harness::script::{CONTROL, DATAGRAM, TRANSFER};
+use crate::harness::{TARGETS, traffic};
 
 const MUTATIONS_PER_TARGET: usize = 150;
 
@@ -18,4 +22,35 @@ fn every_target_takes_its_seeds_and_mutations_of_them() {
             target.run(&input);
         }
     }
+}
+
+/// Mutation finds the refusals by itself, but hardly a whole desync or a late join.
+#[test]
+fn the_seeds_reach_from_the_lobby_to_snapshots_verdicts_and_reports() {
+    let kinds = |victim, chunks: &[u8]| {
+        let stories = traffic::stories();
+        let said = [STRICT | REPAIRS, SPECTATE].map(|options| {
+            stories
+                .iter()
+                .flat_map(move |story| traffic::said(victim, options, story))
+        });
+        let said = said
+            .into_iter()
+            .flatten()
+            .filter(|(chunk, _)| chunks.contains(chunk));
+        BTreeSet::from_iter(said.map(|(_, body)| body[0]))
+    };
+    let down = kinds(Victim::Client, &[CONTROL, DATAGRAM]);
+    assert!(
+        down.is_superset(&(1..=10).chain([13]).collect()),
+        "{down:?}"
+    );
+    let up = kinds(Victim::Relay, &[CONTROL, DATAGRAM]);
+    assert!(up.is_superset(&[1, 2, 3, 4, 5, 7, 8].into()), "{up:?}");
+    assert_eq!(kinds(Victim::Client, &[TRANSFER]), [0, 1].into());
+    let sent = kinds(Victim::Relay, &[TRANSFER]);
+    assert!(
+        sent.contains(&0) && sent.len() > 1,
+        "a snapshot and a dump: {sent:?}"
+    );
 }

@@ -34,7 +34,7 @@ pub const MESSAGE: u8 = 6;
 pub const FREEZE: u8 = 7;
 /// The client on the forged connection starts over, with its token if the argument is even.
 pub const RESTART: u8 = 8;
-/// One more honest spectator comes, and needs a snapshot.
+/// One more honest spectator comes, and needs a snapshot; or the one who came leaves.
 pub const VISIT: u8 = 9;
 pub const END: u8 = 10;
 pub const LEAVE: u8 = 11;
@@ -270,9 +270,8 @@ impl Cast for Match {
             }
             FREEZE => self.is_frozen ^= true,
             RESTART if self.restarts < MAX_RESTARTS => self.restart(first),
-            VISIT if self.visitor.is_none() => {
-                self.visitor = Some(join(self.hub.connect(), config().with_spectating(true)))
-            }
+            VISIT if self.visitor.is_some() => self.visitor = None,
+            VISIT => self.visitor = Some(join(self.hub.connect(), config().with_spectating(true))),
             END => _ = self.liar().end_at(Tick::new(first.into())),
             LEAVE => self.liar().leave("bye"),
             _ => {}

@@ -40,7 +40,14 @@ pub fn stories() -> [Vec<u8>; 7] {
         .map(act)
         .concat(),
         [act(act::CORRUPT), run.clone(), run.clone(), run.clone()].concat(),
-        [act(act::VISIT), run.clone(), act(act::END), run.clone()].concat(),
+        [
+            act(act::VISIT),
+            run.clone(),
+            act(act::VISIT),
+            act(act::END),
+            run.clone(),
+        ]
+        .concat(),
         [
             chunk(CUT, &[]),
             run.clone(),
