@@ -3,6 +3,7 @@
 //! Standalone GNS exports the same names, and the linker prefers them. So every networking function is
 //! looked up on the handle of Steam's library, and none is called through `steamworks`.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use steamworks::SteamId;
@@ -36,10 +37,11 @@ pub(super) struct Functions {
 
 impl Functions {
     pub(super) fn look_up() -> Result<Self, SteamError> {
-        // SAFETY: the executable links this library, so it is loaded already: opening it runs no code,
-        // and it stays after the handle is dropped. Each type is that of the SDK's flat header.
+        // SAFETY: an executable that can start Steam has this library loaded already, and our handle is
+        // never closed. Each type is that of the SDK's flat header.
         unsafe {
             let file = libloading::Library::new(FILE_NAME)
+                .map(ManuallyDrop::new)
                 .map_err(|error| SteamError::Library(format!("{FILE_NAME}: {error}")))?;
             Ok(Self {
                 table: Table::resolve(&file).map_err(missing)?,
