@@ -1,7 +1,9 @@
 //! The numbers that name ticks, players and peers.
 
 use std::fmt;
+use std::hash::{BuildHasherDefault, Hasher};
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 macro_rules! number {
@@ -63,4 +65,26 @@ impl PlayerId {
 impl PeerId {
     /// The host.
     pub const HOST: Self = Self(0);
+}
+
+/// A map for look-ups on every message, which keeps the order of insertion. Its hash is one
+/// multiplication, which is safe only because this side hands out the ids: a peer can't choose them.
+pub(crate) type IdMap<K, V> = IndexMap<K, V, BuildHasherDefault<IdHasher>>;
+
+#[derive(Debug, Default)]
+pub(crate) struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, number: u64) {
+        let product = u128::from(self.0 ^ number) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }

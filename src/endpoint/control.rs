@@ -183,7 +183,7 @@ impl Endpoint {
             return Err(TransportError::TooLarge { len, limit });
         }
         state.messages.config.session = Some(Secret(hello));
-        while let Some((&connection, _)) = state.messages.links.first_key_value() {
+        while let Some((&connection, _)) = state.messages.links.first() {
             let reason = Reason::Lost("the client is reconnecting".into());
             state.end_link(connection, End::Silent(reason));
         }

@@ -1,12 +1,12 @@
 //! What waits for a session, apart from the game's events and bounded per peer.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::lanes::{DATAGRAM_BYTES, MAX_CONTROL_BYTES, Stream};
 use super::message::Header;
 use super::window::CHUNK_COST;
-use crate::ids::PeerId;
+use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
 use crate::transport::{ConnectionId, Identity};
 
@@ -155,7 +155,7 @@ pub(super) type Lifted = (ConnectionId, Stream, usize);
 pub(super) struct ControlInbox {
     /// Whether peers get only so many messages a poll. A client has one peer, and trusts it.
     is_rationed: bool,
-    peers: BTreeMap<ConnectionId, PeerInbox>,
+    peers: IdMap<ConnectionId, PeerInbox>,
     ready: VecDeque<ConnectionId>,
     over_ration: Vec<ConnectionId>,
     poll: u64,
@@ -267,7 +267,7 @@ impl ControlInbox {
     ) -> Option<(Control<'_>, Option<Lifted>)> {
         let (connection, next) = self.find_next()?;
         if let Next::Disconnected = next {
-            let PeerInbox { peer, ended, .. } = self.peers.remove(&connection)?;
+            let PeerInbox { peer, ended, .. } = self.peers.shift_remove(&connection)?;
             return Some((
                 Control::Disconnected {
                     peer,

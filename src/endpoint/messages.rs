@@ -18,7 +18,7 @@ use super::packet::Packet;
 use super::peer::{Peer, Role};
 use super::stream::Payload;
 use super::transfer::MAX_TRANSFERS;
-use crate::ids::PeerId;
+use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
 use crate::transport::ConnectionId;
 
@@ -49,9 +49,9 @@ pub struct Messages {
     pub(super) role: Role,
     pub(super) local_id: Option<PeerId>,
     pub(super) local_addr: Option<SocketAddr>,
-    pub(super) links: BTreeMap<ConnectionId, Box<Link>>,
-    /// The open links. Ids rise, so this is in join order.
-    pub(super) peers: BTreeMap<PeerId, ConnectionId>,
+    pub(super) links: IdMap<ConnectionId, Box<Link>>,
+    /// The open links, in join order.
+    pub(super) peers: IdMap<PeerId, ConnectionId>,
     /// The game's answers to join requests, for the next poll.
     pub(super) decisions: BTreeMap<ConnectionId, Result<(), Reason>>,
     encoded: Vec<u8>,
@@ -64,8 +64,8 @@ impl Messages {
             role,
             local_id: (role == Role::Host).then_some(PeerId::HOST),
             local_addr,
-            links: BTreeMap::new(),
-            peers: BTreeMap::new(),
+            links: IdMap::default(),
+            peers: IdMap::default(),
             decisions: BTreeMap::new(),
             encoded: Vec::new(),
         }

@@ -172,7 +172,7 @@ impl State {
 
     /// Ends a link now. What it still had queued is dropped.
     pub(super) fn end_link(&mut self, connection: ConnectionId, end: End) {
-        let Some(link) = self.messages.links.remove(&connection) else {
+        let Some(link) = self.messages.links.shift_remove(&connection) else {
             return;
         };
         self.ended_bytes = self.ended_bytes.plus(&link);
@@ -275,7 +275,7 @@ impl State {
         is_local: bool,
     ) {
         tracing::debug!(%peer, %reason, "peer disconnected");
-        self.messages.peers.remove(&peer);
+        self.messages.peers.shift_remove(&peer);
         if !self.is_host() {
             self.messages.local_id = None;
         }

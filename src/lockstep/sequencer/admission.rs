@@ -214,7 +214,7 @@ impl Sequencer {
             return;
         };
         let Some(link) = seat.link.take() else { return };
-        self.by_peer.remove(&link.peer);
+        self.by_peer.shift_remove(&link.peer);
         self.referee.excuse(index);
         if tainted {
             self.referee.disqualify(index);

@@ -1,13 +1,11 @@
 //! The sequencer's state, and what the host reads from it and tells it.
 
-use std::collections::HashMap;
-
 use super::history::History;
 use super::inquiry::{Inquiry, Source};
 use super::referee::Referee;
 use super::seat::{Link, LinkHealth, Seat, Stage};
 use super::snapshots::Snapshots;
-use crate::ids::{PeerId, PlayerId, Tick};
+use crate::ids::{IdMap, PeerId, PlayerId, Tick};
 use crate::lockstep::clock::{Cadence, Metronome, Nanos};
 use crate::lockstep::config::MatchConfig;
 use crate::lockstep::downstream::{Agreed, Downstream};
@@ -47,7 +45,7 @@ pub(crate) struct Sequencer {
     pub(super) now: Nanos,
     pub(super) phase: Phase,
     pub(super) seats: Vec<Option<Seat>>,
-    pub(super) by_peer: HashMap<PeerId, SeatIndex>,
+    pub(super) by_peer: IdMap<PeerId, SeatIndex>,
     pub(super) roster_changed: bool,
     pub(super) roster_sent: Nanos,
     pub(super) status_sent: Nanos,
@@ -89,7 +87,7 @@ impl Sequencer {
             now: 0,
             phase: Phase::Lobby,
             seats: (0..settings.seats()).map(|_| None).collect(),
-            by_peer: HashMap::new(),
+            by_peer: IdMap::default(),
             roster_changed: false,
             roster_sent: Nanos::MIN / 2,
             status_sent: 0,
