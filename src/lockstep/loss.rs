@@ -3,10 +3,8 @@
 //! A datagram of play or of frames ends in two bytes: a wrapping counter, and the loss that its sender
 //! sees, in 200ths.
 
-/// About how many datagrams the figure covers.
-const WINDOW: f32 = 300.0;
-/// The first few losses on a new connection don't make it a bad one.
-const MIN_SAMPLE: f32 = 100.0;
+/// How many datagrams the figure covers: one turn of the counter.
+const WINDOW: f32 = 256.0;
 /// A counter up to this far behind the newest came late. Any other is ahead of it.
 const MAX_LATENESS: u8 = 64;
 
@@ -15,8 +13,8 @@ const MAX_LATENESS: u8 = 64;
 pub(crate) struct LossMeter {
     sent: u8,
     newest: Option<u8>,
-    expected: f32,
-    received: f32,
+    /// A bit for each value of the counter that was passed over and has not come since.
+    missing: [u64; 4],
     reported: u8,
 }
 
@@ -31,19 +29,20 @@ impl LossMeter {
         let Some(&[counter, reported]) = datagram.last_chunk() else {
             return;
         };
-        let newest = *self.newest.get_or_insert(counter.wrapping_sub(1));
+        let newest = *self.newest.get_or_insert(counter);
         if newest.wrapping_sub(counter) > MAX_LATENESS {
-            self.expected += f32::from(counter.wrapping_sub(newest));
+            for step in 1..counter.wrapping_sub(newest) {
+                let skipped = newest.wrapping_add(step);
+                self.missing[usize::from(skipped / 64)] |= 1 << (skipped % 64);
+            }
             (self.newest, self.reported) = (Some(counter), reported.min(200));
         }
-        self.received = (self.received + 1.0).min(self.expected);
-        if self.expected > WINDOW {
-            (self.expected, self.received) = (WINDOW, self.received * WINDOW / self.expected);
-        }
+        self.missing[usize::from(counter / 64)] &= !(1 << (counter % 64));
     }
 
     fn incoming(&self) -> f32 {
-        (self.expected - self.received) / self.expected.max(MIN_SAMPLE)
+        let missing: u32 = self.missing.iter().map(|bits| bits.count_ones()).sum();
+        missing as f32 / WINDOW
     }
 
     /// The share lost in the worse direction.

@@ -35,7 +35,7 @@ pub enum Activity {
 pub struct Lag {
     /// The round trip to the host.
     pub ping: Duration,
-    /// The share of the last 300 or so packets that was lost, in the worse direction, from 0 to 1.
+    /// The share of the last 256 packets that was lost, in the worse direction, from 0 to 1.
     pub loss: f32,
     /// The time from giving an input to seeing it run.
     pub input_delay: Duration,
