@@ -234,14 +234,18 @@ impl Link {
         let (now, is_closing) = (outlet.now, self.is_closing());
         self.outgoing.pipe.tick(outlet, is_closing);
         self.outgoing.drop_stale(now);
-        self.incoming.tick(&mut self.outgoing, now);
+        // The goodbye waits for every acknowledgement, so fresh notices would keep putting it off.
+        let may_notify = !(is_closing && self.outgoing.is_empty());
+        if may_notify {
+            self.incoming.tick(&mut self.outgoing, now);
+        }
         self.liveness.heard(self.outgoing.pipe.acked_at);
         let health = self.liveness.check(now, timeout.unwrap_or(Duration::MAX));
         if health == Health::Dead {
             return Err(End::Silent(Reason::TimedOut));
         }
         let wants_probe = health == Health::NeedsProbe || self.outgoing.pipe.needs_ping(now);
-        if wants_probe && !is_closing && !self.outgoing.has_notices() {
+        if wants_probe && may_notify && !self.outgoing.has_notices() {
             self.outgoing.notify(&Notice::Probe);
         }
         match &self.phase {
@@ -258,7 +262,7 @@ impl Link {
             } => {
                 // Lanes keep no order between them, so the goodbye waits until the rest has arrived.
                 let is_done = self.outgoing.is_empty() && self.outgoing.pipe.is_drained();
-                let progressed_at = self.outgoing.pipe.acked_at.max(*since);
+                let progressed_at = self.outgoing.pipe.data_acked_at.max(*since);
                 let waited = now - if *is_patient { progressed_at } else { *since };
                 if is_done || waited > CLOSE_PATIENCE {
                     return Err(reason.clone().into());

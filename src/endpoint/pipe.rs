@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::flight::Flight;
-use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES};
+use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES, NOTICE_LANE};
 use super::rate::{RateController, Sample};
 use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
 
@@ -75,6 +75,10 @@ pub(super) struct Pipe {
     reported_bytes: u64,
     /// When the peer was last seen to have acknowledged more.
     pub(super) acked_at: Duration,
+    /// The same, leaving out the times at which only notices were owed.
+    pub(super) data_acked_at: Duration,
+    /// The reliable bytes sent up to the end of the last message that was no notice.
+    data_until_bytes: u64,
     reliable_sent_at: Duration,
     /// When something was last sent with all before it acknowledged.
     awaiting_since: Duration,
@@ -105,6 +109,8 @@ impl Pipe {
             acked_bytes: 0,
             reported_bytes: 0,
             acked_at: Duration::ZERO,
+            data_acked_at: Duration::ZERO,
+            data_until_bytes: 0,
             reliable_sent_at: Duration::ZERO,
             awaiting_since: Duration::ZERO,
             is_busy: false,
@@ -221,6 +227,9 @@ impl Pipe {
         let outstanding = status.pending_reliable_bytes + status.unacked_reliable_bytes;
         let acked = self.reliable_bytes.saturating_sub(outstanding as u64);
         if acked > self.acked_bytes {
+            if self.acked_bytes < self.data_until_bytes {
+                self.data_acked_at = outlet.now;
+            }
             (self.acked_bytes, self.acked_at) = (acked, outlet.now);
             while self
                 .small_in_flight
@@ -314,6 +323,9 @@ impl Pipe {
                 self.reliable_since_status += bytes.len();
                 self.reliable_bytes += bytes.len() as u64;
                 self.reliable_sent_at = outlet.now;
+                if lane != NOTICE_LANE {
+                    self.data_until_bytes = self.reliable_bytes;
+                }
                 if (CONTROL_LANE + 1..BULK_LANE).contains(&lane) && bytes.len() < DATAGRAM_BYTES {
                     self.small_in_flight.push_back(self.reliable_bytes);
                 }

@@ -96,6 +96,48 @@ fn a_close_gives_up_on_a_peer_that_takes_nothing_or_is_gone() {
 }
 
 #[test]
+fn a_close_gives_up_on_a_peer_that_takes_nothing_and_keeps_sending() {
+    let (mut rig, peer) = Rig::pair(1, Link::lan());
+    rig.clients[0].takes_events = false;
+    (0..3).for_each(|_| rig.host.send(peer, Lane::Reliable, &[0; 1 << 20]).unwrap());
+    rig.host.close("");
+    rig.until(secs(17), |rig| {
+        _ = rig.clients[0].send(HOST, Lane::Reliable, &[0; 2000]);
+        rig.host.is_closed()
+    });
+}
+
+#[test]
+fn a_close_does_not_wait_for_a_download_that_it_throws_away() {
+    let far = Link::perfect().with_delay(ms(100));
+    let (mut rig, peer) = Rig::pair(1, far);
+    let id = rig.host.send_transfer(peer, 0, vec![0; 200 << 20]).unwrap();
+    rig.until(secs(60), |rig| {
+        rig.host.transfer_progress(id).unwrap().done_bytes > 40 << 20
+    });
+    rig.clients[0].close("");
+    rig.until(secs(2), |rig| rig.clients[0].is_closed());
+}
+
+#[test]
+fn a_close_does_not_time_out_a_peer_that_is_loading() {
+    for (load, messages) in [(secs(6), 3), (secs(20), 0)] {
+        let mut rig = Rig::new(1, config().with_timeout(secs(2)));
+        let peer = rig.join(Link::lan(), config()).unwrap();
+        rig.clients[0].polls = false;
+        (0..3).for_each(|_| rig.host.send(peer, Lane::Reliable, &[0; 1 << 20]).unwrap());
+        rig.host.close("bye");
+        rig.run(load);
+        rig.clients[0].polls = true;
+        rig.until(secs(10), |rig| rig.clients[0].reason().is_some());
+        assert_eq!(
+            (rig.clients[0].received().len(), rig.clients[0].reason()),
+            (messages, Some(Reason::Closed("bye".into())))
+        );
+    }
+}
+
+#[test]
 fn two_sides_that_close_at_once_do_not_wait_for_each_other() {
     let (mut rig, _) = Rig::pair(1, Link::lan());
     for game in [&mut rig.host, &mut rig.clients[0]] {
