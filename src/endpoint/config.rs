@@ -51,6 +51,7 @@ pub struct EndpointConfig {
     pub(super) timeout: Option<Duration>,
     pub(super) lane_bytes: usize,
     pub(super) max_transfer_bytes: usize,
+    max_incoming_transfer_bytes: usize,
     pub(super) session: Option<Secret>,
     pub(super) any_version: bool,
 }
@@ -68,6 +69,7 @@ impl EndpointConfig {
             timeout: Some(Duration::from_secs(10)),
             lane_bytes: 4 << 20,
             max_transfer_bytes: 256 << 20,
+            max_incoming_transfer_bytes: usize::MAX,
             session: None,
             any_version: false,
         }
@@ -127,11 +129,18 @@ impl EndpointConfig {
         self
     }
 
-    /// The largest transfer that this side sends or takes: up to 1 GiB, by default 256 MiB. Each
-    /// peer can make this side hold that much, so a host that expects no uploads should lower it.
+    /// The largest transfer that this side sends or takes: up to 1 GiB, by default 256 MiB.
     #[must_use]
     pub fn with_max_transfer_bytes(mut self, bytes: usize) -> Self {
         self.max_transfer_bytes = bytes;
+        self
+    }
+
+    /// A lower limit for the transfers that this side takes, which leaves those that it sends alone.
+    /// Each peer can make this side hold that much, so a host that expects no uploads should give 0.
+    #[must_use]
+    pub fn with_max_incoming_transfer_bytes(mut self, bytes: usize) -> Self {
+        self.max_incoming_transfer_bytes = bytes;
         self
     }
 
@@ -157,6 +166,11 @@ impl EndpointConfig {
 
     pub(crate) fn timeout(&self) -> Option<Duration> {
         self.timeout
+    }
+
+    pub(super) fn incoming_transfer_limit_bytes(&self) -> usize {
+        self.max_incoming_transfer_bytes
+            .min(self.max_transfer_bytes)
     }
 
     pub(super) fn capacity(&self) -> usize {

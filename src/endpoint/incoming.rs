@@ -295,7 +295,7 @@ impl Incoming {
 
     fn answer(&mut self, offer: Offer, outgoing: &mut Outgoing, config: &EndpointConfig) -> Event {
         let Offer { number, tag, len } = offer;
-        let limit = config.max_transfer_bytes as u64;
+        let limit = config.incoming_transfer_limit_bytes() as u64;
         if len > limit {
             return self.decline(number, CancelCause::TooLarge { limit }, outgoing);
         }

@@ -121,6 +121,19 @@ fn both_sides_limits_hold() {
 }
 
 #[test]
+fn a_host_that_takes_no_uploads_still_sends_its_map() {
+    let mut rig = Rig::new(1, config().with_max_incoming_transfer_bytes(0));
+    let peer = rig.join(Link::lan(), config()).unwrap();
+    rig.host.send_transfer(peer, 1, &b"map"[..]).unwrap();
+    let id = rig.clients[0].send_transfer(HOST, 2, vec![0]).unwrap();
+    rig.run(secs(1));
+    assert_eq!(whole(&rig.clients[0]), [(1, &b"map"[..])]);
+    let cause = CancelCause::TooLarge { limit: 0 };
+    let refusal = Event::TransferCancelled { id, cause };
+    assert!(rig.clients[0].events.contains(&refusal) && whole(&rig.host).is_empty());
+}
+
+#[test]
 fn a_transfer_yields_to_messages() {
     let (mut rig, peer) = Rig::pair(1, Link::narrow());
     rig.host.send_transfer(peer, 0, vec![0; 50 << 20]).unwrap();
