@@ -1,6 +1,7 @@
 //! What a socket knows of one connection.
 
 use std::cell::Cell;
+use std::mem;
 use std::time::{Duration, Instant};
 
 use super::config::{rate_settings, timeout_setting};
@@ -51,8 +52,12 @@ pub(super) struct Connection {
     pub phase: Phase,
     /// Whether it is over, and waits only for the user to read its last events.
     pub has_ended: bool,
-    /// Whether it is new, or has brought a message, since someone last cleared this.
+    /// Whether it is new, or has brought a message, since the last [`has_gone_silent`](Self::has_gone_silent).
     pub was_heard: bool,
+    /// All the reliable bytes that it was given.
+    reliable_bytes: i64,
+    /// About how many of those had been acknowledged at that call, if more were owed.
+    owing_at_bytes: Option<i64>,
     pub identity: Identity,
     lanes: Vec<LaneConfig>,
     send_rate: Option<u32>,
@@ -69,6 +74,8 @@ impl Connection {
             phase,
             has_ended: false,
             was_heard: true,
+            reliable_bytes: 0,
+            owing_at_bytes: None,
             identity: Identity::Unknown,
             lanes: Vec::new(),
             send_rate: None,
@@ -164,7 +171,10 @@ impl Connection {
     pub(super) fn count_queued(&mut self, lane: u8, delivery: Delivery, len: usize) {
         let unflushed = &mut self.unflushed[usize::from(lane)];
         match delivery {
-            Delivery::Reliable => unflushed.reliable += len,
+            Delivery::Reliable => {
+                unflushed.reliable += len;
+                self.reliable_bytes += len as i64;
+            }
             Delivery::Unreliable => unflushed.unreliable += len,
         }
         self.send_buffer.count(delivery, len);
@@ -172,6 +182,20 @@ impl Connection {
 
     pub(super) fn count_flushed(&mut self) {
         self.unflushed = Default::default();
+    }
+
+    /// Whether the peer has owed an acknowledgement since the last call, and sent neither one nor a
+    /// message. Its library acknowledges even while its game is loading.
+    pub(super) fn has_gone_silent(&mut self, library: &Library) -> bool {
+        let was_heard = mem::take(&mut self.was_heard);
+        let Some(handle) = self.handle.filter(|_| self.phase == Phase::Open) else {
+            return !was_heard;
+        };
+        let owed = backlog(library, handle, &self.unflushed).undelivered_reliable_bytes;
+        // The library counts its headers too, so this can dip; it rises only by acknowledgements.
+        let acked = self.reliable_bytes - owed as i64;
+        let earlier = mem::replace(&mut self.owing_at_bytes, (owed > 0).then_some(acked));
+        !was_heard && earlier.is_some_and(|earlier| acked <= earlier)
     }
 
     pub(super) fn status(&self, library: &Library) -> Option<ConnectionStatus> {

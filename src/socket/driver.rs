@@ -230,7 +230,7 @@ impl Driver {
     }
 
     fn oversee(&mut self) {
-        for (id, ruling) in self.oversight.poll(&mut self.connections) {
+        for (id, ruling) in self.oversight.poll(&self.library, &mut self.connections) {
             match ruling {
                 Ruling::Admit => self.news.push_back((id, News::Incoming)),
                 Ruling::Refuse => self.close(id, MAX_CLOSE_CODE, farewell::NOT_IN_LOBBY, false),

@@ -1,10 +1,10 @@
 //! Lets a lobby decide who may connect to a socket, and explain why its connections go silent.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::time::{Duration, Instant};
 
 use super::connection::Connection;
+use super::library::Library;
 use crate::reason::Reason;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 
@@ -12,7 +12,7 @@ use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 const HOLD_FOR: Duration = Duration::from_secs(3);
 /// Further strangers are refused at once.
 const MAX_HELD: usize = 64;
-/// While there is trouble, a connection that brings no message for this long is ended.
+/// While there is trouble, a connection that answers nothing for this long is ended.
 const SILENCE: Duration = Duration::from_secs(2);
 /// The most that one poll adds to the silence, since a game that doesn't poll hears nothing.
 const MAX_STEP: Duration = Duration::from_millis(100);
@@ -74,6 +74,7 @@ impl Oversight {
 
     pub(super) fn poll(
         &mut self,
+        library: &Library,
         connections: &mut BTreeMap<ConnectionId, Connection>,
     ) -> Vec<(ConnectionId, Ruling)> {
         let mut rulings = Vec::new();
@@ -100,7 +101,7 @@ impl Oversight {
         // Steam's relay often outlasts a lobby or a logon, so trouble alone ends no match.
         if let Some(reason) = self.listen(trouble) {
             for (&id, connection) in connections {
-                if !mem::take(&mut connection.was_heard) {
+                if connection.has_gone_silent(library) {
                     rulings.push((id, Ruling::End(reason.clone())));
                 }
             }

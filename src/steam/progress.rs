@@ -15,6 +15,8 @@ use crate::reason::Reason;
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// How long a failed join waits for the callback that says why.
 const WAIT_FOR_CAUSE: Duration = Duration::from_millis(250);
+/// The most that one gap between calls adds to a wait, since a game that is loading hears no answer.
+const MAX_STEP: Duration = Duration::from_secs(1);
 
 pub(super) enum Stage {
     Asked(Answer),
@@ -29,7 +31,9 @@ pub(super) struct Progress {
     timeout: Duration,
     is_host: bool,
     pub stage: Stage,
-    staged_at: Instant,
+    /// How long this stage has listened for Steam.
+    waited: Duration,
+    advanced_at: Instant,
     pub id: Option<LobbyId>,
     /// The host's account and virtual port.
     pub host: Option<(SteamId, u16)>,
@@ -71,7 +75,8 @@ impl Progress {
             timeout,
             is_host: false,
             stage: Stage::Asked(answer),
-            staged_at: Instant::now(),
+            waited: Duration::ZERO,
+            advanced_at: Instant::now(),
             id: None,
             host: None,
             checked_at: Instant::now(),
@@ -117,7 +122,10 @@ impl Progress {
     }
 
     pub(super) fn advance(&mut self) {
-        let waited = self.staged_at.elapsed();
+        let now = Instant::now();
+        self.waited += (now - self.advanced_at).min(MAX_STEP);
+        self.advanced_at = now;
+        let waited = self.waited;
         match &self.stage {
             Stage::Asked(answer) => match answer.try_recv() {
                 Ok(Ok(membership)) => self.open(membership),
@@ -145,7 +153,7 @@ impl Progress {
 
     fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        self.staged_at = Instant::now();
+        self.waited = Duration::ZERO;
     }
 
     fn fail(&mut self, reason: Reason) {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tickwire::endpoint::{Endpoint, Event};
-use tickwire::socket::Socket;
+use tickwire::socket::{Socket, SocketConfig};
 use tickwire::steam::steamworks::LobbyType;
 use tickwire::steam::{LobbyFilter, LobbyId, LobbyState, SteamError};
 use tickwire::{PeerId, Reason};
@@ -183,6 +183,45 @@ fn a_connection_that_still_works_outlives_the_lobby_and_the_logon() {
             guest.say(PeerId::HOST, "still here");
             assert_eq!(guest.disconnected(), Reason::Kicked("bye".into()));
             ben.post("done", "");
+        });
+    });
+}
+
+#[test]
+fn a_host_that_leaves_the_lobby_and_then_loads_keeps_its_guests() {
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let mut host = Party::host(ana, private());
+            let ben = host.connected();
+            host.wait("admitted");
+            host.lobby.leave();
+            ana.wait("loaded");
+            host.say(ben, "back");
+            host.wait("done");
+        });
+        stage.role(BEN, |ben| {
+            let mut guest = Party::admitted(ben);
+            ben.post("admitted", "");
+            guest.until(|lobby| lobby.state() == LobbyState::Ended(Reason::LobbyOwnerLeft));
+            let start = Instant::now();
+            guest.until(|_| start.elapsed() > Duration::from_secs(6));
+            ben.post("loaded", "");
+            guest.hear("back");
+            ben.post("done", "");
+        });
+    });
+}
+
+#[test]
+fn a_game_that_loads_before_its_first_poll_still_gets_its_lobby() {
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let (steam, timeout) = (ana.steam(), Duration::from_secs(5));
+            let hasty = SocketConfig::default().with_connect_timeout(timeout);
+            let (socket, lobby) = steam.host(private().with_socket(hasty)).unwrap();
+            std::thread::sleep(timeout);
+            let _endpoint = Endpoint::host(socket, config(&steam)).unwrap();
+            wait_open(ana, &lobby);
         });
     });
 }
