@@ -76,7 +76,7 @@ impl Stage {
             (Fault::Spectate, self.plan.spectators, 0, 500),
             (Fault::Start, 1, 700, 1000),
             (Fault::Harm, self.rng.pick(&[0, 0, 1, 2]), 0, 700),
-            (Fault::Harm, self.rng.between(1, 12) as usize, 700, storm),
+            (Fault::Harm, self.rng.within(1, 12) as usize, 700, storm),
         ] {
             for _ in 0..count {
                 self.later(fault, from, until);
@@ -154,7 +154,7 @@ impl Stage {
     /// About as often shorter than the time-out as longer.
     fn outage_ms(&mut self) -> u64 {
         let longest = self.rng.pick(&[400, 2000, 2000, 5000]);
-        self.rng.between(longest / 4, longest)
+        self.rng.within(longest / 4, longest)
     }
 
     fn freeze_host(&mut self) {
@@ -224,8 +224,8 @@ impl Stage {
             _ => self.network.partition(node, host),
         }
         if harm == Harm::Flap {
-            let back = self.rng.between(1000, 1800);
-            let cut = back + self.rng.between(50, 700);
+            let back = self.rng.within(1000, 1800);
+            let cut = back + self.rng.within(50, 700);
             self.later(Fault::Heal(index), back, back);
             self.later(Fault::Cut(index), cut, cut);
             outage_ms += cut;

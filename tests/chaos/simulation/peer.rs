@@ -158,7 +158,7 @@ impl Peer {
         }
         let chance = plan.commands_per_second * self.frame.as_secs_f64();
         if self.rng.chance(chance) {
-            let len = self.rng.between(4, 64);
+            let len = self.rng.within(4, 64);
             self.command(len);
         }
     }

@@ -14,15 +14,15 @@ pub const ENDLESS_GRACE: Duration = Duration::from_secs(600);
 pub trait Draw {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T;
     /// From `low` up to and including `high`.
-    fn between(&mut self, low: u64, high: u64) -> u64;
+    fn within(&mut self, low: u64, high: u64) -> u64;
 
     fn millis(&mut self, low: u64, high: u64) -> Duration {
-        Duration::from_micros(self.between(low * 1000, high * 1000))
+        Duration::from_micros(self.within(low * 1000, high * 1000))
     }
 
     /// `rare` with this probability, and otherwise one of `usual`.
     fn rarely<T: Copy>(&mut self, probability: f64, rare: &[T], usual: &[T]) -> T {
-        let is_rare = (self.between(0, 999_999) as f64) < probability * 1e6;
+        let is_rare = (self.within(0, 999_999) as f64) < probability * 1e6;
         self.pick(if is_rare { rare } else { usual })
     }
 }
@@ -32,7 +32,7 @@ impl Draw for Rng {
         choices[self.below(choices.len() as u64) as usize]
     }
 
-    fn between(&mut self, low: u64, high: u64) -> u64 {
+    fn within(&mut self, low: u64, high: u64) -> u64 {
         low + self.below(high - low + 1)
     }
 }
@@ -86,7 +86,7 @@ impl Plan {
         let short = [Some(1000), Some(1000), Some(1500)];
         let timeout = rng.rarely(0.06, &[None, Some(10_000)], &short);
         let timeout = timeout.map(|millis| if tick_rate < 5 { 10_000 } else { millis });
-        let long_delays = [64, rng.between(7, 64), rng.between(7, 20)];
+        let long_delays = [64, rng.within(7, 64), rng.within(7, 20)];
         let grace = [Duration::ZERO, rng.millis(300, 3000), rng.millis(300, 3000)];
         let saved_at = [0, 1000, (1 << 16) - 20, (1 << 32) - 20].map(Some);
         Self {
@@ -195,13 +195,13 @@ pub fn fair_link(rng: &mut Rng) -> Link {
 }
 
 pub fn foul_link(rng: &mut Rng) -> Link {
-    let delay = rng.between(1, 300);
+    let delay = rng.within(1, 300);
     let link = Link::perfect()
         .with_delay(Duration::from_millis(delay))
         .with_jitter(rng.millis(0, delay / 2))
         .with_loss(rng.pick(&[0.0, 0.05, 0.3, 0.6]));
     match rng.below(5) {
-        0 => link.with_burst_loss(0.05, rng.between(3, 30) as u32),
+        0 => link.with_burst_loss(0.05, rng.within(3, 30) as u32),
         1 => link.with_reordering(0.3, rng.millis(10, 600)),
         2 => link.with_rate_limit(rng.pick(&[4000, 30_000]), rng.millis(100, 500)),
         3 => link.with_freeze(rng.millis(100, 900), rng.millis(1000, 2000)),
