@@ -1,6 +1,6 @@
 //! Plays a replay file as the same steps that live play gave.
 
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use super::error::ReplayError;
 use super::reader::Reader;
@@ -12,6 +12,7 @@ use crate::lockstep::{
     Agreed, Duty, MatchSettings, Member, Nanos, Notice, Notices, Runner, State, Unpacker,
 };
 use crate::reason::Reason;
+use crate::transport::Exclusive;
 use crate::wire::Malformed;
 
 /// Keeps a poll finite at any speed.
@@ -22,6 +23,18 @@ const NEAR_SECONDS: u64 = 10;
 pub(crate) trait Source: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Source for T {}
+
+impl<T: Read> Read for Exclusive<T> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.get().read(buffer)
+    }
+}
+
+impl<T: Seek> Seek for Exclusive<T> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.get().seek(to)
+    }
+}
 
 /// Whether the game has a state that the next frame follows from.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +47,7 @@ enum Footing {
 }
 
 pub(crate) struct Playback {
-    reader: Reader<Box<dyn Source>>,
+    reader: Reader<Exclusive<Box<dyn Source>>>,
     pub(crate) runner: Runner,
     pub(crate) notices: Notices,
     pub(crate) members: Vec<Member>,
@@ -62,7 +75,7 @@ pub(crate) struct Playback {
 
 impl Playback {
     pub(crate) fn open(source: Box<dyn Source>, game: &GameId) -> Result<Self, ReplayError> {
-        let reader = Reader::open(source)?;
+        let reader = Reader::open(Exclusive::new(source))?;
         reader.check_game(game)?;
         let settings = MatchSettings::decode(&reader.header().settings);
         Ok(Self {

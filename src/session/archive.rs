@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::config::SessionConfig;
@@ -32,8 +33,8 @@ pub(super) struct Archive {
     /// Known from a match's first record on.
     header: Option<Header>,
     tapes: Option<Tapes>,
-    /// Given, and waiting for the header.
-    writer: Option<Box<dyn Write + Send>>,
+    /// Given, and waiting for the header. The mutex is never locked: it keeps a session `Sync`.
+    writer: Option<Mutex<Box<dyn Write + Send>>>,
     recorder: Option<Track>,
     /// Ended, and still being written.
     finishing: Vec<Recorder>,
@@ -82,7 +83,7 @@ impl Archive {
                 });
                 self.ask_again_at = None;
             }
-            None => self.writer = Some(writer),
+            None => self.writer = Some(Mutex::new(writer)),
         }
         Ok(())
     }
@@ -103,6 +104,7 @@ impl Archive {
         match self
             .writer
             .take()
+            .map(|writer| writer.into_inner().unwrap_or_else(PoisonError::into_inner))
             .map(|writer| Recorder::start(writer, header.clone()))
         {
             Some(Ok(sink)) => {

@@ -21,7 +21,7 @@ type Play = Session<Till>;
 type Done = Result<(), Error>;
 type Tock = Advance<'static, Till>;
 
-implement!([Send + Debug + 'static] Play, Session<Bare>, Relay, LocalMatch<Till>);
+implement!([Send + Sync + Debug + 'static] Play, Session<Bare>, Relay, LocalMatch<Till>);
 implement!([Clone + Debug + Send + Sync + 'static] Event, MatchConfig, SessionConfig);
 implement!([Clone + PartialEq + Debug + Send + Sync] Member, MatchSettings, RosterChange, State);
 implement!([Copy + Eq + Debug + Send + Sync] Role, Activity);
