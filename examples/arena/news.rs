@@ -21,7 +21,7 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         Event::Started => "the match is running".to_owned(),
         Event::Paused { by, .. } => format!("{} paused the match", name(*by)),
         Event::Resumed { by, .. } => format!("{} resumed the match", name(*by)),
-        Event::Chat { from, text } => format!("{}: {text}", from.name()),
+        Event::Chat { from, text, .. } => format!("{}: {text}", from.name()),
         Event::Desync(verdict) => verdict.to_string(),
         Event::ReportSaved(path) => format!("the desync report is in {}", path.display()),
         Event::ReportNotSaved(why) => format!("the desync report was not saved: {why}"),

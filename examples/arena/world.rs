@@ -193,7 +193,7 @@ impl Simulation for World {
     fn advance(&mut self, tick: &Advance<'_, Self>) {
         for change in tick.roster_changes() {
             match change {
-                RosterChange::Joined { player, name } => self.seat(*player, name),
+                RosterChange::Joined { player, name, .. } => self.seat(*player, name),
                 RosterChange::Left { player, .. } => self.unseat(*player),
                 _ => {}
             }

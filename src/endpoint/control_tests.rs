@@ -201,7 +201,7 @@ fn control_passes_a_game_that_floods_and_never_reads() {
         .send_control_transfer(FIRST, 0, vec![0; 20 << 20].into())
         .unwrap();
     for frame in 0..1800 {
-        for lane in Lane::ALL {
+        for &lane in Lane::ALL {
             let sent = star.host.endpoint.send(To::All, lane, &[0; 20_000]);
             assert!(matches!(sent, Ok(()) | Err(SendError::LaneFull { .. })));
         }

@@ -26,7 +26,7 @@ pub enum Lane {
 
 impl Lane {
     /// Every lane.
-    pub const ALL: [Self; 4] = [
+    pub const ALL: &[Self] = &[
         Self::Reliable,
         Self::ReliableUnordered,
         Self::Newest,

@@ -120,8 +120,8 @@ impl Link {
                 messages_sent: self.messages_sent,
                 messages_received: self.incoming.messages,
                 queued_bytes: Lane::ALL
-                    .map(|lane| self.outgoing.queued_bytes(lane))
                     .iter()
+                    .map(|&lane| self.outgoing.queued_bytes(lane))
                     .sum(),
                 send_rate: status.send_rate,
                 out_bytes_per_second: status.out_bytes_per_second,

@@ -35,6 +35,8 @@ mod transfer;
 mod unreliable;
 mod window;
 
+/// Shared bytes, from the `bytes` crate: one transfer's data can go to many peers without a copy.
+pub use bytes::Bytes;
 pub use config::EndpointConfig;
 pub(crate) use control_inbox::Control;
 pub use driver::Endpoint;

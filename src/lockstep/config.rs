@@ -155,8 +155,8 @@ impl MatchConfig {
     /// How long the start waits for a player who is loading, or `None` for ever. The default is 2 minutes.
     ///
     /// A late joiner, for whom nobody waits, gets five times as long to download, load and catch up.
-    pub fn with_loading_timeout(mut self, timeout: Option<Duration>) -> Self {
-        self.loading_timeout = timeout;
+    pub fn with_loading_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.loading_timeout = timeout.into();
         self
     }
 
@@ -170,8 +170,8 @@ impl MatchConfig {
     ///
     /// By default it follows the session's time-out: three times it under Paced, the same under Strict,
     /// and off when that is off. A player 65,536 frames or 64 MiB behind is dropped in any case.
-    pub fn with_lag_limit(mut self, limit: Option<Duration>) -> Self {
-        self.lag_limit = Some(limit);
+    pub fn with_lag_limit(mut self, limit: impl Into<Option<Duration>>) -> Self {
+        self.lag_limit = Some(limit.into());
         self
     }
 

@@ -11,6 +11,7 @@ use crate::wire::{Malformed, Reader, Writer};
 #[non_exhaustive]
 pub enum RosterChange {
     /// A new player takes a seat. Those who start the match join on its first tick.
+    #[non_exhaustive]
     Joined {
         /// The seat.
         player: PlayerId,

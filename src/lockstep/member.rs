@@ -118,6 +118,11 @@ impl Member {
         self.peer
     }
 
+    /// Whether this member hosts the match. With a relay, or in a replay, nobody does.
+    pub fn is_host(&self) -> bool {
+        self.peer == Some(PeerId::HOST)
+    }
+
     /// The Steam id that the host verified, if the member came through Steam.
     pub fn steam_id(&self) -> Option<u64> {
         self.steam_id

@@ -28,6 +28,7 @@ pub enum Event {
     /// Ticks have begun to run here.
     Started,
     /// The match stands still before this tick.
+    #[non_exhaustive]
     Paused {
         /// The next tick to run.
         tick: Tick,
@@ -35,6 +36,7 @@ pub enum Event {
         by: PlayerId,
     },
     /// The match goes on with this tick.
+    #[non_exhaustive]
     Resumed {
         /// The next tick to run.
         tick: Tick,
@@ -42,6 +44,7 @@ pub enum Event {
         by: PlayerId,
     },
     /// A line of [`chat`](crate::Session::chat), one's own included.
+    #[non_exhaustive]
     Chat {
         /// Who said it.
         from: Member,
@@ -62,6 +65,7 @@ pub enum Event {
     Unchecked(Vec<PlayerId>),
     /// A player sent bytes that are no input or command of this game. Every peer used the default
     /// input, or left the command out.
+    #[non_exhaustive]
     Undecodable {
         /// When.
         tick: Tick,

@@ -211,7 +211,7 @@ impl<G: Game> Session<G> {
         }
     }
 
-    /// The next piece of news. Up to 8,192 wait, and then the oldest go.
+    /// The next piece of news. Up to 8,192 wait, of which 4 about reports and recordings, and then old ones go.
     pub fn next_event(&mut self) -> Option<Event> {
         match &mut self.source {
             Source::Live(live) => live.next_event(),

@@ -7,6 +7,7 @@ pub(super) const MAX_MEMBERS: u16 = 250;
 
 /// Who can find a lobby.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Visibility {
     /// Only those who are invited, or otherwise have its id.
     Private,

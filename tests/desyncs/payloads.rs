@@ -243,7 +243,7 @@ fn bytes_that_do_not_decode_are_treated_alike_and_told_everywhere() {
     party.guests.push(Guest::replay(&disk.file()));
     let told = |guest: &Guest<Sky>| -> Vec<_> {
         let told = guest.events.iter().filter_map(|event| match *event {
-            Event::Undecodable { tick, player } => Some((tick, player)),
+            Event::Undecodable { tick, player, .. } => Some((tick, player)),
             _ => None,
         });
         told.collect()

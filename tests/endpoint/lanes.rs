@@ -25,7 +25,7 @@ fn numbered(number: u32, len: usize) -> Vec<u8> {
 #[test]
 fn every_lane_carries_every_size_sent_at_once() {
     let (mut rig, peer) = Rig::pair(1, Link::lan());
-    for lane in Lane::ALL {
+    for &lane in Lane::ALL {
         SIZES
             .iter()
             .for_each(|&len| rig.host.send(peer, lane, &noise(1, len)).unwrap());
@@ -36,7 +36,7 @@ fn every_lane_carries_every_size_sent_at_once() {
         );
     }
     rig.until(secs(10), |rig| rig.clients[0].received().len() == 20);
-    for lane in Lane::ALL {
+    for &lane in Lane::ALL {
         let mut received = rig.clients[0].received();
         received.retain(|message| message.lane() == lane);
         received.sort_by_key(|message| message.bytes().len());
@@ -211,7 +211,7 @@ fn a_burst_larger_than_the_transports_buffer_arrives_whole_one_event_a_frame() {
 fn every_full_lane_refuses_and_an_empty_one_takes_any_message() {
     let mut rig = Rig::new(1, config().with_lane_bytes(1024));
     let peer = rig.join(Link::lan(), config()).unwrap();
-    for lane in Lane::ALL {
+    for &lane in Lane::ALL {
         rig.host.send(peer, lane, &[0; 5000]).unwrap();
         let error = rig.host.send(peer, lane, b"").unwrap_err().to_string();
         assert!(

@@ -56,7 +56,7 @@ fn every_lane_carries_every_size_and_refuses_one_byte_more() {
     let dialler = client(listener.lan_addr().unwrap(), config());
     let mut games = [listener, dialler];
     until(&mut games, |games| games[1].local_id().is_some());
-    for lane in Lane::ALL {
+    for &lane in Lane::ALL {
         for len in SIZES {
             let payload = noise(len as u64, len);
             games[0].events.clear();

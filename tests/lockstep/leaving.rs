@@ -170,7 +170,7 @@ fn a_pause_falls_on_one_tick_and_the_host_decides_who_may() {
                 (State::Paused, paused_at)
             );
             assert!(
-                matches!(peer.events.last(), Some(Event::Paused { tick, by }) if *tick == paused_at && by.get() == 1)
+                matches!(peer.events.last(), Some(Event::Paused { tick, by, .. }) if *tick == paused_at && by.get() == 1)
             );
             peer.command(8).unwrap();
         }
@@ -178,7 +178,7 @@ fn a_pause_falls_on_one_tick_and_the_host_decides_who_may() {
         table.run(2.0);
         for peer in &table.peers {
             assert!(
-                matches!(peer.events.last(), Some(Event::Resumed { tick, by }) if *tick == paused_at && by.get() == 2)
+                matches!(peer.events.last(), Some(Event::Resumed { tick, by, .. }) if *tick == paused_at && by.get() == 2)
             );
         }
         table.finish_in_sync(0..3);

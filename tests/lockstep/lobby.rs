@@ -127,6 +127,7 @@ fn the_lobby_shows_names_flags_and_settings_and_starts_when_all_are_ready() {
             .map(|member| member.is_ready())
             .collect();
         assert_eq!(ready, [false, false, true]);
+        assert!(peer.session.members()[0].is_host() && !peer.session.members()[1].is_host());
     }
     table.peers[0].session.set_ready(true);
     table.run(1.0);

@@ -138,7 +138,7 @@ fn chat_reaches_everyone_as_plain_text_at_a_bounded_rate() {
     assert_eq!(results[9..], [Ok(()), Err(Error::TooMuchChat)]);
     table.run(1.0);
     for peer in &table.peers {
-        let is_line = |event: &&Event| matches!(event, Event::Chat { from, text } if from.name() == "Cy" && text == "gg");
+        let is_line = |event: &&Event| matches!(event, Event::Chat { from, text, .. } if from.name() == "Cy" && text == "gg");
         assert_eq!(peer.events.iter().filter(is_line).count(), 10);
     }
 }

@@ -37,7 +37,7 @@ impl Simulation for Chronicle {
     fn advance(&mut self, tick: &Advance<'_, Self>) {
         for change in tick.roster_changes() {
             self.story.push(match change {
-                RosterChange::Joined { player, name } => format!("{player} joins as {name}"),
+                RosterChange::Joined { player, name, .. } => format!("{player} joins as {name}"),
                 RosterChange::Dropped {
                     player,
                     reason: Reason::TimedOut,

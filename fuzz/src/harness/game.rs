@@ -159,7 +159,7 @@ pub fn check_event(event: &Event, seats: usize) {
         | Event::Undecodable { player, .. } => {
             check_players(&[*player], seats);
         }
-        Event::Chat { from, text } => {
+        Event::Chat { from, text, .. } => {
             check_member(from, seats);
             assert_plain(text);
         }

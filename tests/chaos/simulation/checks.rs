@@ -16,8 +16,8 @@ const TAPE_BYTES: usize = 4 << 20;
 
 fn pauses(news: &News) -> impl Iterator<Item = (bool, u64, u16)> {
     news.iter().filter_map(|(_, event)| match event {
-        Event::Paused { tick, by } => Some((true, tick.get(), by.get())),
-        Event::Resumed { tick, by } => Some((false, tick.get(), by.get())),
+        Event::Paused { tick, by, .. } => Some((true, tick.get(), by.get())),
+        Event::Resumed { tick, by, .. } => Some((false, tick.get(), by.get())),
         _ => None,
     })
 }

@@ -63,7 +63,7 @@ impl Summary {
                 self.frames += 1;
                 self.commands += commands.len() as u64;
                 for change in roster {
-                    if let RosterChange::Joined { player, name } = change {
+                    if let RosterChange::Joined { player, name, .. } = change {
                         self.seat(player, name);
                     }
                 }
