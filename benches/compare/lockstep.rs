@@ -199,18 +199,18 @@ pub fn delay() -> Vec<Row> {
         let (smooth, delay_ms) = feel(&played(star)[1..7]);
         let start = |ticks| Mesh::started(SEED, 8, ticks, mesh_links[0], mesh_links[1]);
         let (ticks, mut mesh) = least_delay(1, start);
-        let (_, ggrs_delay_ms) = feel(&mesh.take_figures()[..7]);
+        let (ggrs_smooth, ggrs_delay_ms) = feel(&mesh.take_figures()[..7]);
         rows.push(
             Row::new(format!("Input delay, {name}"), "ms", delay_ms)
                 .against(ggrs_at(ticks), ggrs_delay_ms),
         );
-        if worst != usual {
-            let ggrs_smooth = untuned_feel(mesh_links[1]).0;
-            rows.push(
-                Row::new(format!("Smooth, {name}"), "%", smooth)
-                    .against(ggrs_at(*WAN_DELAY_TICKS), ggrs_smooth),
-            );
-        }
+        let (ticks, ggrs_smooth) = match worst == usual {
+            true => (ticks, ggrs_smooth),
+            false => (*WAN_DELAY_TICKS, untuned_feel(mesh_links[1]).0),
+        };
+        rows.push(
+            Row::new(format!("Smooth, {name}"), "%", smooth).against(ggrs_at(ticks), ggrs_smooth),
+        );
     }
     rows
 }

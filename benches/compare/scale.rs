@@ -1,5 +1,7 @@
 //! Hundreds of players: the host's cost and memory, and a match over real sockets.
 
+use std::time::Instant;
+
 use tickwire::MatchConfig;
 use tickwire::sim::Link;
 use tickwire::socket::Socket;
@@ -58,12 +60,15 @@ pub fn host_cost() -> Vec<Row> {
 
 /// Plays for a minute, and gives the peers out of sync and the median client's smoothness.
 fn play(star: &mut Star, label: &str) -> [Row; 2] {
+    let start = Instant::now();
     star.run(60 * FRAME_RATE);
-    let smooth = median(
-        star.take_figures()[1..]
-            .iter()
-            .map(|it| 100.0 * it.smooth()),
-    );
+    // A machine that can't keep up polls less often, and then every poll finds a tick.
+    let pace = match star.network {
+        Some(_) => 1.0,
+        None => (60.0 / start.elapsed().as_secs_f64()).min(1.0),
+    };
+    let clients = star.take_figures().split_off(1);
+    let smooth = 100.0 * pace * median(clients.iter().map(|it| it.smooth()));
     [
         Row::new(format!("{label}: out of sync"), "", star.finish() as f64)
             .target(Target::AtMost(0.0)),
