@@ -133,6 +133,8 @@ pub struct Plain {
 impl Plain {
     /// GNS sorts a batch on the stack.
     const MAX_BATCH: usize = 1024;
+    /// GNS numbers a connection's unacknowledged segments with 16 bits, and past that ends the process.
+    const MAX_UNDELIVERED: usize = 32 * 1024;
 
     pub fn connect(message_bytes: usize, bytes_per_second: usize, buffer_bytes: usize) -> Self {
         let global = GnsGlobal::get().unwrap();
@@ -195,7 +197,11 @@ impl Pair for Plain {
             let room = self
                 .buffer_bytes
                 .saturating_sub(status.pending_bytes_reliable() as usize);
-            count = count.min(room / self.message_bytes);
+            let undelivered =
+                status.pending_bytes_reliable() + status.bytes_sent_unacked_reliable();
+            let allowed =
+                Self::MAX_UNDELIVERED.saturating_sub(undelivered as usize / self.message_bytes);
+            count = count.min(room / self.message_bytes).min(allowed);
         }
         if count == 0 {
             return 0;
