@@ -11,11 +11,14 @@ use tickwire::sim::Rng;
 use tickwire::socket::Socket;
 use tickwire::{GameId, PeerId};
 
+#[path = "../tests/support/figures.rs"]
+pub mod figures;
 #[path = "../tests/support/process.rs"]
 pub mod process;
 #[path = "../tests/support/proxy.rs"]
 pub mod proxy;
 
+use figures::Figures;
 use process::{Process, example, free_addr};
 use proxy::{Link, Proxy};
 
@@ -120,12 +123,6 @@ struct Pair {
     epoch: Instant,
 }
 
-struct Figures {
-    bytes_per_second: f64,
-    arrived: f64,
-    p95_delay: Duration,
-}
-
 impl Pair {
     fn connect() -> Self {
         let config = EndpointConfig::new(GameId::new("bench", "1"));
@@ -194,14 +191,6 @@ impl Pair {
             }
             thread::sleep(Duration::from_millis(1));
         }
-        delays.sort();
-        Figures {
-            bytes_per_second: (self.downloaded_bytes() - bytes_before) as f64 / span.as_secs_f64(),
-            arrived: delays.len() as f64 / f64::from(sent),
-            p95_delay: delays
-                .get(delays.len() * 95 / 100)
-                .copied()
-                .unwrap_or(Duration::MAX),
-        }
+        Figures::new(self.downloaded_bytes() - bytes_before, span, sent, delays)
     }
 }

@@ -2,7 +2,7 @@
 
 #[path = "../support/allocations.rs"]
 pub mod allocations;
-#[path = "../support/table.rs"]
+#[path = "../support/table/mod.rs"]
 pub mod table;
 
 mod memory;

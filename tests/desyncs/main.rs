@@ -4,7 +4,7 @@
 pub mod disk;
 #[path = "../support/party.rs"]
 pub mod party;
-#[path = "../support/table.rs"]
+#[path = "../support/table/mod.rs"]
 pub mod table;
 
 mod news;

@@ -7,6 +7,7 @@ use tickwire::PeerId;
 use tickwire::endpoint::{Event, Lane, TransferId};
 use tickwire::sim::Link;
 
+use crate::figures::Figures;
 use crate::rig::{Rig, ms, secs};
 
 const NARROW: u32 = 500_000;
@@ -16,13 +17,6 @@ struct Download {
     rig: Rig,
     peer: PeerId,
     incoming: Option<TransferId>,
-}
-
-#[derive(Debug)]
-struct Figures {
-    bytes_per_second: f64,
-    arrived: f64,
-    p95_delay: Duration,
 }
 
 impl Download {
@@ -70,15 +64,7 @@ impl Download {
                 }
             }
         }
-        delays.sort();
-        Figures {
-            bytes_per_second: (self.done_bytes() - before) as f64 / span.as_secs_f64(),
-            arrived: delays.len() as f64 / f64::from(sent),
-            p95_delay: delays
-                .get(delays.len() * 95 / 100)
-                .copied()
-                .unwrap_or(Duration::MAX),
-        }
+        Figures::new(self.done_bytes() - before, span, sent, delays)
     }
 
     #[track_caller]

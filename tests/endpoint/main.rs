@@ -2,6 +2,8 @@
 
 #[path = "../support/allocations.rs"]
 pub mod allocations;
+#[path = "../support/figures.rs"]
+pub mod figures;
 #[cfg(feature = "gns")]
 #[path = "../support/process.rs"]
 pub mod process;

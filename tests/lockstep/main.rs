@@ -1,8 +1,9 @@
 //! Whole matches on the simulated network, in virtual time.
 
-#[path = "../support/table.rs"]
+#[path = "../support/table/mod.rs"]
 pub mod table;
 
+mod game_settings;
 mod joining;
 mod leaving;
 mod lobby;

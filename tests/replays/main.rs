@@ -6,7 +6,7 @@ pub mod allocations;
 pub mod disk;
 #[path = "../support/party.rs"]
 pub mod party;
-#[path = "../support/table.rs"]
+#[path = "../support/table/mod.rs"]
 pub mod table;
 
 mod damage;

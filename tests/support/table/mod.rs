@@ -1,0 +1,258 @@
+//! A match on the simulated network, in which each peer polls at its own rate and phase, plays a
+//! workload, and notes what it saw.
+
+mod peer;
+mod world;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::time::Duration;
+
+use tickwire::sim::{Link, Network, NodeId, Rng, SimTransport};
+use tickwire::{Event, MatchConfig, Reason, Relay, Session, SessionConfig, checksum};
+
+pub use peer::{FRAME, Meter, Peer, Workload, replayed};
+pub use world::{World, game, saved};
+
+/// Seconds, with a fraction.
+pub fn secs(seconds: f64) -> Duration {
+    Duration::from_secs_f64(seconds)
+}
+
+/// The defaults, under a name.
+pub fn named(name: &str) -> SessionConfig {
+    SessionConfig::new(game()).with_name(name)
+}
+
+/// The default rules under the Strict policy.
+pub fn strict(players: usize) -> MatchConfig {
+    MatchConfig::new(players).with_policy(tickwire::Policy::Strict)
+}
+
+/// The default rules under each policy.
+pub fn both_policies(players: usize) -> [MatchConfig; 2] {
+    [MatchConfig::new(players), strict(players)]
+}
+
+/// A link with nothing but a delay.
+pub fn link(one_way_ms: u64) -> Link {
+    Link::perfect().with_delay(Duration::from_millis(one_way_ms))
+}
+
+/// The relay's place in the schedule.
+const RELAY: usize = usize::MAX;
+const RELAY_FRAME: Duration = Duration::from_millis(2);
+
+/// A host or a relay, and whoever has joined it.
+pub struct Table {
+    /// The network.
+    pub network: Network,
+    /// The host's or the relay's place on it.
+    pub host: NodeId,
+    /// In the order of their making; without a relay, the host is first.
+    pub peers: Vec<Peer>,
+    /// The relay, if it is one that hosts.
+    pub relay: Option<Relay>,
+    /// The relay's news.
+    pub relay_events: Vec<Event>,
+    /// What new peers play.
+    pub workload: Workload,
+    schedule: BinaryHeap<Reverse<(Duration, usize)>>,
+    rng: Rng,
+}
+
+impl Table {
+    fn empty(seed: u64, workload: Workload) -> (Self, SimTransport) {
+        let network = Network::new(seed);
+        let listener = network.listen();
+        let table = Self {
+            host: listener.node(),
+            network,
+            peers: Vec::new(),
+            relay: None,
+            relay_events: Vec::new(),
+            workload,
+            schedule: BinaryHeap::new(),
+            rng: Rng::new(seed).fork(),
+        };
+        (table, listener)
+    }
+
+    /// A host that plays, alone so far.
+    pub fn host(seed: u64, config: SessionConfig, rules: MatchConfig, workload: Workload) -> Self {
+        let (mut table, listener) = Self::empty(seed, workload);
+        let session = Session::host(listener, config, rules.with_seed(seed)).unwrap();
+        table.add(session, table.host);
+        table
+    }
+
+    /// A relay, empty so far.
+    pub fn relay(seed: u64, config: SessionConfig, rules: MatchConfig, workload: Workload) -> Self {
+        let (mut table, listener) = Self::empty(seed, workload);
+        table.relay = Some(Relay::host(listener, config, rules.with_seed(seed)).unwrap());
+        table.schedule.push(Reverse((Duration::ZERO, RELAY)));
+        table
+    }
+
+    /// A host and one player for each link, running. Peer `n` is player `n`.
+    pub fn running(seed: u64, rules: MatchConfig, links: &[Link], workload: Workload) -> Self {
+        let mut table = Self::host(seed, named("P0"), rules, workload);
+        table.seat(links);
+        table
+    }
+
+    /// Joins a player over each link, one after another, and runs until all run.
+    pub fn seat(&mut self, links: &[Link]) {
+        for &link in links {
+            let index = self.join(named(&format!("P{}", self.peers.len())), link);
+            self.run_until(30.0, |table| {
+                table.peers[index].session.local_player().is_some()
+            });
+        }
+        self.run_until(30.0, |table| {
+            table.peers.iter().all(|peer| !peer.stream.is_empty())
+        });
+    }
+
+    /// Adds a peer that dials the host, and returns its index.
+    pub fn join(&mut self, config: SessionConfig, link: Link) -> usize {
+        let transport = self.network.connect(self.host, link);
+        let node = transport.node();
+        self.add(Session::join(transport, config).unwrap(), node)
+    }
+
+    /// Adds a peer with a session of the caller's making, and returns its index.
+    pub fn add(&mut self, session: Session<World>, node: NodeId) -> usize {
+        let phase = Duration::from_nanos(self.rng.below(FRAME.as_nanos() as u64));
+        self.schedule
+            .push(Reverse((self.network.elapsed() + phase, self.peers.len())));
+        self.peers
+            .push(Peer::new(session, node, self.workload, self.rng.fork()));
+        self.peers.len() - 1
+    }
+
+    /// Stops a peer's game, though not its network, for a time.
+    pub fn freeze(&mut self, index: usize, seconds: f64) {
+        self.peers[index].frozen_until = self.network.elapsed() + secs(seconds);
+    }
+
+    /// Runs the next poll that is due.
+    pub fn step(&mut self) {
+        let Reverse((at, index)) = self.schedule.pop().expect("someone to poll");
+        self.network
+            .advance(at.saturating_sub(self.network.elapsed()));
+        let now = self.network.now();
+        let Some(peer) = self.peers.get_mut(index) else {
+            if let Some(relay) = &mut self.relay {
+                relay.poll(now);
+                self.relay_events
+                    .extend(std::iter::from_fn(|| relay.next_event()));
+            }
+            return self.schedule.push(Reverse((at + RELAY_FRAME, RELAY)));
+        };
+        let rate = 1.0 + peer.drift_ppm / 1e6;
+        if at >= peer.frozen_until {
+            peer.poll(now - at + at.mul_f64(rate));
+        }
+        self.schedule
+            .push(Reverse((at + peer.frame.div_f64(rate), index)));
+    }
+
+    /// Lets this many seconds pass.
+    pub fn run(&mut self, seconds: f64) {
+        let until = self.network.elapsed() + secs(seconds);
+        while self.schedule.peek().is_some_and(|next| next.0.0 <= until) {
+            self.step();
+        }
+        self.network
+            .advance(until.saturating_sub(self.network.elapsed()));
+    }
+
+    /// Runs until `done`, and returns how many seconds that took. Panics after `seconds`.
+    #[track_caller]
+    pub fn run_until(&mut self, seconds: f64, mut done: impl FnMut(&Self) -> bool) -> f64 {
+        let start = self.network.elapsed();
+        while !done(self) {
+            let sessions = || {
+                self.peers
+                    .iter()
+                    .map(|peer| &peer.session)
+                    .take(16)
+                    .collect::<Vec<_>>()
+            };
+            assert!(
+                self.network.elapsed() - start < secs(seconds),
+                "not done after {seconds} s: {:?}",
+                sessions()
+            );
+            self.step();
+        }
+        (self.network.elapsed() - start).as_secs_f64()
+    }
+
+    /// Starts every peer's figures again.
+    pub fn reset_meters(&mut self) {
+        self.peers
+            .iter_mut()
+            .for_each(|peer| peer.meter = Meter::default());
+    }
+
+    /// Stops the workloads, lets the last commands run, ends the match and waits for everyone to hear.
+    #[track_caller]
+    pub fn finish(&mut self) {
+        self.peers
+            .iter_mut()
+            .for_each(|peer| peer.workload = Workload::Idle);
+        self.run_until(120.0, |table| {
+            let mut playing = table.peers.iter().filter(|peer| peer.ended().is_none());
+            playing.all(|peer| peer.session.pending_commands().next().is_none())
+        });
+        match &mut self.relay {
+            Some(relay) => relay.end_at(relay.tick()),
+            None => self.peers[0]
+                .session
+                .end_at(tickwire::Tick::new(0))
+                .unwrap(),
+        }
+        self.run_until(120.0, |table| {
+            table.peers.iter().all(|peer| peer.ended().is_some())
+        });
+    }
+
+    /// Asserts that these peers had the same world after every tick that any two of them ran.
+    #[track_caller]
+    pub fn assert_same_ticks(&self, peers: impl IntoIterator<Item = usize>) {
+        let mut seen = HashMap::new();
+        for index in peers {
+            for &(tick, hash) in &self.peers[index].stream {
+                assert_eq!(
+                    *seen.entry(tick).or_insert(hash),
+                    hash,
+                    "peer {index} at tick {tick}"
+                );
+            }
+        }
+    }
+
+    /// Finishes the match, and asserts that these peers ended alike with all their commands run.
+    #[track_caller]
+    pub fn finish_in_sync(&mut self, peers: impl IntoIterator<Item = usize> + Clone) {
+        self.finish();
+        self.assert_same_ticks(peers.clone());
+        let mut ends = Vec::new();
+        for index in peers {
+            let peer = &self.peers[index];
+            assert_eq!(peer.ended(), Some(Reason::Finished), "peer {index}");
+            assert_eq!(peer.session.verdict(), None, "peer {index}");
+            if let Some(player) = peer.session.local_player() {
+                assert_eq!(
+                    peer.world.commands.get(&player),
+                    Some(&peer.given),
+                    "peer {index}'s commands"
+                );
+            }
+            ends.push((peer.tick(), checksum::of(&peer.world).unwrap()));
+        }
+        assert!(ends.iter().all(|end| *end == ends[0]), "{ends:?}");
+    }
+}

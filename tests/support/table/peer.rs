@@ -1,0 +1,236 @@
+//! One computer at a table: it plays a workload, and notes what it saw.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use tickwire::sim::{Network, NodeId, Rng};
+use tickwire::{Event, PlayerId, RawBytes, Reason, RosterChange, Session, State, Step};
+
+use super::world::{World, game, saved};
+
+/// One frame at 60 Hz.
+pub const FRAME: Duration = Duration::from_nanos(16_666_667);
+
+/// What a player does by itself.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Workload {
+    /// Nothing.
+    Idle,
+    /// A 4-byte input that takes a new random value with chance 1 in 10 each frame.
+    Pad,
+    /// `Pad`, plus 5 commands a second of 8 to 64 bytes, and one of 2 KiB every 10 s.
+    Rts,
+}
+
+/// What a peer has measured since `Table::reset_meters`.
+#[derive(Debug, Clone, Default)]
+pub struct Meter {
+    /// How many polls ran 0, 1, 2, and 3 or more ticks.
+    pub polls_by_ticks: [u64; 4],
+    /// The sum of the input delays.
+    pub delay: Duration,
+    /// How many input delays there were.
+    pub inputs: u32,
+}
+
+impl Meter {
+    /// The share of frames in which at least one tick ran.
+    pub fn smooth(&self) -> f64 {
+        1.0 - self.polls_by_ticks[0] as f64 / self.polls_by_ticks.iter().sum::<u64>() as f64
+    }
+
+    /// The mean time from giving an input to the poll that yields it, or a newer one.
+    pub fn delay_ms(&self) -> f64 {
+        self.delay.as_secs_f64() * 1000.0 / f64::from(self.inputs)
+    }
+}
+
+/// One computer at the table.
+pub struct Peer {
+    /// Its session.
+    pub session: Session<World>,
+    /// Its place on the network.
+    pub node: NodeId,
+    /// Its game.
+    pub world: World,
+    /// Bytes that go into its saves besides the world.
+    pub ballast: Vec<u8>,
+    /// What it does by itself.
+    pub workload: Workload,
+    /// The time between its polls.
+    pub frame: Duration,
+    /// How fast its clock runs, in parts per million.
+    pub drift_ppm: f64,
+    /// It does not poll before this time on the network's clock.
+    pub frozen_until: Duration,
+    /// Whether it never finishes loading.
+    pub stuck_loading: bool,
+    /// The world's hash after each tick that it ran.
+    pub stream: Vec<(u64, u64)>,
+    /// The roster changes that it ran, by tick.
+    pub roster: Vec<(u64, RosterChange)>,
+    /// Its news.
+    pub events: Vec<Event>,
+    /// How many snapshots it loaded.
+    pub loads: u32,
+    /// How many commands it has given.
+    pub given: u64,
+    /// Its figures.
+    pub meter: Meter,
+    unseen_inputs: VecDeque<(Instant, Vec<u8>)>,
+    polls: u64,
+    rng: Rng,
+}
+
+impl Peer {
+    pub(super) fn new(
+        session: Session<World>,
+        node: NodeId,
+        workload: Workload,
+        mut rng: Rng,
+    ) -> Self {
+        Self {
+            session,
+            node,
+            world: World::default(),
+            ballast: Vec::new(),
+            workload,
+            frame: FRAME,
+            drift_ppm: 0.0,
+            frozen_until: Duration::ZERO,
+            stuck_loading: false,
+            stream: Vec::new(),
+            roster: Vec::new(),
+            events: Vec::new(),
+            loads: 0,
+            given: 0,
+            meter: Meter::default(),
+            unseen_inputs: VecDeque::new(),
+            polls: rng.below(600),
+            rng,
+        }
+    }
+
+    /// Gives the next numbered command, of `len` bytes and at least 8.
+    pub fn command(&mut self, len: usize) -> Result<(), tickwire::Error> {
+        let mut bytes = vec![0; len.max(8)];
+        self.rng.fill(&mut bytes);
+        bytes[..8].copy_from_slice(&self.given.to_le_bytes());
+        self.session
+            .command(&RawBytes(bytes))
+            .map(|()| self.given += 1)
+    }
+
+    /// The next tick to run.
+    pub fn tick(&self) -> u64 {
+        self.session.tick().get()
+    }
+
+    /// Its seat.
+    pub fn player(&self) -> PlayerId {
+        self.session.local_player().expect("a seat")
+    }
+
+    /// Why it ended, if it has.
+    pub fn ended(&self) -> Option<Reason> {
+        match self.session.state() {
+            State::Ended(reason) => Some(reason),
+            _ => None,
+        }
+    }
+
+    fn play(&mut self, now: Instant) {
+        self.polls += 1;
+        if self.workload == Workload::Idle || self.session.local_player().is_none() {
+            return;
+        }
+        if self.rng.chance(0.1) {
+            let input = (self.rng.next_u64() as u32).to_le_bytes().to_vec();
+            self.session.set_input(&RawBytes(input.clone())).unwrap();
+            self.unseen_inputs.push_back((now, input));
+        }
+        if self.workload == Workload::Rts && self.session.state() == State::Running {
+            if self.polls.is_multiple_of(12) {
+                let len = 8 + self.rng.below(57) as usize;
+                self.command(len).ok();
+            }
+            if self.polls.is_multiple_of(600) {
+                self.command(2048).ok();
+            }
+        }
+    }
+
+    /// One frame of its game.
+    pub fn poll(&mut self, now: Instant) {
+        self.play(now);
+        self.session.poll(now);
+        let (me, mut ticks) = (self.session.local_player(), 0);
+        while let Some(step) = self.session.next_step() {
+            match step {
+                Step::Start(start) => {
+                    (self.world.hash, self.world.commands) =
+                        (start.settings().seed(), BTreeMap::new());
+                    if self.stuck_loading {
+                        start.defer();
+                    }
+                }
+                Step::Advance(tick) => {
+                    ticks += 1;
+                    self.world.advance(&tick);
+                    let number = tick.tick().get();
+                    self.stream.push((number, self.world.hash));
+                    self.roster
+                        .extend(tick.roster_changes().iter().map(|it| (number, it.clone())));
+                    let held = me.and_then(|me| tick.input(me)).map(|input| &input.0);
+                    let seen = self
+                        .unseen_inputs
+                        .iter()
+                        .position(|(_, input)| Some(input) == held);
+                    for (given_at, _) in self.unseen_inputs.drain(..seen.map_or(0, |at| at + 1)) {
+                        self.meter.delay += now - given_at;
+                        self.meter.inputs += 1;
+                    }
+                }
+                Step::Inspect(state) => {
+                    let state = state
+                        .part("hash", &self.world.hash)
+                        .part("commands", &self.world.commands);
+                    let parts = self.world.parts.iter().enumerate();
+                    parts
+                        .fold(state, |state, (n, part)| {
+                            state.part(&format!("part{n}"), part)
+                        })
+                        .finish();
+                }
+                Step::Save(save) => save.write_bytes(saved(&self.world, &self.ballast)).unwrap(),
+                Step::Load(snapshot) => {
+                    let (len, rest) = snapshot.bytes().split_first_chunk().unwrap();
+                    let (world, ballast) = rest.split_at(u32::from_le_bytes(*len) as usize);
+                    (self.world, self.ballast) =
+                        (tickwire::decode(world).unwrap(), ballast.to_vec());
+                    self.loads += 1;
+                }
+            }
+        }
+        self.meter.polls_by_ticks[ticks.min(3)] += 1;
+        self.events
+            .extend(std::iter::from_fn(|| self.session.next_event()));
+    }
+}
+
+/// Plays a recording to its end as fast as it goes.
+pub fn replayed(file: Vec<u8>) -> Result<Peer, tickwire::Error> {
+    let session = Session::replay(std::io::Cursor::new(file), &game())?;
+    let network = Network::new(0);
+    let mut peer = Peer::new(
+        session,
+        network.listen().node(),
+        Workload::Idle,
+        Rng::new(0),
+    );
+    peer.session.set_replay_speed(f64::INFINITY)?;
+    while peer.ended().is_none() {
+        peer.poll(network.now());
+    }
+    Ok(peer)
+}
