@@ -11,13 +11,7 @@ use crate::lockstep::parsers::{Downstream, Frame, Hello, Item, Packer, Upstream}
 use crate::lockstep::{
     Control, Evidence, FrameWriter, MatchConfig, MatchSettings, MatchState, RosterChange, Unpacker,
 };
-use crate::wire::Reader;
-
-fn written(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let mut out = Vec::new();
-    write(&mut out);
-    out
-}
+use crate::wire::{Reader, written};
 
 /// Reads bytes, and writes what it read.
 type Rewrite = fn(&[u8]) -> Option<Vec<u8>>;

@@ -54,6 +54,7 @@ mod binary;
 mod ids;
 mod range;
 mod text;
+mod wait;
 mod wire;
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// From the bottom up. A module may import from its own files and from earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["wire", "binary", "text", "ids", "range"],
+    &["wire", "binary", "text", "ids", "range", "wait"],
     &["reason", "game_id"],
     &["transport", "checksum"],
     &["socket", "sim"],
@@ -24,6 +24,7 @@ const IMPURE: &[&str] = &[
     "crate::transport",
     "crate::socket",
     "crate::sim",
+    "crate::wait",
     "Instant",
     "SystemTime",
     "std::net",

@@ -19,6 +19,7 @@ use crate::ids::PeerId;
 use crate::range::ConfigError;
 use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId, Transport, TransportEvent};
+use crate::wait;
 use crate::wire::Malformed;
 
 /// Keeps a poll finite under a flood. The rest wait in the transport.
@@ -160,15 +161,10 @@ impl Endpoint {
     /// of real time. Returns whether it closed in time. This is the only call that blocks: use it on exit.
     pub fn wait_closed(&mut self, limit: Duration) -> bool {
         self.close("");
-        let start = Instant::now();
-        let base = self.state.clock.polled_at.map_or(start, |at| at.max(start));
-        loop {
-            self.poll(base.checked_add(start.elapsed()).unwrap_or(base));
-            if self.is_closed() || start.elapsed() >= limit {
-                return self.is_closed();
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait::until(self.state.clock.polled_at, limit, |now| {
+            self.poll(now);
+            self.is_closed()
+        })
     }
 
     /// Ends one peer's connection after its queued messages, control included; its transfers are

@@ -10,6 +10,7 @@ use super::evidence::{Evidence, Side, Witness};
 use super::frame::{Control, Frame, FrameWriter, RosterChange};
 use super::hello::{Build, Hello, Rejoin};
 use super::log::Run;
+use super::loss::LossMeter;
 use super::member::{Activity, Lag, Member};
 use super::settings::{MatchSettings, Policy};
 use super::snapshot::{Packer, Unpacker};
@@ -19,6 +20,7 @@ use super::upstream::{Play, Upstream};
 use crate::checksum::Verdict;
 use crate::ids::{PeerId, PlayerId, Tick};
 use crate::reason::Reason;
+use crate::wire::written;
 
 const TOKEN: SeatToken = SeatToken([0xaa; 16]);
 const SETTINGS: &str =
@@ -35,12 +37,6 @@ fn hex(text: &str) -> Vec<u8> {
         .chunks(2)
         .map(|pair| pair[0] << 4 | pair[1])
         .collect()
-}
-
-fn written(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
-    let mut out = Vec::new();
-    write(&mut out);
-    out
 }
 
 fn settings() -> MatchSettings {
@@ -226,6 +222,21 @@ fn messages_from_the_host() {
         slow_computer: true,
     };
     assert_eq!(written(|out| lag.encode(out)), hex("02 04 3c 64 06"));
+}
+
+#[test]
+fn the_loss_bytes_at_the_end_of_a_datagram() {
+    let mut meter = LossMeter::default();
+    assert_eq!(meter.stamp()[..], hex("01 00"));
+
+    // The counter skips 64 values, which is a quarter of its turn, and the sender has lost half.
+    for datagram in ["80 00 00 00 fe 00", "80 00 00 00 3f 64"].map(hex) {
+        let play = Upstream::Play(Play::default());
+        assert_eq!(Upstream::decode(&datagram), Ok(Some(play)));
+        meter.arrived(&datagram);
+    }
+    assert_eq!(meter.stamp()[..], hex("02 32"));
+    assert_eq!(meter.loss(), 0.5);
 }
 
 #[test]

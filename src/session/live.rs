@@ -16,6 +16,7 @@ use crate::lockstep::{
 };
 use crate::reason::Reason;
 use crate::transport::{Identity, Transport};
+use crate::wait;
 
 const REDIAL_INTERVAL: Nanos = SECOND / 2;
 
@@ -246,7 +247,7 @@ impl Live {
         if self.follower.closed_by().is_none() {
             self.leave("", clock.now());
         }
-        super::time::wait(clock.last(), limit, |instant| {
+        wait::until(clock.last(), limit, |instant| {
             let now = clock.advance(instant);
             self.poll(instant, now);
             if self.follower.closed_by().is_some() {

@@ -10,12 +10,13 @@ use super::error::Error;
 use super::event::Event;
 use super::hosting;
 use super::live::next_event;
-use super::time::{self, Clock};
+use super::time::Clock;
 use crate::endpoint::{self, Endpoint, Messages};
 use crate::ids::Tick;
 use crate::lockstep::{MatchConfig, Member, Minutes, Sequencer};
 use crate::reason::Reason;
 use crate::transport::Transport;
+use crate::wait;
 
 /// Hosts one match after another without any game code. Players [`join`](crate::Session::join) it as they
 /// would any host.
@@ -181,7 +182,7 @@ impl Relay {
     /// Returns whether it closed in time.
     pub fn wait_closed(&mut self, limit: Duration) -> bool {
         self.close("");
-        time::wait(self.clock.last(), limit, |now| {
+        wait::until(self.clock.last(), limit, |now| {
             self.poll(now);
             self.is_closed()
         })

@@ -237,10 +237,14 @@ impl<G: Game> Decoded<G> {
         }
     }
 
-    fn reset(&mut self, runner: &Runner) {
+    fn clear(&mut self, runner: &Runner) {
         self.inputs.clear();
         self.inputs
             .resize_with(runner.state.players.len(), Default::default);
+    }
+
+    fn reset(&mut self, runner: &Runner) {
+        self.clear(runner);
         (0..self.inputs.len()).for_each(|index| _ = self.update_input(runner, index));
     }
 
@@ -279,9 +283,8 @@ impl<G: Game> Decoded<G> {
         let tick = runner.state.tick;
         match duty {
             Duty::Start => {
-                self.inputs.clear();
-                self.inputs
-                    .resize_with(runner.state.players.len(), Default::default);
+                // A replay has run its first frame by now, but those inputs belong to the first tick.
+                self.clear(runner);
                 let settings = &runner.settings;
                 Step::Start(Start { settings, deferred })
             }

@@ -1,6 +1,6 @@
-//! The caller's instants as lockstep's numbers, and the one loop that waits in real time.
+//! The caller's instants as lockstep's numbers.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::lockstep::{Nanos, nanos};
 
@@ -27,21 +27,4 @@ impl Clock {
     pub(super) fn last(&self) -> Option<Instant> {
         self.last
     }
-}
-
-/// Calls `poll` with instants that go on from `last`, until it returns true or `limit` has passed.
-pub(super) fn wait(
-    last: Option<Instant>,
-    limit: Duration,
-    mut poll: impl FnMut(Instant) -> bool,
-) -> bool {
-    let start = Instant::now();
-    let base = last.map_or(start, |last| last.max(start));
-    while !poll(base.checked_add(start.elapsed()).unwrap_or(base)) {
-        if start.elapsed() >= limit {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    true
 }

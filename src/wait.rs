@@ -1,0 +1,20 @@
+//! The one loop that waits in real time.
+
+use std::time::{Duration, Instant};
+
+/// Calls `poll` with instants that go on from `last`, until it returns true or `limit` has passed.
+pub(crate) fn until(
+    last: Option<Instant>,
+    limit: Duration,
+    mut poll: impl FnMut(Instant) -> bool,
+) -> bool {
+    let start = Instant::now();
+    let base = last.map_or(start, |last| last.max(start));
+    while !poll(base.checked_add(start.elapsed()).unwrap_or(base)) {
+        if start.elapsed() >= limit {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    true
+}
