@@ -200,6 +200,8 @@ impl MatchConfig {
     }
 
     /// Up to 64 KiB of the game's own settings, which every peer sees from the lobby on.
+    ///
+    /// [`set_game_settings`](crate::Session::set_game_settings) changes them until the match starts.
     pub fn with_game_settings(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.game_settings = bytes.into();
         self

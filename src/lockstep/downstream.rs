@@ -1,7 +1,7 @@
 //! What the host sends to a peer.
 
 use super::frame::read_player;
-use super::limits::{MAX_CHAT_BYTES, MAX_MEMBERS};
+use super::limits::{MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES, MAX_MEMBERS};
 use super::log::{Run, read_number};
 use super::member::{Member, SeatIndex, read_seat};
 use super::settings::MatchSettings;
@@ -97,6 +97,8 @@ pub(crate) enum Downstream<'a> {
     /// The snapshot that a reload waits for is not coming.
     KeepState,
     Chat(SeatIndex, &'a str),
+    /// The game's own settings, changed in the lobby.
+    GameSettings(&'a [u8]),
 }
 
 pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
@@ -131,6 +133,7 @@ impl<'a> Downstream<'a> {
             Self::Unchecked(_) => 11,
             Self::KeepState => 12,
             Self::Chat(..) => 13,
+            Self::GameSettings(_) => 14,
         }
     }
 
@@ -174,6 +177,7 @@ impl<'a> Downstream<'a> {
                 out.put_varint(*seat as u64);
                 out.put_text(text);
             }
+            Self::GameSettings(bytes) => out.put_blob(bytes),
         }
     }
 
@@ -210,6 +214,9 @@ impl<'a> Downstream<'a> {
                 read_seat(reader)?,
                 reader.text("a chat line's length", MAX_CHAT_BYTES)?,
             ),
+            14 => {
+                Self::GameSettings(reader.blob("the game settings' size", MAX_GAME_SETTINGS_BYTES)?)
+            }
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))

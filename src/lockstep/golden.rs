@@ -205,6 +205,7 @@ fn messages_from_the_host() {
         (Downstream::Unchecked(vec![PlayerId(2)]), "0b 01 02"),
         (Downstream::KeepState, "0c"),
         (Downstream::Chat(1, "gg"), "0d 01 026767"),
+        (Downstream::GameSettings(b"map"), "0e 036d6170"),
     ] {
         assert_eq!(
             written(|out| message.encode(out)),

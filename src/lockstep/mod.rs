@@ -44,7 +44,7 @@ pub(crate) use evidence::Evidence;
 pub(crate) use follower::Follower;
 pub(crate) use frame::{Control, Frame, FrameWriter};
 pub(crate) use journal::{Entry, Journal, Scribe};
-pub(crate) use limits::{CHAT_BURST, CHAT_INTERVAL, MAX_CHAT_BYTES};
+pub(crate) use limits::{CHAT_BURST, CHAT_INTERVAL, MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES};
 pub(crate) use notice::{Notice, Notices};
 pub(crate) use outbox::{Cargo, Outbox, Output};
 pub(crate) use runner::{Done, Duty, Probe, Runner};

@@ -30,6 +30,7 @@ pub(crate) enum Notice {
     Dropped(Member, Reason),
     Returned(Member),
     Left(Member, Reason),
+    GameSettingsChanged,
     Started,
     Paused(Tick, PlayerId),
     Resumed(Tick, PlayerId),

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::error::{Error, check_size};
 use super::game::Game;
+use super::hosting;
 use super::live::Live;
 use super::play::{Session, Source};
 use crate::ids::Tick;
@@ -76,6 +77,17 @@ impl<G: Game> Session<G> {
             return Err(Error::TooMuchChat);
         }
         live.follower.chat(text);
+        Ok(())
+    }
+
+    /// As the host, in the lobby: replaces the [game's own settings](crate::MatchConfig::with_game_settings),
+    /// such as the map or the teams.
+    ///
+    /// Everyone gets [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged), and the match
+    /// starts with the last value. The others are sent up to four changes a second. Ready flags stay.
+    pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
+        hosting::set_game_settings(self.sequencer()?, bytes.into())?;
+        self.flush();
         Ok(())
     }
 

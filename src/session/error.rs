@@ -14,7 +14,7 @@ pub enum Error {
     /// The operating system gave no random bytes for seat tokens and the seed.
     #[error("the operating system gave no random bytes: {0}")]
     NoRandomness(String),
-    /// An input, a command, a chat line or a saved state is over its limit.
+    /// Something is over its limit: an input, a command, a chat line, a saved state or the game's settings.
     #[error("{what} is {len} bytes, over the limit of {limit}")]
     TooLarge {
         /// Which of them.
@@ -54,6 +54,9 @@ pub enum Error {
     /// The session has not been admitted yet, is reconnecting or has ended.
     #[error("the session is not connected to a match")]
     NotConnected,
+    /// The match has started or ended.
+    #[error("that can be done only in the lobby, before the match starts")]
+    LobbyClosed,
     /// The call is for replays only.
     #[error("only a replay can do that")]
     NotAReplay,

@@ -25,6 +25,8 @@ pub enum Event {
     MemberReturned(Member),
     /// Someone is gone for good.
     MemberLeft(Member, Reason),
+    /// In the lobby, the host changed the [game's own settings](crate::MatchSettings::game_settings).
+    GameSettingsChanged,
     /// Ticks have begun to run here.
     Started,
     /// The match stands still before this tick.
@@ -94,6 +96,7 @@ impl Event {
             Notice::Dropped(member, reason) => Self::MemberDropped(member, reason),
             Notice::Returned(member) => Self::MemberReturned(member),
             Notice::Left(member, reason) => Self::MemberLeft(member, reason),
+            Notice::GameSettingsChanged => Self::GameSettingsChanged,
             Notice::Started => Self::Started,
             Notice::Paused(tick, by) => Self::Paused { tick, by },
             Notice::Resumed(tick, by) => Self::Resumed { tick, by },

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::error::Error;
+use super::error::{Error, check_size};
 use crate::endpoint::{Control, Endpoint};
 use crate::ids::PeerId;
 use crate::lockstep::{
-    Applicant, Cargo, LinkHealth, MatchConfig, Nanos, Outbox, Output, SeatToken, Sequencer, nanos,
+    Applicant, Cargo, LinkHealth, MAX_GAME_SETTINGS_BYTES, MatchConfig, Nanos, Outbox, Output,
+    SeatToken, Sequencer, nanos,
 };
 use crate::reason::Reason;
 use crate::transport::Identity;
@@ -33,6 +34,19 @@ pub(super) fn new_sequencer(
         settings,
         u64::from_le_bytes(random()?),
     ))
+}
+
+pub(super) fn set_game_settings(sequencer: &mut Sequencer, bytes: Vec<u8>) -> Result<(), Error> {
+    check_size(
+        "the game settings' size",
+        bytes.len(),
+        MAX_GAME_SETTINGS_BYTES,
+    )?;
+    if !sequencer.is_in_lobby() {
+        return Err(Error::LobbyClosed);
+    }
+    sequencer.set_game_settings(bytes);
+    Ok(())
 }
 
 pub(super) fn cargo(tag: u64) -> Result<Cargo, Reason> {

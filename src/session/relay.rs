@@ -139,6 +139,14 @@ impl Relay {
         self.endpoint.messages()
     }
 
+    /// In the lobby: replaces the game's own settings, as [`Session::set_game_settings`] does. The next
+    /// match has those of the [`MatchConfig`] again.
+    ///
+    /// [`Session::set_game_settings`]: crate::Session::set_game_settings
+    pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
+        hosting::set_game_settings(&mut self.sequencer, bytes.into())
+    }
+
     /// Ends the lobby now, with whoever is in it.
     pub fn start(&mut self) {
         self.sequencer.start();

@@ -46,6 +46,7 @@ signatures! {
     Play::finish_loading => fn(&mut Play);
     Play::set_paused => fn(&mut Play, bool) -> Done;
     Play::chat => fn(&mut Play, &str) -> Done;
+    Play::set_game_settings => fn(&mut Play, Vec<u8>) -> Done;
     Play::start => fn(&mut Play) -> Done;
     Play::end_at => fn(&mut Play, Tick) -> Done;
     Play::kick => fn(&mut Play, &Member, &str) -> Done;
@@ -96,6 +97,7 @@ signatures! {
 
     Relay::next_event => fn(&mut Relay) -> Option<Event>;
     Relay::messages => fn(&mut Relay) -> &mut Messages;
+    Relay::set_game_settings => fn(&mut Relay, &'static [u8]) -> Done;
     Relay::start => fn(&mut Relay);
     Relay::kick => fn(&mut Relay, &Member, &str) -> Done;
     Relay::record => fn(&mut Relay, std::fs::File) -> Done;
@@ -143,7 +145,7 @@ const _: fn(RosterChange) = |change| match change {
 };
 
 const _: fn(Event) = |event| match event {
-    Event::Admitted | Event::Started => {}
+    Event::Admitted | Event::GameSettingsChanged | Event::Started => {}
     Event::MemberJoined(member) | Event::MemberReturned(member) => is::<Member>(member),
     Event::MemberDropped(member, reason) | Event::MemberLeft(member, reason) => {
         is::<(Member, Reason)>((member, reason));

@@ -31,7 +31,7 @@ variants!(Error:
     Error::Config(_), Error::NoRandomness(_), Error::TooLarge { what: _, len: _, limit: _ },
     Error::Encode(_), Error::Decode(_), Error::TooManyCommands, Error::TooMuchChat, Error::NotAPlayer,
     Error::NotTheHost, Error::HostCannotSpectate, Error::MayNotPause, Error::NoSuchMember,
-    Error::NotConnected, Error::NotAReplay, Error::InvalidSpeed, Error::AlreadyRecording,
+    Error::NotConnected, Error::LobbyClosed, Error::NotAReplay, Error::InvalidSpeed, Error::AlreadyRecording,
     Error::Record(_), Error::Replay(_),
 );
 variants!(StepError: StepError::NotInspected(_), StepError::Checksum(_, _), StepError::NotSaved(_));

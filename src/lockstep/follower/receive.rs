@@ -84,6 +84,17 @@ impl Follower {
         Ok(())
     }
 
+    fn change_game_settings(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
+        let seating = self.seating.as_mut();
+        let seating = seating.filter(|it| matches!(it.footing, Footing::Lobby));
+        let settings = &mut seating.ok_or(OUT_OF_TURN)?.runner.settings;
+        if settings.game != bytes {
+            settings.game = bytes.to_vec();
+            self.notices.push(Notice::GameSettingsChanged);
+        }
+        Ok(())
+    }
+
     fn sync(&mut self, origin: Origin, from: u64, fresh: u64) -> Result<(), Malformed> {
         let seating = self.seating.as_mut().ok_or(OUT_OF_TURN)?;
         if seating.fresh.replace(fresh).is_some() {
@@ -199,6 +210,7 @@ impl Follower {
                     self.notices.push(Notice::Chat(member.clone(), text));
                 }
             }
+            Downstream::GameSettings(bytes) => self.change_game_settings(bytes)?,
             Downstream::Frames(_) | Downstream::Welcome(_) => return Err(OUT_OF_TURN),
         }
         Ok(())
