@@ -101,6 +101,10 @@ impl Endpoint {
         state.clock.advance(now);
         state.controls.begin_poll();
         state.transport.get().poll(now);
+        if state.is_dialling && state.messages.local_addr.is_some() {
+            let text = "this transport listens; join with one that connects, or host on it";
+            state.fail_dial(Reason::FailedToConnect(text.into()));
+        }
         for _ in 0..MAX_TRANSPORT_EVENTS_PER_POLL {
             if !take_transport_event(state, now) {
                 break;

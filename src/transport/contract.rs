@@ -85,7 +85,7 @@ pub trait Transport: Send {
         Err(TransportError::Unsupported)
     }
 
-    /// The address on which this transport listens, if it has one.
+    /// The address on which this transport listens, if it has one. One that has dialled gives `None`.
     fn local_addr(&self) -> Option<SocketAddr> {
         None
     }

@@ -1,6 +1,7 @@
 //! Admission, the lobby and the loading phase.
 
 use tickwire::endpoint::{self, Endpoint, EndpointConfig};
+use tickwire::sim::Network;
 use tickwire::{
     Activity, Error, Event, GameId, MatchConfig, PlayerId, Reason, Session, SessionConfig,
     StartRule, State, Tick,
@@ -73,6 +74,19 @@ fn a_match_without_late_join_still_takes_spectators() {
     let watcher = table.join(named("Watcher").with_spectating(true), link(10));
     table.run(2.0);
     table.finish_in_sync([0, 1, watcher]);
+}
+
+#[test]
+fn joining_on_a_transport_that_listens_ends_and_says_so() {
+    let network = Network::new(1);
+    let mut session = Session::<World>::join(network.listen(), game()).unwrap();
+    session.poll(network.now());
+    assert!(session.next_step().is_none());
+    assert!(matches!(
+        std::iter::from_fn(|| session.next_event()).last(),
+        Some(Event::Ended(Reason::FailedToConnect(text))) if text.contains("listens")
+    ));
+    assert!(session.is_closed());
 }
 
 #[test]
