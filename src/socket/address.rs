@@ -167,8 +167,11 @@ fn parse_host(text: &str) -> Result<Host, AddressError> {
     if is_digits(text) {
         return Err(AddressError::MissingHost);
     }
-    // A resolver would read "192.168.1" or "010.0.0.1" as some other address, so they are no names.
-    if text.split('.').all(is_digits) {
+    // A resolver would read "192.168.1", "010.0.0.1" or "0x7f.1" as some address, so they are no names.
+    if text
+        .split('.')
+        .all(|piece| is_digits(piece) || is_hex(piece))
+    {
         let ip = IpAddr::from_str(text).map_err(|_| AddressError::InvalidIp(quote(text)))?;
         return Ok(Host::Ip(ip));
     }
@@ -198,6 +201,10 @@ fn is_label(label: &str) -> bool {
 
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+fn is_hex(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0', b'x' | b'X', digits @ ..] if digits.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn quote(text: &str) -> String {
@@ -277,6 +284,7 @@ mod tests {
             ("host:+1", InvalidPort("+1".into())),
             ("host:", InvalidPort(String::new())),
             ("192.168.1", InvalidIp("192.168.1".into())),
+            ("0x7f000001", InvalidIp("0x7f000001".into())),
             ("300.1.1.1:5", InvalidIp("300.1.1.1".into())),
             ("[::1", InvalidIp("[::1".into())),
             ("[::1]7777", InvalidIp("[::1]7777".into())),
