@@ -110,7 +110,9 @@ fn a_signal_tells_the_players_why_in_the_lobby_and_in_the_match() {
         assert_eq!(players[0].session.state(), State::Ended(reason));
         let output = relay.finish(PATIENCE);
         assert_eq!(output.code, Some(0));
-        assert_harmless(&output.stdout.join("\n"));
+        let log = output.stdout.join("\n");
+        assert_eq!(log.contains("the match ended"), wanted == 1, "{log}");
+        assert_harmless(&log);
     }
 }
 

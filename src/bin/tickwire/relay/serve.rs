@@ -64,7 +64,7 @@ fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
 
 fn serve(mut relay: Relay, args: &Args, log: &Log, stop: &AtomicBool) {
     record_next_match(&mut relay, args, log);
-    let mut deadline = None;
+    let (mut deadline, mut has_started) = (None, false);
     while !relay.is_closed() {
         let now = Instant::now();
         if deadline.is_none() && stop.load(Ordering::Relaxed) {
@@ -78,10 +78,16 @@ fn serve(mut relay: Relay, args: &Args, log: &Log, stop: &AtomicBool) {
         }
         relay.poll(now);
         while let Some(event) = relay.next_event() {
-            log.event(&event);
-            if matches!(event, Event::Started) {
-                record_next_match(&mut relay, args, log);
+            match event {
+                Event::Started => {
+                    has_started = true;
+                    record_next_match(&mut relay, args, log);
+                }
+                // Closing ends the lobby too, which is no match yet.
+                Event::Ended(_) if !std::mem::take(&mut has_started) => continue,
+                _ => {}
             }
+            log.event(&event);
         }
         let is_idle = relay.members().next().is_none();
         thread::sleep(if is_idle {
