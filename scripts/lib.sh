@@ -55,7 +55,7 @@ has_package() {
 
 # need_packages NAME...: installs the missing ones on Debian and Ubuntu. Elsewhere, names them and exits.
 need_packages() {
-    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
     for package in "$@"; do
         has_package "$package" || missing+=("$package")
     done
