@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::error::SocketError;
 use super::ffi::{Setting, key};
 use super::send_buffer::SendLimits;
+use crate::range::{ConfigError, in_range};
 use crate::transport::MAX_RELIABLE_BYTES;
 
 const KIB: usize = 1024;
@@ -27,7 +27,6 @@ pub struct SocketConfig {
     pub(super) send_limits: SendLimits,
     receive_buffer_bytes: usize,
     receive_buffer_messages: usize,
-    packet_bytes: usize,
     measures_jitter: bool,
     pub(crate) takes_library_log: bool,
 }
@@ -42,10 +41,10 @@ impl Default for SocketConfig {
             send_limits: SendLimits {
                 bytes: 512 * KIB,
                 tiny_messages: 3072,
+                packet_bytes: 1300,
             },
             receive_buffer_bytes: 32 * MIB,
             receive_buffer_messages: 131_072,
-            packet_bytes: 1300,
             measures_jitter: true,
             takes_library_log: true,
         }
@@ -65,8 +64,8 @@ impl SocketConfig {
     ///
     /// On an idle connection it takes up to 10 s more until a reply is due. An endpoint switches this
     /// timer off and keeps an exact one.
-    pub fn with_timeout(mut self, timeout: Option<Duration>) -> Self {
-        self.timeout = timeout;
+    pub fn with_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
+        self.timeout = timeout.into();
         self
     }
 
@@ -88,7 +87,8 @@ impl SocketConfig {
 
     /// How much may wait to be sent, on all lanes together: 4 KiB to 64 MiB, default 512 KiB.
     ///
-    /// Past it a send is refused. An empty buffer takes a message of any legal size.
+    /// Past it a send is refused. An empty buffer takes a message of any legal size. Whatever this
+    /// is, reliable sends are also refused while about 32,000 messages and packets are undelivered.
     pub fn with_send_buffer_bytes(mut self, bytes: usize) -> Self {
         self.send_limits.bytes = bytes;
         self
@@ -125,7 +125,7 @@ impl SocketConfig {
     /// The largest UDP payload: 576 to 1,300 bytes, default 1,300. Lower it for a path that loses
     /// large packets, as some tunnels do.
     pub fn with_packet_bytes(mut self, bytes: usize) -> Self {
-        self.packet_bytes = bytes;
+        self.send_limits.packet_bytes = bytes;
         self
     }
 
@@ -143,35 +143,47 @@ impl SocketConfig {
         self
     }
 
-    pub(super) fn check(&self) -> Result<(), SocketError> {
-        let check = |name, value: usize, range: RangeInclusive<usize>| {
-            if range.contains(&value) {
-                return Ok(());
-            }
-            Err(SocketError::Setting {
-                name,
-                value: value as u64,
-                min: *range.start() as u64,
-                max: *range.end() as u64,
-            })
-        };
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
         let connect_ms = timeout_ms(Some(self.connect_timeout)) as usize;
-        check("connect_timeout (ms)", connect_ms, 1..=i32::MAX as usize)?;
-        check("send_rate (bytes/s)", self.send_rate as usize, SEND_RATES)?;
-        let SendLimits {
-            bytes,
-            tiny_messages,
-        } = self.send_limits;
-        check("send_buffer_bytes", bytes, 4 * KIB..=MAX_BUFFER / 4)?;
-        check("tiny_messages_in_flight", tiny_messages, 256..=MAX_BUFFER)?;
+        let (rate, send) = (self.send_rate as usize, self.send_limits);
         let (bytes, messages) = (self.receive_buffer_bytes, self.receive_buffer_messages);
-        check(
-            "receive_buffer_bytes",
-            bytes,
-            MAX_RELIABLE_BYTES..=MAX_BUFFER,
-        )?;
-        check("receive_buffer_messages", messages, 1000..=MAX_BUFFER)?;
-        check("packet_bytes", self.packet_bytes, 576..=1300)
+        let settings = [
+            (
+                "the connect time-out in milliseconds",
+                connect_ms,
+                1..=i32::MAX as usize,
+            ),
+            ("the send rate in bytes a second", rate, SEND_RATES),
+            (
+                "the send buffer's size in bytes",
+                send.bytes,
+                4 * KIB..=MAX_BUFFER / 4,
+            ),
+            (
+                "the number of tiny messages in flight",
+                send.tiny_messages,
+                256..=MAX_BUFFER,
+            ),
+            (
+                "the receive buffer's size in bytes",
+                bytes,
+                MAX_RELIABLE_BYTES..=MAX_BUFFER,
+            ),
+            (
+                "the receive buffer's size in messages",
+                messages,
+                1000..=MAX_BUFFER,
+            ),
+            ("a packet's size in bytes", send.packet_bytes, 576..=1300),
+        ];
+        settings.into_iter().try_for_each(|(name, value, range)| {
+            in_range(
+                name,
+                value as u64,
+                *range.start() as u64,
+                *range.end() as u64,
+            )
+        })
     }
 
     /// The settings as GNS takes them. [`check`](Self::check) has made sure that they fit.
@@ -187,7 +199,7 @@ impl SocketConfig {
                 key::RECV_BUFFER_MESSAGES,
                 self.receive_buffer_messages as i32,
             ),
-            Setting::int(key::MTU_PACKET_SIZE, self.packet_bytes as i32),
+            Setting::int(key::MTU_PACKET_SIZE, self.send_limits.packet_bytes as i32),
             Setting::int(key::SEND_PACKET_TIMING, self.measures_jitter.into()),
         ];
         settings.extend(rate_settings(self.send_rate));

@@ -163,7 +163,7 @@ impl Connection {
             return Err(TransportError::NoSuchLane { lane, lanes });
         }
         let ask = || backlog(library, handle, &self.unflushed);
-        let has_room = self.send_buffer.has_room(len, limits, ask);
+        let has_room = self.send_buffer.has_room(delivery, len, limits, ask);
         has_room.then_some(handle).ok_or(TransportError::BufferFull)
     }
 

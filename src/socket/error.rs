@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use super::address::AddressError;
+use crate::range::ConfigError;
 
 /// Why a socket could not be made, listen or start to connect.
 ///
@@ -37,17 +38,8 @@ pub enum SocketError {
         cause: io::Error,
     },
     /// A value in the [`SocketConfig`](super::SocketConfig) is out of range.
-    #[error("the setting {name} is {value}; it must be from {min} to {max}")]
-    Setting {
-        /// Which, with its unit.
-        name: &'static str,
-        /// The value given.
-        value: u64,
-        /// The least allowed.
-        min: u64,
-        /// The most allowed.
-        max: u64,
-    },
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// The networking library failed, as the text says. Its log has more.
     #[error("the networking library failed: {0}")]
     Library(String),

@@ -43,6 +43,8 @@ mod oversight;
 #[allow(unsafe_code)]
 mod reaper;
 #[cfg(any(feature = "gns", feature = "steam"))]
+mod segments;
+#[cfg(any(feature = "gns", feature = "steam"))]
 mod send_buffer;
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod typestate;

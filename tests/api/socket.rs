@@ -96,7 +96,7 @@ mod either_back_end {
     variants!(SocketError:
         SocketError::Address(_), SocketError::PortZero, SocketError::ListenOnName(_),
         SocketError::PortInUse(_), SocketError::VirtualPortInUse(_), SocketError::Bind { .. },
-        SocketError::Setting { .. }, SocketError::Library(_),
+        SocketError::Config(_), SocketError::Library(_),
     );
 }
 

@@ -57,7 +57,7 @@ fn what_cannot_be_listened_on_names_its_cause() {
 #[test]
 fn a_setting_out_of_range_is_refused_with_its_limits() {
     let error = Socket::with_config(SocketConfig::default().with_send_rate(5)).unwrap_err();
-    let expected = "the setting send_rate (bytes/s) is 5; it must be from 1024 to 104857600";
+    let expected = "the send rate in bytes a second is 5, but must be from 1024 to 104857600";
     assert_eq!(error.to_string(), expected);
 }
 

@@ -4,11 +4,12 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::process::Command;
 use std::sync::atomic::{AtomicIsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use tickwire::transport::{Delivery, Transport};
 
+use crate::proxy::{Link, Proxy};
 use crate::rig::*;
 
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
@@ -152,5 +153,36 @@ fn the_librarys_log_goes_to_tracing_as_plain_text() {
     assert!(
         log.as_ref().is_none_or(|log| log.lines().any(is_ours)),
         "{log:?}"
+    );
+}
+
+/// Alone, because a failure ends the process, and the resending keeps GNS's one thread busy.
+#[test]
+fn a_flood_to_a_silent_peer_is_refused_before_gns_ends_the_process() {
+    alone(
+        "a_flood_to_a_silent_peer_is_refused_before_gns_ends_the_process",
+        || {
+            let config = patient()
+                .with_send_rate(100 << 20)
+                .with_send_buffer_bytes(64 << 20);
+            // GNS resends nothing for about a round trip, so on a long path it gets further.
+            let far = Link::perfect().with_delay(Duration::from_millis(400));
+            let mut proxy = None;
+            let mut pair = Pair::through(config, |server| {
+                proxy.insert(Proxy::start(server, far).unwrap()).addr()
+            });
+            proxy.as_ref().unwrap().partition();
+            let (client, to) = (&mut pair.client, pair.to_server);
+            let sends =
+                (0..100_000).map_while(|_| client.send(to, 0, Delivery::Reliable, &[0; 512]).ok());
+            let taken = sends.count();
+            assert_eq!(client.send(to, 0, Delivery::Unreliable, b"x"), Ok(()));
+            until(|| {
+                client.poll(Instant::now());
+                let status = client.lane_status(to, 0).unwrap();
+                (status.pending_reliable_bytes == 0).then_some(())
+            });
+            assert!((20_000..25_000).contains(&taken), "{taken}");
+        },
     );
 }
