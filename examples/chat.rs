@@ -71,7 +71,7 @@ fn chat(cli: Cli) -> Result<(), Box<dyn Error>> {
             match event {
                 Event::Connected { name, .. } => println!("* connected to {name}"),
                 Event::Message(message) => hear(&mut endpoint, &message),
-                Event::Disconnected { peer, reason } if endpoint.role() == Role::Host => {
+                Event::Disconnected { peer, reason, .. } if endpoint.role() == Role::Host => {
                     println!("* number {peer} is gone: {reason}");
                 }
                 Event::Disconnected {
@@ -124,7 +124,7 @@ fn obey(endpoint: &mut Endpoint, text: &str) {
         }
     } else if let Some(number) = text.strip_prefix("/kick ") {
         let peer = number.trim().parse().map(tickwire::PeerId::new);
-        if !peer.is_ok_and(|peer| endpoint.kick(peer, "")) {
+        if !peer.is_ok_and(|peer| endpoint.kick(peer, "").is_ok()) {
             eprintln!("* nobody has that number; try /who");
         }
     } else {

@@ -98,11 +98,11 @@ impl EndpointConfig {
         self
     }
 
-    /// Makes a host ask its game about each client that passes the other checks, with an
-    /// [`Event::JoinRequest`](super::Event::JoinRequest).
+    /// Whether a host asks its game about each client that passes the other checks, with an
+    /// [`Event::JoinRequest`](super::Event::JoinRequest). Off by default.
     #[must_use]
-    pub fn with_approval(mut self) -> Self {
-        self.needs_approval = true;
+    pub fn with_approval(mut self, on: bool) -> Self {
+        self.needs_approval = on;
         self
     }
 

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use super::config::EndpointConfig;
+use super::error::KickError;
 use super::event::Event;
 use super::gate::Stage;
 use super::handshake::Hello;
@@ -46,7 +47,7 @@ const MAX_TRANSPORT_EVENTS_PER_POLL: usize = 1 << 16;
 ///     network.advance(Duration::from_millis(16));
 ///     host.poll(network.now());
 ///     while let Some(event) = host.next_event() {
-///         if let Event::Connected { peer, name } = event {
+///         if let Event::Connected { peer, name, .. } = event {
 ///             host.send(peer, Lane::Reliable, format!("hello, {name}").as_bytes())?;
 ///         }
 ///     }
@@ -137,9 +138,14 @@ impl Endpoint {
     }
 
     /// Removes a client, which gets the messages queued for it and then [`Reason::Kicked`] with up to
-    /// 512 bytes of `text`. Returns false if this is no host, or `peer` no client of it.
-    pub fn kick(&mut self, peer: PeerId, text: &str) -> bool {
-        self.state.is_host() && self.disconnect(peer, Reason::Kicked(text.into()))
+    /// 512 bytes of `text`.
+    pub fn kick(&mut self, peer: PeerId, text: &str) -> Result<(), KickError> {
+        if !self.state.is_host() {
+            return Err(KickError::NotTheHost);
+        }
+        self.disconnect(peer, Reason::Kicked(text.into()))
+            .then_some(())
+            .ok_or(KickError::NotConnected(peer))
     }
 
     /// Ends every connection, after delivering what is queued, transfers included.

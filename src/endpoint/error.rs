@@ -51,6 +51,18 @@ fn list(peers: &[PeerId]) -> String {
     format!("{noun} {}", numbers.join(", "))
 }
 
+/// Why nobody was kicked.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum KickError {
+    /// This endpoint is a client.
+    #[error("only the host can kick")]
+    NotTheHost,
+    /// The peer has left or was never there.
+    #[error("peer {0} is not connected")]
+    NotConnected(PeerId),
+}
+
 /// Why a payload could not be read. The connection stays open.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

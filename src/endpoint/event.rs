@@ -16,6 +16,7 @@ pub enum Event {
     /// [`reject`](super::Messages::reject). After 20 s without either it is turned away.
     JoinRequest(JoinRequest),
     /// A client was admitted. On that client, the peer is the host.
+    #[non_exhaustive]
     Connected {
         /// Who.
         peer: PeerId,
@@ -25,6 +26,7 @@ pub enum Event {
     /// A message arrived.
     Message(Message),
     /// A peer began to send a transfer, which [`cancel_transfer`](super::Messages::cancel_transfer) stops.
+    #[non_exhaustive]
     TransferStarted {
         /// Names the transfer and its sender.
         id: TransferId,
@@ -34,6 +36,7 @@ pub enum Event {
         len: u64,
     },
     /// A transfer arrived whole.
+    #[non_exhaustive]
     TransferReceived {
         /// Names the transfer and its sender.
         id: TransferId,
@@ -43,11 +46,13 @@ pub enum Event {
         data: Vec<u8>,
     },
     /// A transfer from this side reached its peer whole.
+    #[non_exhaustive]
     TransferDelivered {
         /// What [`send_transfer`](super::Messages::send_transfer) returned.
         id: TransferId,
     },
     /// A transfer in either direction stopped, though this side's game did not cancel it.
+    #[non_exhaustive]
     TransferCancelled {
         /// Names the transfer and its peer.
         id: TransferId,
@@ -56,6 +61,7 @@ pub enum Event {
     },
     /// A peer is gone, and its unfinished transfers with it. A client that was never admitted gets
     /// this too, with no `Connected` before it.
+    #[non_exhaustive]
     Disconnected {
         /// Who.
         peer: PeerId,

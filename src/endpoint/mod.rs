@@ -40,7 +40,7 @@ pub use bytes::Bytes;
 pub use config::EndpointConfig;
 pub(crate) use control_inbox::Control;
 pub use driver::Endpoint;
-pub use error::{DecodeError, SendError};
+pub use error::{DecodeError, KickError, SendError};
 pub use event::{CancelCause, Event, JoinRequest, Progress, TransferId};
 pub use lanes::{Lane, MAX_MESSAGE_BYTES};
 pub use message::{Format, Message};

@@ -19,6 +19,7 @@ pub enum RosterChange {
         name: String,
     },
     /// A player is gone for good, and the seat is free.
+    #[non_exhaustive]
     Left {
         /// The seat.
         player: PlayerId,
@@ -26,6 +27,7 @@ pub enum RosterChange {
         reason: Reason,
     },
     /// A player lost the connection. The seat is held, and its input is the default meanwhile.
+    #[non_exhaustive]
     Dropped {
         /// The seat.
         player: PlayerId,
@@ -33,6 +35,7 @@ pub enum RosterChange {
         reason: Reason,
     },
     /// A dropped player is back.
+    #[non_exhaustive]
     Returned {
         /// The seat.
         player: PlayerId,

@@ -114,26 +114,21 @@ pub enum RecordError {
         message: String,
     },
     /// The writer fell too far behind the match.
-    #[error(
-        "more than {limit_bytes} bytes of the replay waited to be written; record to a faster disk"
-    )]
+    #[error("more than {limit} bytes of the replay waited to be written; record to a faster disk")]
     TooSlow {
-        /// The most that may wait.
-        limit_bytes: usize,
+        /// The most bytes that may wait.
+        limit: usize,
     },
     /// Something is too large for the file format.
-    #[error("{what} of {bytes} bytes is over a replay's limit of {limit_bytes}; make it smaller")]
+    #[error("{what} of {len} bytes is over a replay's limit of {limit}; make it smaller")]
     TooLarge {
         /// What it is.
         what: &'static str,
-        /// Its size.
-        bytes: usize,
+        /// Its size in bytes.
+        len: usize,
         /// The most that it may have.
-        limit_bytes: usize,
+        limit: usize,
     },
-    /// The wait for the writer ran out. It goes on in the background while the process lives.
-    #[error("the replay is still being written; wait longer before exiting")]
-    TimedOut,
 }
 
 impl From<io::Error> for RecordError {

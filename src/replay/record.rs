@@ -129,13 +129,9 @@ impl<'a> Record<'a> {
     }
 }
 
-fn check_size(what: &'static str, bytes: usize, limit_bytes: usize) -> Result<(), RecordError> {
-    if bytes > limit_bytes {
-        return Err(RecordError::TooLarge {
-            what,
-            bytes,
-            limit_bytes,
-        });
+fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), RecordError> {
+    if len > limit {
+        return Err(RecordError::TooLarge { what, len, limit });
     }
     Ok(())
 }

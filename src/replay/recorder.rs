@@ -123,19 +123,15 @@ impl Recorder {
 
     /// Ends the file, and waits at most `timeout` until it is flushed and the writer dropped.
     ///
-    /// After `TimedOut` it can be called again, so a zero `timeout` polls.
-    pub(crate) fn finish(&mut self, timeout: Duration) -> Result<(), RecordError> {
+    /// Returns whether that is done. If not, it can be called again, so a zero `timeout` polls.
+    pub(crate) fn finish(&mut self, timeout: Duration) -> Result<bool, RecordError> {
         self.hand_over(Some(Ok(())));
         let waited = self
             .shared
             .changed
             .wait_timeout_while(self.shared.lock(), timeout, |state| !state.thread_done);
         let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        match state.error.take() {
-            Some(error) => Err(error),
-            None if state.thread_done => Ok(()),
-            None => Err(RecordError::TimedOut),
-        }
+        state.error.take().map_or(Ok(state.thread_done), Err)
     }
 
     /// Queues the open records. `last` ends the recording, well or badly.
@@ -168,14 +164,14 @@ impl Drop for Recorder {
 }
 
 fn check_room(queue: &Batch, more: &Batch) -> Result<(), RecordError> {
-    let limit_bytes = if queue.record_bytes() + more.record_bytes() > MAX_QUEUED_RECORD_BYTES {
+    let limit = if queue.record_bytes() + more.record_bytes() > MAX_QUEUED_RECORD_BYTES {
         MAX_QUEUED_RECORD_BYTES
     } else if queue.snapshot_bytes() + more.snapshot_bytes() > MAX_QUEUED_SNAPSHOT_BYTES {
         MAX_QUEUED_SNAPSHOT_BYTES
     } else {
         return Ok(());
     };
-    Err(RecordError::TooSlow { limit_bytes })
+    Err(RecordError::TooSlow { limit })
 }
 
 fn run(out: impl Write, header: &Header, shared: &Shared) {

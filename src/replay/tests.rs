@@ -74,7 +74,7 @@ fn record(records: impl IntoIterator<Item = Record<'static>>) -> Vec<u8> {
         recorder.push(record);
         recorder.poll(now);
     }
-    recorder.finish(PATIENCE).unwrap();
+    assert_eq!(recorder.finish(PATIENCE), Ok(true));
     disk.bytes()
 }
 
@@ -174,7 +174,7 @@ fn the_largest_frame_fits_and_a_larger_one_stops_the_recording() {
         recorder.take_error(),
         Some(RecordError::TooLarge { .. })
     ));
-    assert_eq!(recorder.finish(PATIENCE), Ok(()));
+    assert_eq!(recorder.finish(PATIENCE), Ok(true));
     assert!(matches!(
         play(&disk.bytes(), &records),
         (2, Err(ReplayError::CutShort { .. }))
@@ -222,13 +222,11 @@ fn a_stuck_disk_blocks_no_call_and_ends_in_an_error() {
         .for_each(|record| recorder.push(record.clone()));
     assert_eq!(
         recorder.take_error(),
-        Some(RecordError::TooSlow {
-            limit_bytes: 16 << 20
-        })
+        Some(RecordError::TooSlow { limit: 16 << 20 })
     );
-    assert_eq!(recorder.finish(Duration::ZERO), Err(RecordError::TimedOut));
+    assert_eq!(recorder.finish(Duration::ZERO), Ok(false));
     drop(release);
-    assert_eq!(recorder.finish(PATIENCE), Ok(()));
+    assert_eq!(recorder.finish(PATIENCE), Ok(true));
     assert!(matches!(
         play(&disk.bytes(), &records),
         (15, Err(ReplayError::CutShort { .. }))

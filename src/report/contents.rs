@@ -25,7 +25,7 @@ const MAX_NAMED_HOLDERS: usize = 4;
 /// use tickwire::report::Report;
 ///
 /// let report = Report::read(std::fs::File::open("desync.twreport")?)?;
-/// for difference in report.differences()?.differences() {
+/// for difference in report.diff()?.differences() {
 ///     println!("{difference}");
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -158,7 +158,7 @@ impl Report {
     /// # Errors
     ///
     /// If a dump is missing or can't be read.
-    pub fn differences(&self) -> Result<Diff, ReportError> {
+    pub fn diff(&self) -> Result<Diff, ReportError> {
         self.dumps().map(|[left, right]| diff(&left, &right))
     }
 

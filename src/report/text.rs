@@ -55,7 +55,7 @@ impl fmt::Display for Report {
                 peer.seat()
             )?;
         }
-        let diff = match self.differences() {
+        let diff = match self.diff() {
             Ok(diff) => diff,
             Err(error) => return write!(f, "\nthe states can't be compared: {error}"),
         };

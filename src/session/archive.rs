@@ -13,7 +13,7 @@ use super::reports::{self, ReportWriters, Tapes};
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::lockstep::{Entry, Evidence, Journal, MatchSettings, Scribe};
-use crate::replay::{Header, Record, RecordError, Recorder};
+use crate::replay::{Header, Record, Recorder};
 
 /// How long after a `Save` step that wrote nothing the game is asked again.
 const SAVE_RETRY_SECONDS: u64 = 10;
@@ -150,8 +150,8 @@ impl Archive {
         }
         for mut recorder in std::mem::take(&mut self.finishing) {
             match recorder.finish(Duration::ZERO) {
-                Ok(()) => {}
-                Err(RecordError::TimedOut) => self.finishing.push(recorder),
+                Ok(true) => {}
+                Ok(false) => self.finishing.push(recorder),
                 Err(error) => self.tell(Event::RecordingFailed(error)),
             }
         }

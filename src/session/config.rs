@@ -73,8 +73,8 @@ impl SessionConfig {
     /// Puts a snapshot in this peer's recording every so many ticks, which makes seeking quick.
     ///
     /// Each costs a `Save` step and the state's compressed size. The default, 0, is never.
-    pub fn with_replay_snapshot_interval(mut self, ticks: u64) -> Self {
-        self.replay_snapshot_interval = ticks;
+    pub fn with_replay_snapshot_interval(mut self, ticks: u32) -> Self {
+        self.replay_snapshot_interval = ticks.into();
         self
     }
 }

@@ -35,7 +35,7 @@ pub enum LobbyState {
 /// Someone in a lobby.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Member {
+pub struct LobbyMember {
     /// The account.
     pub id: SteamId,
     /// Its display name, cleaned like any player's name.
@@ -69,8 +69,8 @@ impl Lobby {
     }
 
     /// Everyone in the lobby, this player included. It is empty unless the lobby is open.
-    pub fn members(&self) -> Vec<Member> {
-        let member = |id| Member {
+    pub fn members(&self) -> Vec<LobbyMember> {
+        let member = |id| LobbyMember {
             id,
             persona: self.runtime.persona(id),
         };

@@ -25,7 +25,7 @@ mod socket;
 pub use config::{LobbyConfig, Visibility};
 pub use entry::Steam;
 pub use error::SteamError;
-pub use lobby::{Lobby, LobbyState, Member};
+pub use lobby::{Lobby, LobbyMember, LobbyState};
 pub use news::Invite;
 pub use search::{Listing, LobbyFilter, LobbySearch};
 pub use socket::CreatedOnSteam;

@@ -18,53 +18,63 @@ const TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Which lobbies a search returns.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[must_use]
 pub struct LobbyFilter {
-    equal: Vec<(String, String)>,
+    game: GameId,
+    any_version: bool,
+    unjoinable: bool,
     is_worldwide: bool,
+    data: Vec<(String, String)>,
 }
 
 impl LobbyFilter {
     /// Nearby lobbies of this game and version that can be joined now.
     pub fn new(game: &GameId) -> Self {
-        let filter = Self {
-            equal: Vec::new(),
+        Self {
+            game: game.clone(),
+            any_version: false,
+            unjoinable: false,
             is_worldwide: false,
-        };
-        filter
-            .with_data(data::GAME, &data::fit(game.name()))
-            .with_data(data::VERSION, &data::fit(game.version()))
-            .with_data(data::JOINABLE, "true")
+            data: Vec::new(),
+        }
     }
 
-    /// Also other versions, so that a player can be told to update.
-    #[must_use]
-    pub fn with_any_version(self) -> Self {
-        self.without(data::VERSION)
+    /// Whether to list other versions too, so that a player can be told to update.
+    pub fn with_any_version(mut self, on: bool) -> Self {
+        self.any_version = on;
+        self
     }
 
-    /// Also matches that would let no new player in now.
-    #[must_use]
-    pub fn with_unjoinable(self) -> Self {
-        self.without(data::JOINABLE)
+    /// Whether to list matches that would let no new player in now.
+    pub fn with_unjoinable(mut self, on: bool) -> Self {
+        self.unjoinable = on;
+        self
     }
 
-    /// Also lobbies in distant regions.
-    #[must_use]
-    pub fn with_worldwide(mut self) -> Self {
-        self.is_worldwide = true;
+    /// Whether to list lobbies in distant regions too.
+    pub fn with_worldwide(mut self, on: bool) -> Self {
+        self.is_worldwide = on;
         self
     }
 
     /// Only lobbies whose data has this value under this key.
-    #[must_use]
     pub fn with_data(mut self, key: &str, value: &str) -> Self {
-        self.equal.push((key.to_owned(), value.to_owned()));
+        self.data.push((key.to_owned(), value.to_owned()));
         self
     }
 
-    fn without(mut self, key: &str) -> Self {
-        self.equal.retain(|(other, _)| other != key);
-        self
+    /// The keys and values that a lobby must have.
+    fn conditions(&self) -> Vec<(&str, String)> {
+        let mut equal = vec![(data::GAME, data::fit(self.game.name()))];
+        if !self.any_version {
+            equal.push((data::VERSION, data::fit(self.game.version())));
+        }
+        if !self.unjoinable {
+            equal.push((data::JOINABLE, "true".to_owned()));
+        }
+        let own = self.data.iter();
+        equal.extend(own.map(|(key, value)| (key.as_str(), value.clone())));
+        equal
     }
 }
 
@@ -73,7 +83,7 @@ impl LobbyFilter {
 #[non_exhaustive]
 pub struct Listing {
     /// The lobby to pass to [`Steam::join`](super::Steam::join).
-    pub id: LobbyId,
+    pub lobby: LobbyId,
     /// What its host says of the match.
     pub advert: Advert,
 }
@@ -88,15 +98,16 @@ pub struct LobbySearch {
 
 impl LobbySearch {
     pub(super) fn start(runtime: Arc<Runtime>, filter: &LobbyFilter) -> Result<Self, SteamError> {
+        let conditions = filter.conditions();
         // Steam keeps each condition for the next search, so none is added until all are known good.
-        for (key, value) in &filter.equal {
+        for (key, value) in &conditions {
             data::check(key, value)?;
         }
         if !runtime.is_online() {
             return Err(SteamError::Offline);
         }
         let matchmaking = runtime.client.matchmaking();
-        for (key, value) in &filter.equal {
+        for (key, value) in &conditions {
             let condition = StringFilter(LobbyKey::new(key), value, StringFilterKind::Equal);
             matchmaking.add_request_lobby_list_string_filter(condition);
         }
@@ -130,9 +141,9 @@ impl LobbySearch {
 }
 
 fn listings(matchmaking: &Matchmaking, ids: Vec<LobbyId>) -> Vec<Listing> {
-    let listing = |id| {
-        let advert = data::read_advert(|key| matchmaking.lobby_data(id, key))?;
-        Some(Listing { id, advert })
+    let listing = |lobby| {
+        let advert = data::read_advert(|key| matchmaking.lobby_data(lobby, key))?;
+        Some(Listing { lobby, advert })
     };
     ids.into_iter().filter_map(listing).collect()
 }

@@ -7,9 +7,9 @@ use std::ops::DerefMut;
 use std::time::Duration;
 
 use tickwire::endpoint::{
-    CancelCause, DecodeError, Endpoint, EndpointConfig, Event, Format, JoinRequest, Lane,
-    MAX_MESSAGE_BYTES, Message, Messages, Packet, Peer, PeerStats, Progress, Role, SendError, To,
-    TransferId, Value,
+    CancelCause, DecodeError, Endpoint, EndpointConfig, Event, Format, JoinRequest, KickError,
+    Lane, MAX_MESSAGE_BYTES, Message, Messages, Packet, Peer, PeerStats, Progress, Role, SendError,
+    To, TransferId, Value,
 };
 use tickwire::transport::{Identity, Transport};
 use tickwire::{ConfigError, PeerId};
@@ -26,12 +26,12 @@ implement!([Copy + PartialEq + Debug + Send + Sync] To, Format, Role, Progress, 
 implement!([Copy + Eq + Hash + Debug + Send + Sync] Lane, TransferId);
 implement!([Display] Lane, CancelCause);
 implement!([Into<Value>] i32, i64, u32, f32, f64, bool, &str, String, Vec<u8>, [f32; 2], [f32; 3], PeerId);
-implement!([std::error::Error + Clone + Eq + Send + Sync + 'static] SendError, DecodeError);
+implement!([std::error::Error + Clone + Eq + Send + Sync + 'static] SendError, DecodeError, KickError);
 
 signatures! {
     Endpoint::host => fn(Box<dyn Transport>, EndpointConfig) -> Result<Endpoint, ConfigError>;
     Endpoint::messages => fn(&mut Endpoint) -> &mut Messages;
-    Endpoint::kick => fn(&mut Endpoint, PeerId, &str) -> bool;
+    Endpoint::kick => fn(&mut Endpoint, PeerId, &str) -> Result<(), KickError>;
     Endpoint::close => fn(&mut Endpoint, &str);
     Endpoint::is_closed => fn(&Endpoint) -> bool;
     Endpoint::wait_closed => fn(&mut Endpoint, Duration) -> bool;
@@ -88,7 +88,8 @@ fields!(PeerStats {
 });
 
 variants!(To: To::Peer(_), To::All, To::AllBut(_));
-variants!(Role: Role::Host, Role::Client);
+// A star has two ends, so a game may match on this one without a wildcard.
+const _: fn(Role) = |(Role::Host | Role::Client)| {};
 variants!(Lane: Lane::Reliable, Lane::ReliableUnordered, Lane::Newest, Lane::Unreliable);
 variants!(Format: Format::Bytes, Format::Json, Format::Binary, Format::Packet);
 variants!(CancelCause: CancelCause::Peer, CancelCause::TooLarge { .. }, CancelCause::OutOfMemory);
@@ -107,6 +108,7 @@ variants!(SendError:
     SendError::TooLarge { .. }, SendError::NotConnected(_), SendError::LaneFull { peers: _, .. },
     SendError::TooManyTransfers { .. }, SendError::Encode(_),
 );
+variants!(KickError: KickError::NotTheHost, KickError::NotConnected(_));
 variants!(DecodeError:
     DecodeError::WrongFormat { .. }, DecodeError::Invalid(_), DecodeError::WrongValue { .. },
 );
@@ -117,7 +119,7 @@ fn an_approved_client_gets_a_packet_over_a_transport_of_the_games_own() -> Outco
         .with_name("Ana")
         .with_password("sesame")
         .with_token(*b"ticket")
-        .with_approval()
+        .with_approval(true)
         .with_max_clients(2_usize)
         .with_timeout(Duration::from_secs(5))
         .with_lane_bytes(4096_usize)

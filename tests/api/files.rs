@@ -103,7 +103,7 @@ fn a_report_names_the_field_and_its_replay_plays() -> Outcome {
     let file: Vec<u8> = report_of_a_desync()?.ok_or("no report")?.to_bytes();
     let report: Report = Report::read(file.as_slice())?;
     assert_eq!(report.verdict().parts(), ["coins"]);
-    let diff: Diff = report.differences()?;
+    let diff: Diff = report.diff()?;
     let paths: Vec<&str> = diff.differences().iter().map(Difference::path).collect();
     assert_eq!(paths, ["coins"]);
 

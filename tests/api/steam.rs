@@ -5,8 +5,8 @@ use std::fmt::Debug;
 use tickwire::GameId;
 use tickwire::socket::{Client, Server, Socket, SocketConfig, SocketError};
 use tickwire::steam::{
-    CreatedOnSteam, Invite, Listing, Lobby, LobbyConfig, LobbyFilter, LobbyId, LobbySearch,
-    LobbyState, Member, Steam, SteamError, SteamId, Visibility, steamworks,
+    CreatedOnSteam, Invite, Listing, Lobby, LobbyConfig, LobbyFilter, LobbyId, LobbyMember,
+    LobbySearch, LobbyState, Steam, SteamError, SteamId, Visibility, steamworks,
 };
 use tickwire::transport::Advert;
 
@@ -15,7 +15,7 @@ type Fresh = Socket<CreatedOnSteam>;
 
 implement!([Clone + Debug + Send + Sync + 'static] Steam, Lobby);
 implement!([Debug + Send + 'static] LobbySearch);
-implement!([Clone + Eq + Debug + Send + Sync] Invite, Listing, LobbyConfig, LobbyFilter, LobbyState, Member, Visibility);
+implement!([Clone + Eq + Debug + Send + Sync] Invite, Listing, LobbyConfig, LobbyFilter, LobbyState, LobbyMember, Visibility);
 implement!([std::error::Error + Send + Sync + 'static] SteamError);
 
 signatures! {
@@ -35,7 +35,7 @@ signatures! {
     Lobby::state => fn(&Lobby) -> LobbyState;
     Lobby::id => fn(&Lobby) -> Option<LobbyId>;
     Lobby::host => fn(&Lobby) -> Option<SteamId>;
-    Lobby::members => fn(&Lobby) -> Vec<Member>;
+    Lobby::members => fn(&Lobby) -> Vec<LobbyMember>;
     Lobby::data => fn(&Lobby, &str) -> Option<String>;
     Lobby::set_data => fn(&Lobby, &str, &str) -> Fallible<()>;
     Lobby::invite => fn(&Lobby, SteamId) -> Fallible<()>;
@@ -55,18 +55,18 @@ const _: fn(&GameId) = |game| {
         .with_virtual_port(1_u16)
         .with_socket(SocketConfig::default());
     let _: LobbyFilter = LobbyFilter::new(game)
-        .with_any_version()
-        .with_unjoinable()
-        .with_worldwide()
+        .with_any_version(true)
+        .with_unjoinable(true)
+        .with_worldwide(true)
         .with_data("map", "delta");
 };
 
 fields!(Invite { lobby: LobbyId, friend: Option<SteamId> });
 fields!(Listing {
-    id: LobbyId,
+    lobby: LobbyId,
     advert: Advert
 });
-fields!(Member {
+fields!(LobbyMember {
     id: SteamId,
     persona: String
 });

@@ -66,7 +66,7 @@ pub fn common_verdict(table: &Table) -> &Verdict {
 /// The paths of the fields that differ in the one report among `events`.
 #[track_caller]
 pub fn differing_paths(events: &[Event]) -> Vec<String> {
-    let diff = only(reports(events)).differences().unwrap();
+    let diff = only(reports(events)).diff().unwrap();
     let paths = diff.differences().iter().map(|it| it.path().to_owned());
     paths.collect()
 }

@@ -101,10 +101,7 @@ fn nans_are_alike_and_differ_from_infinity() {
     party.run_until(|guest| !reports(&guest.events).is_empty());
     let report = only(reports(&party.guests[0].events));
     assert_eq!(numbers(report.verdict().players()), [2]);
-    assert_eq!(
-        report.differences().unwrap().to_string(),
-        "sky.wind: NaN vs inf"
-    );
+    assert_eq!(report.diff().unwrap().to_string(), "sky.wind: NaN vs inf");
 }
 
 #[test]
@@ -129,7 +126,7 @@ fn large_dumps_stall_nobody() {
         );
         let report = only(reports(&guest.events));
         assert!(report.sides()[1].dump().unwrap().len() > 4_000_000);
-        let diff = report.differences().unwrap();
+        let diff = report.diff().unwrap();
         assert_eq!(
             only(diff.differences().to_vec()).path(),
             "sky.terrain[300000]"

@@ -53,7 +53,7 @@ fn one_of_four_differs_in_one_of_a_hundred_parts_while_another_is_two_seconds_be
         assert!(!verdict.is_tie());
         for peer in &table.peers {
             // `hash` changes with every tick, so dumps of two ticks would differ in it.
-            let diff = only(reports(&peer.events)).differences().unwrap();
+            let diff = only(reports(&peer.events)).diff().unwrap();
             assert_eq!(diff.to_string(), "part57: 57 vs 58");
         }
     }

@@ -40,12 +40,8 @@ fn peers_are_listed_in_join_order_with_clean_names() {
         (client.role(), client.local_id()),
         (Role::Client, Some(PeerId::new(2)))
     );
-    assert_eq!(
-        client.events,
-        [Event::Connected {
-            peer: HOST,
-            name: "Host".into()
-        }]
+    assert!(
+        matches!(&client.events[..], [Event::Connected { peer: HOST, name, .. }] if name == "Host")
     );
     assert_eq!(Vec::from_iter(client.peers().map(|peer| peer.id)), [HOST]);
 }
@@ -146,7 +142,7 @@ fn request(rig: &mut Rig, token: &str) -> (usize, JoinRequest) {
 
 #[test]
 fn the_game_decides_on_a_token_in_its_own_time() {
-    let mut rig = Rig::new(1, config().with_approval().with_max_clients(1));
+    let mut rig = Rig::new(1, config().with_approval(true).with_max_clients(1));
     let (client, stranger) = request(&mut rig, "forged");
     assert_eq!((stranger.name(), stranger.token()), ("Bo", &b"forged"[..]));
     let text = "no ".repeat(100);
@@ -177,7 +173,7 @@ fn secrets_stay_out_of_debug_output() {
     let secretive = config()
         .with_password("hunter2")
         .with_token("hunter2")
-        .with_approval();
+        .with_approval(true);
     let mut rig = Rig::new(1, secretive.clone());
     rig.dial(Link::lan(), secretive.clone());
     rig.until(secs(5), |rig| !rig.host.events.is_empty());
@@ -239,7 +235,7 @@ fn the_advert_follows_the_clients() {
     assert_eq!(advert(&rig), (1, 2, true));
     let peer = rig.join(Link::lan(), locked).unwrap();
     assert_eq!(advert(&rig), (2, 2, false));
-    rig.host.kick(peer, "");
+    rig.host.kick(peer, "").unwrap();
     assert_eq!(advert(&rig), (1, 2, true));
     rig.host.close("");
     assert_eq!(advert(&rig), (1, 2, false));

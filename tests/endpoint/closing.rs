@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tickwire::endpoint::{Event, Lane, SendError, To};
+use tickwire::endpoint::{Event, KickError, Lane, SendError, To};
 use tickwire::sim::{Link, Rng};
 use tickwire::{PeerId, Reason};
 
@@ -62,9 +62,9 @@ fn a_kick_frees_the_place_at_once_and_delivers_what_was_queued() {
     rig.clients[0]
         .send(HOST, Lane::Reliable, b"last words")
         .unwrap();
-    assert!(
-        !rig.clients[0].kick(HOST, "") && rig.host.kick(peer, "spam") && !rig.host.kick(peer, "")
-    );
+    assert_eq!(rig.clients[0].kick(HOST, ""), Err(KickError::NotTheHost));
+    assert_eq!(rig.host.kick(peer, "spam"), Ok(()));
+    assert_eq!(rig.host.kick(peer, ""), Err(KickError::NotConnected(peer)));
     assert_eq!(
         rig.host.send(peer, Lane::Reliable, b""),
         Err(SendError::NotConnected(peer))
@@ -151,7 +151,7 @@ fn two_sides_that_close_at_once_do_not_wait_for_each_other() {
 
 #[test]
 fn a_closed_host_tells_those_who_wait_and_those_who_come_later() {
-    let mut rig = Rig::new(1, config().with_approval());
+    let mut rig = Rig::new(1, config().with_approval(true));
     rig.dial(Link::lan(), config());
     rig.run(secs(1));
     rig.host.close("bed time");

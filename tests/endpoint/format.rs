@@ -137,10 +137,10 @@ fn a_client_takes_a_reason_from_the_close_alone() {
         host.transport
             .close(host.connection.unwrap(), code, "why", false);
         assert_eq!(rig.answer(0), Err(reason.clone()));
-        assert_eq!(
-            rig.clients[0].events,
-            [Event::Disconnected { peer: HOST, reason }]
-        );
+        assert!(matches!(
+            &rig.clients[0].events[..],
+            [Event::Disconnected { peer: HOST, reason: told, .. }] if *told == reason
+        ));
     }
 }
 

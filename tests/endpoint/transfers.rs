@@ -5,6 +5,14 @@ use tickwire::sim::Link;
 
 use crate::rig::{Game, HOST, Rig, config, ms, noise, secs};
 
+fn cancelled(game: &Game) -> Vec<(TransferId, CancelCause)> {
+    let cancellation = |event: &Event| match *event {
+        Event::TransferCancelled { id, cause, .. } => Some((id, cause)),
+        _ => None,
+    };
+    game.events.iter().filter_map(cancellation).collect()
+}
+
 fn started(game: &Game) -> Option<TransferId> {
     game.events.iter().rev().find_map(|event| match event {
         Event::TransferStarted { id, .. } => Some(*id),
@@ -42,10 +50,11 @@ fn transfers_arrive_in_order_with_progress_on_both_sides() {
         started(&rig.host).map(|id| (id.peer(), id.is_outgoing())),
         Some((peer, false))
     );
-    assert_eq!(
+    assert!(matches!(
         rig.clients[0].events[1..],
-        [big, empty].map(|id| Event::TransferDelivered { id })
-    );
+        [Event::TransferDelivered { id: first, .. }, Event::TransferDelivered { id: second, .. }]
+            if [first, second] == [big, empty]
+    ));
     assert_eq!(
         (
             rig.clients[0].transfer_progress(big),
@@ -70,15 +79,12 @@ fn either_side_cancels_and_the_next_transfer_goes_on() {
             false => rig.clients[0].cancel_transfer(incoming),
         });
         rig.run(secs(2));
-        let cancelled = |id| Event::TransferCancelled {
-            id,
-            cause: CancelCause::Peer,
+        let (told, id, canceller) = match by_sender {
+            true => (&rig.clients[0], incoming, &rig.host),
+            false => (&rig.host, outgoing, &rig.clients[0]),
         };
-        assert_eq!(
-            rig.clients[0].events.contains(&cancelled(incoming)),
-            by_sender
-        );
-        assert_eq!(rig.host.events.contains(&cancelled(outgoing)), !by_sender);
+        assert_eq!(cancelled(told), [(id, CancelCause::Peer)]);
+        assert_eq!(cancelled(canceller), []);
         assert_eq!(whole(&rig.clients[0]), [(3, &b"next"[..])]);
     }
 }
@@ -113,10 +119,7 @@ fn both_sides_limits_hold() {
     );
     rig.run(secs(2));
     let cause = CancelCause::TooLarge { limit: 1000 };
-    assert_eq!(
-        rig.clients[0].events[1],
-        Event::TransferCancelled { id, cause }
-    );
+    assert_eq!(cancelled(&rig.clients[0]), [(id, cause)]);
     assert_eq!(whole(&rig.host).len(), 63);
 }
 
@@ -129,8 +132,8 @@ fn a_host_that_takes_no_uploads_still_sends_its_map() {
     rig.run(secs(1));
     assert_eq!(whole(&rig.clients[0]), [(1, &b"map"[..])]);
     let cause = CancelCause::TooLarge { limit: 0 };
-    let refusal = Event::TransferCancelled { id, cause };
-    assert!(rig.clients[0].events.contains(&refusal) && whole(&rig.host).is_empty());
+    assert_eq!(cancelled(&rig.clients[0]), [(id, cause)]);
+    assert!(whole(&rig.host).is_empty());
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn deep_differences_under_long_names_give_a_page_of_bounded_size() {
     let file = craft::report_of([&left, &right]);
     assert!(file.len() < 16 << 10);
     let report = Report::read(&file[..]).unwrap();
-    let found = within(32 * MIB, || report.differences().unwrap());
+    let found = within(32 * MIB, || report.diff().unwrap());
     within(96 * MIB, || report.to_html());
     assert!(!found.differences().is_empty());
     assert_eq!(found.differences().len() as u64 + found.unlisted(), 1000);

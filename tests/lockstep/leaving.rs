@@ -42,7 +42,7 @@ fn uneven(seed: u64, rules: MatchConfig) -> (Table, tempfile::NamedTempFile) {
 const LEAVER: usize = 3;
 
 /// Finishes the match, and returns what all who stayed, and the replay, agree happened to the leaver.
-fn leavers_fate(mut table: Table, file: &tempfile::NamedTempFile) -> Vec<(u64, RosterChange)> {
+fn leavers_fate(mut table: Table, file: &tempfile::NamedTempFile) -> Vec<(u64, Fate)> {
     let stayers = [0, 1, 2, 4];
     table.finish_in_sync(stayers);
     assert!(table.peers[1].session.wait_closed(secs(20.0)));
@@ -58,14 +58,18 @@ fn leavers_fate(mut table: Table, file: &tempfile::NamedTempFile) -> Vec<(u64, R
     for index in stayers {
         assert_eq!(fate(&table.peers[index]), fate(&replay));
     }
-    fate(&replay)[1..].to_vec()
+    let after_joining = fate(&replay).into_iter().skip(1);
+    Vec::from_iter(after_joining.map(|(tick, change)| match change {
+        RosterChange::Dropped { reason, .. } => (tick, Fate::Dropped(reason)),
+        RosterChange::Left { reason, .. } => (tick, Fate::Left(reason)),
+        other => panic!("{other:?}"),
+    }))
 }
 
-fn left(reason: Reason) -> RosterChange {
-    RosterChange::Left {
-        player: PlayerId::new(2),
-        reason,
-    }
+#[derive(Debug, PartialEq)]
+enum Fate {
+    Dropped(Reason),
+    Left(Reason),
 }
 
 fn kick_leaver(table: &mut Table) {
@@ -88,7 +92,7 @@ fn a_player_who_quits_leaves_on_one_tick_after_their_last_command() {
         );
         assert!(table.peers[LEAVER].session.is_closed());
         assert!(
-            matches!(&leavers_fate(table, &file)[..], [(_, change)] if *change == left(Reason::Left))
+            matches!(&leavers_fate(table, &file)[..], [(_, change)] if *change == Fate::Left(Reason::Left))
         );
     }
 }
@@ -101,15 +105,12 @@ fn a_player_who_is_cut_off_drops_and_then_leaves_with_the_true_reason() {
         table.network.isolate(table.peers[LEAVER].node);
         table.run(20.0);
         assert_eq!(table.peers[LEAVER].ended(), Some(Reason::TimedOut));
-        let dropped = RosterChange::Dropped {
-            player: PlayerId::new(2),
-            reason: Reason::TimedOut,
-        };
+        let dropped = Fate::Dropped(Reason::TimedOut);
         let changes: Vec<_> = leavers_fate(table, &file)
             .into_iter()
             .map(|(_, change)| change)
             .collect();
-        assert_eq!(changes, [dropped, left(Reason::TimedOut)]);
+        assert_eq!(changes, [dropped, Fate::Left(Reason::TimedOut)]);
     }
 }
 
@@ -123,7 +124,7 @@ fn a_player_can_be_removed_at_the_first_tick_in_a_pause_or_fully_caught_up() {
         table.run(3.0);
         assert_eq!(table.peers[LEAVER].ended(), Some(kicked.clone()));
         assert!(
-            matches!(&leavers_fate(table, &file)[..], [(1..=4, change)] if *change == left(kicked.clone()))
+            matches!(&leavers_fate(table, &file)[..], [(1..=4, change)] if *change == Fate::Left(kicked.clone()))
         );
 
         let (mut table, file) = uneven(4, rules);
@@ -139,7 +140,7 @@ fn a_player_can_be_removed_at_the_first_tick_in_a_pause_or_fully_caught_up() {
         table.run(2.0);
         assert_eq!(
             leavers_fate(table, &file),
-            [(paused_at, left(kicked.clone()))]
+            [(paused_at, Fate::Left(kicked.clone()))]
         );
     }
 }

@@ -103,11 +103,10 @@ fn everyone_sees_who_holds_up_the_match_until_that_player_times_out() {
     let waited = table.run_until(12.0, |table| table.peers[1].tick() > stalled_at + 10);
     assert!((9.0..10.0).contains(&waited), "{waited}");
     assert_eq!(table.peers[1].session.waiting_for(), []);
-    let (player, reason) = (PlayerId::new(2), Reason::TimedOut);
-    assert_eq!(
+    assert!(matches!(
         table.peers[1].roster.last().unwrap().1,
-        RosterChange::Dropped { player, reason }
-    );
+        RosterChange::Dropped { player, reason: Reason::TimedOut, .. } if player == PlayerId::new(2)
+    ));
     table.assert_same_ticks(0..3);
 }
 

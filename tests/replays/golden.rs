@@ -41,11 +41,13 @@ impl Simulation for Chronicle {
                 RosterChange::Dropped {
                     player,
                     reason: Reason::TimedOut,
+                    ..
                 } => format!("{player} drops"),
-                RosterChange::Returned { player } => format!("{player} returns"),
+                RosterChange::Returned { player, .. } => format!("{player} returns"),
                 RosterChange::Left {
                     player,
                     reason: Reason::Left,
+                    ..
                 } => format!("{player} leaves"),
                 other => panic!("{other:?}"),
             });

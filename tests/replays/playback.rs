@@ -66,7 +66,7 @@ fn no_tick_comes_while_the_game_is_loading() {
 #[test]
 fn a_seek_lands_on_its_tick_by_the_shortest_way() {
     for interval in [0, 300, 2500] {
-        let config = named("host").with_replay_snapshot_interval(interval);
+        let config = named("host").with_replay_snapshot_interval(interval as u32);
         let (file, live) = recorded(config, Workload::Rts, 60.0);
         let mut viewer = Viewer::open(&file).unwrap();
         let mut rng = tickwire::sim::Rng::new(interval);

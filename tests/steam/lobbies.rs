@@ -46,10 +46,13 @@ fn a_search_finds_public_lobbies_by_game_version_and_data() {
         });
         stage.role(BEN, |ben| {
             let filter = LobbyFilter::new(&game());
-            let dunes = filter.clone().with_data("map", "dunes").with_worldwide();
+            let dunes = filter
+                .clone()
+                .with_data("map", "dunes")
+                .with_worldwide(true);
             let found = ben.until(|| search(ben, &dunes).pop());
             assert_eq!(
-                ben.steam().lobby_data(found.id, "map").as_deref(),
+                ben.steam().lobby_data(found.lobby, "map").as_deref(),
                 Some("dunes")
             );
             let hosts = |filter| {
@@ -60,7 +63,10 @@ fn a_search_finds_public_lobbies_by_game_version_and_data() {
                 )
             };
             assert_eq!(hosts(filter.clone()), ["current"]);
-            assert_eq!(hosts(filter.clone().with_any_version()), ["old", "current"]);
+            assert_eq!(
+                hosts(filter.clone().with_any_version(true)),
+                ["old", "current"]
+            );
             assert!(hosts(filter.with_data("map", "ice")).is_empty());
             ben.post("searched", "");
         });
@@ -84,7 +90,7 @@ fn lobby_data_and_members_follow_the_game() {
         stage.role(BEN, |ben| {
             let (joinable, any) = (
                 LobbyFilter::new(&game()),
-                LobbyFilter::new(&game()).with_unjoinable(),
+                LobbyFilter::new(&game()).with_unjoinable(true),
             );
             let with_players = |count| {
                 ben.until(|| {
@@ -99,7 +105,7 @@ fn lobby_data_and_members_follow_the_game() {
                 (2, true)
             );
 
-            let mut guest = Party::join(ben, listing.id);
+            let mut guest = Party::join(ben, listing.lobby);
             guest.connected();
             guest.hear("welcome");
             assert_eq!(guest.lobby.host(), Some(ANA.steam_id()));

@@ -171,7 +171,7 @@ fn a_connection_that_still_works_outlives_the_lobby_and_the_logon() {
             ana.hub("logoff", ANA.id);
             host.hear("still here");
             assert_eq!(host.lobby.state(), LobbyState::Ended(Reason::SteamOffline));
-            host.endpoint.kick(ben, "bye");
+            host.endpoint.kick(ben, "bye").unwrap();
             host.wait("done");
         });
         stage.role(BEN, |ben| {

@@ -60,7 +60,7 @@ impl Pair {
             config = config.with_password(PASSWORD_TEXT);
         }
         if options & APPROVAL != 0 {
-            config = config.with_approval();
+            config = config.with_approval(true);
         }
         let (hub, port) = Hub::listen();
         let (mut host, now) = (

@@ -59,7 +59,7 @@ fn save(path: &Path, bytes: &[u8], report: &Path) -> Result<(), Failure> {
 }
 
 fn to_json(report: &Report) -> Value {
-    let (verdict, compared) = (report.verdict(), report.differences());
+    let (verdict, compared) = (report.verdict(), report.diff());
     let diff = compared.as_ref().ok();
     json!({
         "game": json::game(report.game()),

@@ -193,7 +193,7 @@ impl Peer {
             };
             ticks += 1;
             let seats_us = ran.roster.iter().any(|change| match change {
-                RosterChange::Joined { player, .. } | RosterChange::Returned { player } => {
+                RosterChange::Joined { player, .. } | RosterChange::Returned { player, .. } => {
                     Some(*player) == self.player
                 }
                 _ => false,

@@ -75,7 +75,7 @@ pub struct Plan {
     start_rule: StartRule,
     pause_rule: PauseRule,
     loading_timeout: Duration,
-    replay_snapshot_interval: u64,
+    replay_snapshot_interval: u32,
 }
 
 impl Plan {

@@ -115,6 +115,7 @@ impl<'a> Timeline<'a> {
                 if let RosterChange::Left {
                     player,
                     reason: Reason::Left,
+                    ..
                 } = change
                 {
                     goodbyes.extend(seats.get(player).filter(|it| !it.1).map(|it| it.0));

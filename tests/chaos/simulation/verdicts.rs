@@ -161,7 +161,7 @@ impl Stage {
             );
             return false;
         }
-        let diff = report.differences().unwrap();
+        let diff = report.diff().unwrap();
         let paths: Vec<_> = diff.differences().iter().map(|it| it.path()).collect();
         let [left, right] = report
             .sides()
