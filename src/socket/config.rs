@@ -27,6 +27,7 @@ pub struct SocketConfig {
     pub(super) send_limits: SendLimits,
     receive_buffer_bytes: usize,
     receive_buffer_messages: usize,
+    pub(super) packet_bytes: usize,
     measures_jitter: bool,
     pub(crate) takes_library_log: bool,
 }
@@ -41,10 +42,10 @@ impl Default for SocketConfig {
             send_limits: SendLimits {
                 bytes: 512 * KIB,
                 tiny_messages: 3072,
-                packet_bytes: 1300,
             },
             receive_buffer_bytes: 32 * MIB,
             receive_buffer_messages: 131_072,
+            packet_bytes: 1300,
             measures_jitter: true,
             takes_library_log: true,
         }
@@ -88,7 +89,8 @@ impl SocketConfig {
     /// How much may wait to be sent, on all lanes together: 4 KiB to 64 MiB, default 512 KiB.
     ///
     /// Past it a send is refused. An empty buffer takes a message of any legal size. Whatever this
-    /// is, reliable sends are also refused while about 32,000 messages and packets are undelivered.
+    /// is, reliable sends are also refused while the undelivered messages, plus the packets that they
+    /// fill, number about 30,000.
     pub fn with_send_buffer_bytes(mut self, bytes: usize) -> Self {
         self.send_limits.bytes = bytes;
         self
@@ -125,7 +127,7 @@ impl SocketConfig {
     /// The largest UDP payload: 576 to 1,300 bytes, default 1,300. Lower it for a path that loses
     /// large packets, as some tunnels do.
     pub fn with_packet_bytes(mut self, bytes: usize) -> Self {
-        self.send_limits.packet_bytes = bytes;
+        self.packet_bytes = bytes;
         self
     }
 
@@ -147,7 +149,13 @@ impl SocketConfig {
         let connect_ms = timeout_ms(Some(self.connect_timeout)) as usize;
         let (rate, send) = (self.send_rate as usize, self.send_limits);
         let (bytes, messages) = (self.receive_buffer_bytes, self.receive_buffer_messages);
+        let reply_ms = timeout_ms(self.timeout) as usize;
         let settings = [
+            (
+                "the time-out in milliseconds",
+                reply_ms,
+                1..=i32::MAX as usize,
+            ),
             (
                 "the connect time-out in milliseconds",
                 connect_ms,
@@ -174,7 +182,7 @@ impl SocketConfig {
                 messages,
                 1000..=MAX_BUFFER,
             ),
-            ("a packet's size in bytes", send.packet_bytes, 576..=1300),
+            ("a packet's size in bytes", self.packet_bytes, 576..=1300),
         ];
         settings.into_iter().try_for_each(|(name, value, range)| {
             in_range(
@@ -199,7 +207,7 @@ impl SocketConfig {
                 key::RECV_BUFFER_MESSAGES,
                 self.receive_buffer_messages as i32,
             ),
-            Setting::int(key::MTU_PACKET_SIZE, self.send_limits.packet_bytes as i32),
+            Setting::int(key::MTU_PACKET_SIZE, self.packet_bytes as i32),
             Setting::int(key::SEND_PACKET_TIMING, self.measures_jitter.into()),
         ];
         settings.extend(rate_settings(self.send_rate));

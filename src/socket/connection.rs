@@ -4,10 +4,12 @@ use std::cell::Cell;
 use std::mem;
 use std::time::{Duration, Instant};
 
+use super::config::SocketConfig;
 use super::config::{rate_settings, timeout_setting};
 use super::ffi::{Handle, RawStatus, SCOPE_CONNECTION};
 use super::library::Library;
-use super::send_buffer::{Backlog, SendBuffer, SendLimits};
+use super::segments::Segments;
+use super::send_buffer::{Backlog, MIN_HEADER_BYTES, SendBuffer};
 use crate::transport::{
     ConnectionStatus, Delivery, Identity, LaneConfig, MAX_LANES, MAX_RELIABLE_BYTES,
     MAX_UNRELIABLE_BYTES, TransportError,
@@ -64,6 +66,7 @@ pub(super) struct Connection {
     timeout: Option<Option<Duration>>,
     unflushed: [Unflushed; MAX_LANES],
     send_buffer: SendBuffer,
+    segments: Segments,
     jitter: Cell<Option<(Duration, Instant)>>,
 }
 
@@ -82,6 +85,7 @@ impl Connection {
             timeout: None,
             unflushed: Default::default(),
             send_buffer: SendBuffer::default(),
+            segments: Segments::default(),
             jitter: Cell::new(None),
         }
     }
@@ -144,7 +148,7 @@ impl Connection {
         lane: u8,
         delivery: Delivery,
         len: usize,
-        limits: SendLimits,
+        config: &SocketConfig,
     ) -> Result<Handle, TransportError> {
         let is_open = self.phase == Phase::Open && !self.has_ended;
         let handle = self
@@ -163,7 +167,12 @@ impl Connection {
             return Err(TransportError::NoSuchLane { lane, lanes });
         }
         let ask = || backlog(library, handle, &self.unflushed);
-        let has_room = self.send_buffer.has_room(delivery, len, limits, ask);
+        let ask_lanes = || undelivered_by_lane(library, handle, lanes, &self.unflushed);
+        let has_room = self.send_buffer.has_room(len, config.send_limits, ask)
+            && (delivery == Delivery::Unreliable
+                || self
+                    .segments
+                    .has_room(lane.into(), config.packet_bytes, ask_lanes));
         has_room.then_some(handle).ok_or(TransportError::BufferFull)
     }
 
@@ -174,6 +183,7 @@ impl Connection {
             Delivery::Reliable => {
                 unflushed.reliable += len;
                 self.reliable_bytes += len as i64;
+                self.segments.count(lane.into(), len + MIN_HEADER_BYTES);
             }
             Delivery::Unreliable => unflushed.unreliable += len,
         }
@@ -268,6 +278,23 @@ fn backlog(library: &Library, handle: Handle, unflushed: &[Unflushed]) -> Backlo
         pending_bytes: reliable + unreliable,
         undelivered_reliable_bytes: reliable + count(raw.unacked_reliable),
     }
+}
+
+/// The reliable bytes that each of the first `lanes` lanes has yet to deliver.
+fn undelivered_by_lane(
+    library: &Library,
+    handle: Handle,
+    lanes: usize,
+    unflushed: &[Unflushed; MAX_LANES],
+) -> [usize; MAX_LANES] {
+    let Some((_, raw)) = library.status(handle, lanes) else {
+        return [0; MAX_LANES];
+    };
+    std::array::from_fn(|lane| {
+        count(raw[lane].pending_reliable)
+            + count(raw[lane].unacked_reliable)
+            + unflushed[lane].reliable
+    })
 }
 
 /// The library gives -1 for what it doesn't know.

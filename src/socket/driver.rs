@@ -354,7 +354,7 @@ impl Transport for Driver {
             .connections
             .get_mut(&id)
             .ok_or(TransportError::NotConnected)?;
-        let handle = connection.admit(library, lane, delivery, len, self.config.send_limits)?;
+        let handle = connection.admit(library, lane, delivery, len, &self.config)?;
         let no_memory =
             || TransportError::Failed(format!("no memory for a message of {len} bytes"));
         let message = library

@@ -2,48 +2,96 @@
 //!
 //! GNS numbers them with 16 bits, and ends the process when it runs out. Each message is a segment, and
 //! each packet boundary within one makes another. The library reports only bytes, so segments are
-//! counted in batches: a new one starts only when the backlog shows that the oldest has been delivered.
+//! counted in batches, and a batch is forgotten once its lane's backlog fits in the later ones.
 
-/// Together half of what GNS can number. The other half is for delivery out of order, and for the
-/// message that overfills a batch.
-const BATCHES: usize = 16;
-const BATCH_SEGMENTS: usize = 2048;
+use crate::transport::MAX_LANES;
+
+/// In full batches. With each lane's open one that is about half of what GNS can number, and three
+/// quarters if the largest message overfills them all. The rest is for delivery out of order.
+const MAX_SEGMENTS: usize = 28 * BATCH_SEGMENTS;
+const BATCH_SEGMENTS: usize = 1024;
 /// More than a packet spends on anything but messages.
 const PACKET_OVERHEAD_BYTES: usize = 128;
 
-#[derive(Default)]
 pub(super) struct Segments {
-    /// The bytes of each full batch, newest last, with zeros before the first.
-    full: [usize; BATCHES - 1],
+    /// Oldest first.
+    full: Vec<Full>,
+    open: [Open; MAX_LANES],
+}
+
+struct Full {
+    lane: usize,
+    segments: usize,
+    /// The lane's bytes up to its end.
+    end: u64,
+}
+
+#[derive(Default)]
+struct Open {
     messages: usize,
     bytes: usize,
+    /// The lane's bytes before it.
+    start: u64,
+}
+
+impl Default for Segments {
+    fn default() -> Self {
+        Self {
+            full: Vec::with_capacity(MAX_SEGMENTS / BATCH_SEGMENTS),
+            open: Default::default(),
+        }
+    }
 }
 
 impl Segments {
-    /// Whether one more reliable message may be queued. It asks for the backlog once a batch.
+    /// Whether one more reliable message may be queued on `lane`. It seldom asks for the lanes' backlogs.
     pub(super) fn has_room(
         &mut self,
+        lane: usize,
         packet_bytes: usize,
-        undelivered_bytes: impl FnOnce() -> usize,
+        undelivered_bytes: impl FnOnce() -> [usize; MAX_LANES],
     ) -> bool {
-        let boundaries = self.bytes / (packet_bytes - PACKET_OVERHEAD_BYTES);
-        if self.messages + boundaries < BATCH_SEGMENTS {
+        let open = &self.open[lane];
+        let segments = open.messages + open.bytes / (packet_bytes - PACKET_OVERHEAD_BYTES);
+        if segments < BATCH_SEGMENTS {
             return true;
         }
-        let [oldest, newer @ ..] = self.full;
-        if oldest != 0 && undelivered_bytes() > newer.iter().sum::<usize>() + self.bytes {
-            return false;
+        let end = open.end();
+        if self.is_full() {
+            let undelivered = undelivered_bytes();
+            self.full.retain(|batch| {
+                batch.end + undelivered[batch.lane] as u64 > self.open[batch.lane].end()
+            });
+            if self.is_full() {
+                return false;
+            }
         }
-        self.full[0] = self.bytes;
-        self.full.rotate_left(1);
-        (self.messages, self.bytes) = (0, 0);
+        self.full.push(Full {
+            lane,
+            segments,
+            end,
+        });
+        self.open[lane] = Open {
+            start: end,
+            ..Open::default()
+        };
         true
     }
 
     /// Counts a reliable message, which takes at least `bytes` in the library's backlog.
-    pub(super) fn count(&mut self, bytes: usize) {
-        self.messages += 1;
-        self.bytes += bytes;
+    pub(super) fn count(&mut self, lane: usize, bytes: usize) {
+        self.open[lane].messages += 1;
+        self.open[lane].bytes += bytes;
+    }
+
+    fn is_full(&self) -> bool {
+        self.full.iter().map(|batch| batch.segments).sum::<usize>() >= MAX_SEGMENTS
+    }
+}
+
+impl Open {
+    fn end(&self) -> u64 {
+        self.start + self.bytes as u64
     }
 }
 
@@ -51,30 +99,47 @@ impl Segments {
 mod tests {
     use super::*;
 
-    /// How many messages are taken, of 100,000, if only the last `window` are undelivered.
-    fn taken(bytes: usize, packet_bytes: usize, window: usize) -> usize {
+    /// How many rounds are taken, of 100,000. Each has a message for every lane in `lanes`, which gives
+    /// its size and how many of that lane's last messages are undelivered.
+    fn taken(packet_bytes: usize, lanes: &[(usize, usize)]) -> usize {
         let mut segments = Segments::default();
-        let take = |&sent: &usize| {
-            let has_room = segments.has_room(packet_bytes, || sent.min(window) * bytes);
-            has_room.then(|| segments.count(bytes)).is_some()
+        let take = |&round: &usize| {
+            let backlog = |lane| {
+                lanes
+                    .get(lane)
+                    .map_or(0, |&(bytes, window)| round.min(window) * bytes)
+            };
+            lanes.iter().enumerate().all(|(lane, &(bytes, _))| {
+                let has_room =
+                    segments.has_room(lane, packet_bytes, || std::array::from_fn(backlog));
+                has_room.then(|| segments.count(lane, bytes)).is_some()
+            })
         };
         (0..100_000).take_while(take).count()
     }
 
     #[test]
-    fn a_silent_peer_gets_about_half_of_what_the_library_can_number() {
+    fn a_silent_peer_gets_at_most_three_quarters_of_what_the_library_can_number() {
         for packet_bytes in [576, 1300] {
             for bytes in [1, 512, 1300, 70_000, 512 << 10] {
-                let messages = taken(bytes, packet_bytes, usize::MAX);
-                let segments = messages + messages * bytes / (packet_bytes - 100);
-                assert!((30_000..40_000).contains(&segments), "{segments}");
+                for lanes in [1, MAX_LANES] {
+                    let messages = lanes * taken(packet_bytes, &vec![(bytes, usize::MAX); lanes]);
+                    let segments = messages + messages * bytes / (packet_bytes - 100);
+                    assert!((25_000..49_152).contains(&segments), "{segments}");
+                }
             }
         }
     }
 
     #[test]
+    fn what_one_lane_delivers_makes_no_room_on_a_starved_one() {
+        let rounds = taken(1300, &[(65_536, 4), (1, usize::MAX)]);
+        assert!((25_000..30_000).contains(&rounds), "{rounds}");
+    }
+
+    #[test]
     fn a_peer_that_keeps_up_is_never_held_back() {
-        assert_eq!(taken(1, 1300, 30_000), 100_000);
-        assert_eq!(taken(512 << 10, 1300, 64), 100_000);
+        assert_eq!(taken(1300, &[(1, 25_000)]), 100_000);
+        assert_eq!(taken(1300, &[(512 << 10, 48), (1, 1000)]), 100_000);
     }
 }

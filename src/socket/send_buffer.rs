@@ -1,11 +1,10 @@
 //! Decides whether a connection has room for another message, seldom asking the library.
 
-use super::segments::Segments;
 use crate::transport::Delivery;
 
 /// What the library adds to a reliable message in its counts: at most, and at least.
 const MAX_HEADER_BYTES: usize = 16;
-const MIN_HEADER_BYTES: usize = 1;
+pub(super) const MIN_HEADER_BYTES: usize = 1;
 
 /// Tiny reliable messages are limited in number too. The time that the library takes to resend grows
 /// with the square of how many are on their way. Once it passes their time-out, its thread resends
@@ -19,7 +18,6 @@ const RUNS: usize = 4;
 pub(super) struct SendLimits {
     pub bytes: usize,
     pub tiny_messages: usize,
-    pub packet_bytes: usize,
 }
 
 /// What a connection has yet to deliver, flushed or not.
@@ -35,7 +33,6 @@ pub(super) struct SendBuffer {
     /// What was pending when we last asked, plus all that was queued since.
     estimated_bytes: usize,
     run: Run,
-    segments: Segments,
 }
 
 #[derive(Default)]
@@ -47,18 +44,10 @@ struct Run {
 impl SendBuffer {
     pub(super) fn has_room(
         &mut self,
-        delivery: Delivery,
         len: usize,
         limits: SendLimits,
-        ask: impl Fn() -> Backlog,
+        ask: impl FnOnce() -> Backlog,
     ) -> bool {
-        let undelivered = || ask().undelivered_reliable_bytes;
-        let has_segments = delivery == Delivery::Unreliable
-            || self.segments.has_room(limits.packet_bytes, undelivered);
-        has_segments && self.has_bytes(len, limits, ask)
-    }
-
-    fn has_bytes(&mut self, len: usize, limits: SendLimits, ask: impl FnOnce() -> Backlog) -> bool {
         let is_run_over = self.run.messages >= limits.tiny_messages / RUNS;
         if self.estimated_bytes + len <= limits.bytes && !is_run_over {
             return true;
@@ -76,9 +65,6 @@ impl SendBuffer {
 
     pub(super) fn count(&mut self, delivery: Delivery, len: usize) {
         self.estimated_bytes += len + MAX_HEADER_BYTES;
-        if delivery == Delivery::Reliable {
-            self.segments.count(len + MIN_HEADER_BYTES);
-        }
         match delivery {
             Delivery::Reliable if len < TINY_BYTES => {
                 self.run.messages += 1;
@@ -97,7 +83,6 @@ mod tests {
     const LIMITS: SendLimits = SendLimits {
         bytes: 4096,
         tiny_messages: 3072,
-        packet_bytes: 1300,
     };
 
     /// How many reliable messages are taken, of 20,000, if all leave at once and none is acknowledged.
@@ -107,7 +92,7 @@ mod tests {
                 pending_bytes: 0,
                 undelivered_reliable_bytes: sent * (len + 1),
             };
-            let has_room = buffer.has_room(Delivery::Reliable, len, LIMITS, ask);
+            let has_room = buffer.has_room(len, LIMITS, ask);
             has_room
                 .then(|| buffer.count(Delivery::Reliable, len))
                 .is_some()
@@ -116,12 +101,12 @@ mod tests {
     }
 
     #[test]
-    fn only_tiny_messages_are_limited_to_a_few_and_only_until_delivered() {
+    fn only_tiny_messages_are_limited_in_number_and_only_until_delivered() {
         assert_eq!(taken(&mut SendBuffer::default(), TINY_BYTES), 20_000);
         for len in [0, 64] {
             let mut buffer = SendBuffer::default();
             assert_eq!(taken(&mut buffer, len), LIMITS.tiny_messages);
-            assert!(buffer.has_room(Delivery::Reliable, len, LIMITS, Backlog::default));
+            assert!(buffer.has_room(len, LIMITS, Backlog::default));
         }
     }
 
@@ -132,10 +117,7 @@ mod tests {
                 pending_bytes,
                 ..Backlog::default()
             };
-            assert_eq!(
-                SendBuffer::default().has_room(Delivery::Reliable, 9000, LIMITS, ask),
-                has_room
-            );
+            assert_eq!(SendBuffer::default().has_room(9000, LIMITS, ask), has_room);
         }
     }
 }

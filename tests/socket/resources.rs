@@ -182,7 +182,7 @@ fn a_flood_to_a_silent_peer_is_refused_before_gns_ends_the_process() {
                 let status = client.lane_status(to, 0).unwrap();
                 (status.pending_reliable_bytes == 0).then_some(())
             });
-            assert!((20_000..25_000).contains(&taken), "{taken}");
+            assert!((19_000..23_000).contains(&taken), "{taken}");
         },
     );
 }
