@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tickwire::MatchConfig;
 use tickwire::sim::{Link, SimTransport};
+use tickwire::transport::Transport;
 
 use crate::chart::Point;
 use crate::clock::thread_cpu_time;
@@ -42,8 +43,9 @@ pub fn timed_star(
 ) -> (Star, Carrier) {
     let mut carriers = Vec::new();
     let mut star = Star::simulated_through(SEED, MatchConfig::new(players), links, |transport| {
+        let is_listener = transport.is_listener();
         carriers.push(carry(transport));
-        carriers[carriers.len() - 1].trays()
+        carriers[carriers.len() - 1].trays(is_listener)
     });
     for (peer, carrier) in star.peers.iter_mut().zip(carriers.clone()) {
         peer.player.stopwatch = thread_cpu_time;

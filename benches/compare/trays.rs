@@ -151,9 +151,10 @@ impl Carrier {
     }
 
     /// The side that a session gets.
-    pub fn trays(&self) -> Trays {
+    pub fn trays(&self, is_listener: bool) -> Trays {
         Trays {
             carrier: self.clone(),
+            is_listener,
             polled: Tray::default(),
         }
     }
@@ -177,6 +178,7 @@ impl Carrier {
 
 pub struct Trays {
     carrier: Carrier,
+    is_listener: bool,
     polled: Tray<TransportEvent<'static>>,
 }
 
@@ -228,6 +230,10 @@ impl Transport for Trays {
         self.carrier.lock().send_all();
         self.carrier
             .on_network(|it| it.close(id, code, text, linger));
+    }
+
+    fn is_listener(&self) -> bool {
+        self.is_listener
     }
 
     fn is_lingering(&self) -> bool {

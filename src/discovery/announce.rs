@@ -149,6 +149,10 @@ impl<T: Transport> Transport for Announced<T> {
         self.listener.close(connection, code, text, linger);
     }
 
+    fn is_listener(&self) -> bool {
+        self.listener.is_listener()
+    }
+
     fn is_lingering(&self) -> bool {
         self.listener.is_lingering()
     }

@@ -89,6 +89,11 @@ impl Endpoint {
         role: Role,
     ) -> Result<Self, ConfigError> {
         config.validate()?;
+        match (role, transport.is_listener()) {
+            (Role::Host, false) => return Err(ConfigError::HostMustListen),
+            (Role::Client, true) => return Err(ConfigError::ClientMustDial),
+            _ => {}
+        }
         Ok(Self {
             state: State::new(transport, config, role),
         })
@@ -102,10 +107,6 @@ impl Endpoint {
         state.clock.advance(now);
         state.controls.begin_poll();
         state.transport.get().poll(now);
-        if state.is_dialling && state.messages.local_addr.is_some() {
-            let text = "this transport listens; join with one that connects, or host on it";
-            state.fail_dial(Reason::FailedToConnect(text.into()));
-        }
         for _ in 0..MAX_TRANSPORT_EVENTS_PER_POLL {
             if !take_transport_event(state, now) {
                 break;

@@ -58,8 +58,8 @@ pub enum KickError {
     /// This endpoint is a client.
     #[error("only the host can kick")]
     NotTheHost,
-    /// The peer has left or was never there.
-    #[error("peer {0} is not connected")]
+    /// The peer has left, was never there, or is the host itself.
+    #[error("peer {0} is not a connected client")]
     NotConnected(PeerId),
 }
 

@@ -127,6 +127,10 @@ impl Transport for SimTransport {
         world.close(self.node, connection, code, text, linger);
     }
 
+    fn is_listener(&self) -> bool {
+        self.world.lock().node(self.node).host.is_none()
+    }
+
     fn is_lingering(&self) -> bool {
         self.world.lock().node(self.node).lingering > 0
     }
@@ -167,8 +171,7 @@ impl Transport for SimTransport {
     }
 
     fn local_addr(&self) -> Option<SocketAddr> {
-        let is_listener = self.world.lock().node(self.node).host.is_none();
-        is_listener.then(|| self.node.address(LISTEN_PORT))
+        self.is_listener().then(|| self.node.address(LISTEN_PORT))
     }
 
     fn identity(&self, connection: ConnectionId) -> Identity {

@@ -393,6 +393,10 @@ impl Transport for Driver {
         }
     }
 
+    fn is_listener(&self) -> bool {
+        self.listener.is_some()
+    }
+
     fn is_lingering(&self) -> bool {
         self.closing.is_lingering()
     }

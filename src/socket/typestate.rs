@@ -216,6 +216,10 @@ impl<S: Active> Transport for Socket<S> {
         self.driver.close(id, code, text, linger);
     }
 
+    fn is_listener(&self) -> bool {
+        self.driver.is_listener()
+    }
+
     fn is_lingering(&self) -> bool {
         self.driver.is_lingering()
     }

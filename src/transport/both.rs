@@ -147,6 +147,10 @@ impl<A: Transport, B: Transport> Transport for Both<A, B> {
         self.ids.forget(connection);
     }
 
+    fn is_listener(&self) -> bool {
+        self.first.is_listener() && self.second.is_listener()
+    }
+
     fn is_lingering(&self) -> bool {
         self.first.is_lingering() || self.second.is_lingering()
     }

@@ -23,6 +23,9 @@ pub const MAX_CLOSE_TEXT_BYTES: usize = 127;
 /// only), `Connected`, messages, then `Closed`, in that order and each change once. After a local
 /// [`close`](Self::close) it reports nothing more. No method blocks, and neither does dropping it.
 pub trait Transport: Send {
+    /// Whether it listens, and so suits a host. If not, it has dialled one. The answer never changes.
+    fn is_listener(&self) -> bool;
+
     /// Takes in what has happened up to `now`. Follow it with [`next_event`](Self::next_event).
     fn poll(&mut self, now: Instant);
 
@@ -85,7 +88,7 @@ pub trait Transport: Send {
         Err(TransportError::Unsupported)
     }
 
-    /// The address on which this transport listens, if it has one. One that has dialled gives `None`.
+    /// The address on which this transport listens, if it has one.
     fn local_addr(&self) -> Option<SocketAddr> {
         None
     }
@@ -134,6 +137,10 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn close(&mut self, connection: ConnectionId, code: u16, text: &str, linger: bool) {
         (**self).close(connection, code, text, linger);
+    }
+
+    fn is_listener(&self) -> bool {
+        (**self).is_listener()
     }
 
     fn is_lingering(&self) -> bool {

@@ -92,6 +92,7 @@ macro_rules! forward {
 
 impl<T: Transport> Transport for Uncharged<T> {
     forward! {
+        fn is_listener(self: &Self) -> bool;
         fn poll(self: &mut Self, now: Instant);
         fn next_event(self: &mut Self) -> Option<TransportEvent<'_>>;
         fn accept(self: &mut Self, id: ConnectionId) -> Result<(), TransportError>;

@@ -169,6 +169,10 @@ impl Transport for Scrambled {
         self.inner.close(id, code, text, linger);
     }
 
+    fn is_listener(&self) -> bool {
+        self.inner.is_listener()
+    }
+
     fn is_lingering(&self) -> bool {
         self.inner.is_lingering()
     }

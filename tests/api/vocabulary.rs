@@ -16,7 +16,10 @@ implement!([Clone + Eq + Hash + Debug + Display + Send + Sync] GameId);
 implement!([Copy + Eq + Debug + Send + Sync] SeatToken);
 implement!([std::error::Error + Clone + PartialEq + Send + Sync + 'static] Error, ConfigError, Reason, SeatTokenError, StepError);
 
-fields!(ConfigError { setting: &'static str, value: u64, min: u64, max: u64 });
+variants!(ConfigError:
+    ConfigError::OutOfRange { setting: "", value: 0_u64, min: 0_u64, max: 0_u64, .. },
+    ConfigError::HostMustListen, ConfigError::ClientMustDial,
+);
 
 variants!(Reason:
     Reason::Left, Reason::Closed(_), Reason::Kicked(_), Reason::Full, Reason::WrongGame(_),

@@ -94,6 +94,10 @@ impl Transport for Rogue {
         self.inner.close(connection, code, text, linger);
     }
 
+    fn is_listener(&self) -> bool {
+        self.inner.is_listener()
+    }
+
     fn is_lingering(&self) -> bool {
         self.inner.is_lingering()
     }

@@ -3,8 +3,8 @@
 use tickwire::endpoint::{self, Endpoint, EndpointConfig};
 use tickwire::sim::Network;
 use tickwire::{
-    Activity, Error, Event, GameId, MatchConfig, PlayerId, Reason, Session, SessionConfig,
-    StartRule, State, Tick,
+    Activity, ConfigError, Error, Event, GameId, MatchConfig, PlayerId, Reason, Session,
+    SessionConfig, StartRule, State, Tick,
 };
 
 use crate::table::{Table, Workload, World, both_policies, game, link, named, saved, secs};
@@ -77,16 +77,14 @@ fn a_match_without_late_join_still_takes_spectators() {
 }
 
 #[test]
-fn joining_on_a_transport_that_listens_ends_and_says_so() {
+fn the_wrong_kind_of_transport_is_an_error() {
     let network = Network::new(1);
-    let mut session = Session::<World>::join(network.listen(), game()).unwrap();
-    session.poll(network.now());
-    assert!(session.next_step().is_none());
-    assert!(matches!(
-        std::iter::from_fn(|| session.next_event()).last(),
-        Some(Event::Ended(Reason::FailedToConnect(text))) if text.contains("listens")
-    ));
-    assert!(session.is_closed());
+    let listener = network.listen();
+    let dialler = network.connect(&listener, link(10));
+    let host = Session::<World>::host(dialler, game(), MatchConfig::new(2));
+    assert_eq!(host.err(), Some(ConfigError::HostMustListen.into()));
+    let guest = Session::<World>::join(listener, game());
+    assert_eq!(guest.err(), Some(ConfigError::ClientMustDial.into()));
 }
 
 #[test]

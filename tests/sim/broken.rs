@@ -12,6 +12,7 @@ use tickwire::transport::{
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Bug {
     AcceptsUnasked,
+    AlwaysListens,
     AnswersTheNewestClient,
     CorruptsLongMessages,
     DropsCloseText,
@@ -117,6 +118,10 @@ impl Transport for Broken {
             Some(Bug::NeverLingers) => self.inner.close(id, code, text, false),
             _ => self.inner.close(id, code, text, linger),
         }
+    }
+
+    fn is_listener(&self) -> bool {
+        self.inner.is_listener() || self.bug == Some(Bug::AlwaysListens)
     }
 
     fn is_lingering(&self) -> bool {

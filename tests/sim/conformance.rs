@@ -98,6 +98,7 @@ fn every_rule_catches_a_bug() {
     assert_eq!(rules_broken_by(None), []);
     for (bug, rule) in [
         (Bug::AcceptsUnasked, Rule::Handshake),
+        (Bug::AlwaysListens, Rule::Handshake),
         (Bug::DropsCloseText, Rule::Refusal),
         (Bug::CorruptsLongMessages, Rule::ReliableOrder),
         (Bug::RepeatsUnreliable, Rule::Unreliable),

@@ -231,6 +231,10 @@ impl Transport for Port {
         }
     }
 
+    fn is_listener(&self) -> bool {
+        self.node == HOST
+    }
+
     fn is_lingering(&self) -> bool {
         false
     }

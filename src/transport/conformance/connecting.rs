@@ -9,6 +9,13 @@ use crate::transport::contract::{
 const NOT_CONNECTED: Result<(), TransportError> = Err(TransportError::NotConnected);
 
 pub(super) fn handshake(rig: &mut Rig<'_>) -> Checked {
+    for (index, probe) in rig.probes.iter().enumerate() {
+        expect(
+            "is_listener",
+            probe.transport.is_listener(),
+            index == LISTENER,
+        )?;
+    }
     let knocking = rig.incoming()?;
     let early = rig.try_send(knocking, 0, Delivery::Reliable, b"early");
     expect("a send before accept", early, NOT_CONNECTED)?;
