@@ -118,6 +118,7 @@ fn messages_to_the_host() {
         (Upstream::SaveFailed(9), "06 09"),
         (Upstream::Chat("gg"), "07 026767"),
         (Upstream::GotEvidence, "08"),
+        (Upstream::GotGameSettings, "09"),
     ] {
         assert_eq!(
             written(|out| message.encode(out)),

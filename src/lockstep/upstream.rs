@@ -34,6 +34,7 @@ pub(crate) enum Upstream<'a> {
     SaveFailed(u64),
     Chat(&'a str),
     GotEvidence,
+    GotGameSettings,
 }
 
 /// The most that a [`Play`] takes besides its records.
@@ -54,6 +55,7 @@ impl<'a> Upstream<'a> {
             Self::Ready(ready) => out.extend([1, ready.into()]),
             Self::Arrived => out.push(2),
             Self::GotEvidence => out.push(8),
+            Self::GotGameSettings => out.push(9),
             Self::Pause(paused) => out.extend([3, paused.into()]),
             Self::Checksum(tick, sum) => {
                 out.push(4);
@@ -90,6 +92,7 @@ impl<'a> Upstream<'a> {
             6 => Self::SaveFailed(read_number(reader)?),
             7 => Self::Chat(reader.text("a chat line's length", MAX_CHAT_BYTES)?),
             8 => Self::GotEvidence,
+            9 => Self::GotGameSettings,
             flags @ PLAY.. => Self::Play(Play::decode(flags, reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),

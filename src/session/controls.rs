@@ -35,6 +35,8 @@ impl<G: Game> Session<G> {
     }
 
     /// Sets this peer's ready flag in the lobby. It may be set before the host has answered.
+    ///
+    /// An [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged) clears it.
     pub fn set_ready(&mut self, ready: bool) {
         if let Source::Live(live) = &mut self.source {
             live.follower.set_ready(ready);
@@ -84,7 +86,9 @@ impl<G: Game> Session<G> {
     /// such as the map or the teams.
     ///
     /// Everyone gets [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged), and the match
-    /// starts with the last value. The others are sent up to four changes a second. Ready flags stay.
+    /// starts with the last value. A change clears every ready flag, even one that is on its way, so that
+    /// nobody is ready for settings that they have not seen. A peer on a slow link skips to the newest
+    /// value. An offline session's lobby ends at its first poll.
     pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
         hosting::set_game_settings(self.sequencer()?, bytes.into())?;
         self.flush();
@@ -93,7 +97,7 @@ impl<G: Game> Session<G> {
 
     /// As the host: ends the lobby now, with whoever is in it.
     pub fn start(&mut self) -> Result<(), Error> {
-        self.sequencer().map(Sequencer::start)
+        hosting::in_lobby(self.sequencer()?).map(Sequencer::start)
     }
 
     /// As the host: ends the match for everyone before `tick` runs, or now if that has passed.

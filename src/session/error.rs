@@ -8,7 +8,7 @@ use crate::text::Escaped;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A setting is out of range.
+    /// A setting is out of range, or the transport is of the wrong kind.
     #[error(transparent)]
     Config(#[from] ConfigError),
     /// The operating system gave no random bytes for seat tokens and the seed.
@@ -49,7 +49,7 @@ pub enum Error {
     #[error("the host does not let this player pause or resume")]
     MayNotPause,
     /// There is no such player or peer, or it is the host itself.
-    #[error("there is nobody by that number to remove")]
+    #[error("that member has gone already, or is the host itself")]
     NoSuchMember,
     /// The session has not been admitted yet, is reconnecting or has ended.
     #[error("the session is not connected to a match")]

@@ -26,6 +26,7 @@ pub enum Event {
     /// Someone is gone for good.
     MemberLeft(Member, Reason),
     /// In the lobby, the host changed the [game's own settings](crate::MatchSettings::game_settings).
+    /// Nobody is ready any more, until they say so again.
     GameSettingsChanged,
     /// Ticks have begun to run here.
     Started,

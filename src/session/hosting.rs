@@ -42,11 +42,13 @@ pub(super) fn set_game_settings(sequencer: &mut Sequencer, bytes: Vec<u8>) -> Re
         bytes.len(),
         MAX_GAME_SETTINGS_BYTES,
     )?;
-    if !sequencer.is_in_lobby() {
-        return Err(Error::LobbyClosed);
-    }
-    sequencer.set_game_settings(bytes);
-    Ok(())
+    in_lobby(sequencer).map(|sequencer| sequencer.set_game_settings(bytes))
+}
+
+pub(super) fn in_lobby(sequencer: &mut Sequencer) -> Result<&mut Sequencer, Error> {
+    Some(sequencer)
+        .filter(|it| it.is_in_lobby())
+        .ok_or(Error::LobbyClosed)
 }
 
 pub(super) fn cargo(tag: u64) -> Result<Cargo, Reason> {

@@ -13,7 +13,7 @@ use super::live::next_event;
 use super::time::Clock;
 use crate::endpoint::{self, Endpoint, Messages};
 use crate::ids::Tick;
-use crate::lockstep::{MatchConfig, Member, Minutes, Sequencer};
+use crate::lockstep::{MatchConfig, MatchSettings, Member, Minutes, Sequencer};
 use crate::reason::Reason;
 use crate::transport::Transport;
 use crate::wait;
@@ -129,6 +129,11 @@ impl Relay {
         self.sequencer.members()
     }
 
+    /// The rules of the present lobby or match.
+    pub fn settings(&self) -> &MatchSettings {
+        self.sequencer.settings()
+    }
+
     /// The next tick to seal.
     pub fn tick(&self) -> Tick {
         self.sequencer.tick()
@@ -139,7 +144,9 @@ impl Relay {
         self.endpoint.messages()
     }
 
-    /// In the lobby: replaces the game's own settings, as [`Session::set_game_settings`] does. The next
+    /// In the lobby: replaces the game's own settings, as [`Session::set_game_settings`] does.
+    ///
+    /// They hold until a match has been played with them, even if the lobby empties meanwhile. The next
     /// match has those of the [`MatchConfig`] again.
     ///
     /// [`Session::set_game_settings`]: crate::Session::set_game_settings
@@ -148,8 +155,8 @@ impl Relay {
     }
 
     /// Ends the lobby now, with whoever is in it.
-    pub fn start(&mut self) {
-        self.sequencer.start();
+    pub fn start(&mut self) -> Result<(), Error> {
+        hosting::in_lobby(&mut self.sequencer).map(Sequencer::start)
     }
 
     /// Ends the present match for everyone before `tick` runs, or now if that has passed.

@@ -98,7 +98,8 @@ signatures! {
     Relay::next_event => fn(&mut Relay) -> Option<Event>;
     Relay::messages => fn(&mut Relay) -> &mut Messages;
     Relay::set_game_settings => fn(&mut Relay, &'static [u8]) -> Done;
-    Relay::start => fn(&mut Relay);
+    Relay::start => fn(&mut Relay) -> Done;
+    Relay::settings => fn(&Relay) -> &MatchSettings;
     Relay::kick => fn(&mut Relay, &Member, &str) -> Done;
     Relay::record => fn(&mut Relay, std::fs::File) -> Done;
     Relay::close => fn(&mut Relay, &str);

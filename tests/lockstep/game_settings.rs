@@ -1,7 +1,7 @@
 //! The host changes the game's own settings in the lobby.
 
 use tickwire::sim::Link;
-use tickwire::{Error, Event, MatchConfig, StartRule, Tick};
+use tickwire::{Error, Event, MatchConfig, Member, StartRule, State, Tick};
 
 use crate::table::{
     Peer, Table, Workload, World, both_policies, link, named, replayed, saved, secs,
@@ -66,20 +66,53 @@ fn everyone_plays_and_records_the_last_change_before_the_start() {
 }
 
 #[test]
-fn a_change_on_every_frame_does_not_flood_the_others() {
+fn a_change_on_every_frame_does_not_queue_up_on_a_slow_link() {
     let mut table = Table::host(2, named("Ana"), manual(MatchConfig::new(2)), Workload::Idle);
-    table.join(named("Bo"), link(10));
+    table.join(named("Bo"), link(10).with_rate_limit(60_000, secs(0.1)));
     table.run(1.0);
-    for frame in 0..=239 {
+    for frame in 0..600_u32 {
+        let bytes = vec![frame as u8; 64 << 10];
         table.peers[0]
             .session
-            .set_game_settings(vec![frame; 64 << 10])
+            .set_game_settings(&bytes[..])
             .unwrap();
+        assert_eq!(map(&table.peers[0]), bytes);
         table.run(1.0 / 60.0);
     }
-    table.run(2.0);
-    assert_eq!(map(&table.peers[1]), [239; 64 << 10]);
-    assert!((14..=17).contains(&changes(&table.peers[1])));
+    table.peers[0].session.start().unwrap();
+    // Two values take 2.2 s on this link.
+    table.run_until(4.0, |table| table.peers[1].tick() > 0);
+    assert_eq!(map(&table.peers[1]), map(&table.peers[0]));
+}
+
+#[test]
+fn nobody_is_ready_for_settings_that_they_have_not_seen() {
+    // The guest's flag has arrived, is on its way, or is set while the change is.
+    for ready_after in [-1.0_f64, -0.02, 0.02] {
+        let rules = MatchConfig::new(2).with_start_rule(StartRule::WhenReady);
+        let mut table = Table::host(5, named("Ana"), rules, Workload::Idle);
+        table.join(named("Bo"), link(60));
+        table.run(1.0);
+        table.peers[1].session.set_ready(ready_after < 0.0);
+        table.run((-ready_after).max(0.0));
+        for map in [b"delta", b"dunes"] {
+            table.peers[0].session.set_game_settings(*map).unwrap();
+            assert_eq!(self::map(&table.peers[0]), map);
+        }
+        table.peers[0].session.set_ready(true);
+        table.run(ready_after.max(0.0));
+        table.peers[1].session.set_ready(true);
+        table.run(2.0);
+        for peer in &table.peers {
+            let ready = Vec::from_iter(peer.session.members().iter().map(Member::is_ready));
+            assert_eq!(
+                (peer.session.state(), ready),
+                (State::Lobby, vec![true, false])
+            );
+        }
+        table.peers[1].session.set_ready(true);
+        table.run_until(2.0, |table| table.peers[1].tick() > 0);
+    }
 }
 
 #[test]
@@ -102,6 +135,7 @@ fn a_refused_or_equal_value_changes_nothing() {
     ));
     host.session.start().unwrap();
     assert_eq!(host.session.set_game_settings([]), Err(Error::LobbyClosed));
+    assert_eq!(host.session.start(), Err(Error::LobbyClosed));
     table.run(1.0);
     for peer in &table.peers {
         assert_eq!((map(peer), changes(peer)), (&b"desert"[..], 0));
@@ -121,6 +155,9 @@ fn a_relays_change_holds_for_one_match() {
         .set_game_settings(*b"delta")
         .unwrap();
     table.seat(&[link(10)]);
+    let relay = table.relay.as_mut().unwrap();
+    assert_eq!(relay.settings().game_settings(), b"delta");
+    assert_eq!(relay.start(), Err(Error::LobbyClosed));
     table.finish_in_sync(0..2);
     table.join(named("Cy"), link(10));
     table.run(1.0);

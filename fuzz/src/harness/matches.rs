@@ -178,9 +178,9 @@ impl Match {
             match self.others[0].session.state() {
                 State::Paused => self.others[0].session.set_paused(false).unwrap(),
                 State::Lobby if self.relay.is_some() => {
-                    self.relay.iter_mut().for_each(Relay::start)
+                    self.relay.iter_mut().for_each(|relay| _ = relay.start())
                 }
-                State::Lobby => self.others[0].session.start().unwrap(),
+                State::Lobby => _ = self.others[0].session.start(),
                 state => assert!(
                     polls < 200,
                     "the match is stuck: {state:?} {:?}",

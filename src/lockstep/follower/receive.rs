@@ -88,10 +88,9 @@ impl Follower {
         let seating = self.seating.as_mut();
         let seating = seating.filter(|it| matches!(it.footing, Footing::Lobby));
         let settings = &mut seating.ok_or(OUT_OF_TURN)?.runner.settings;
-        if settings.game != bytes {
-            settings.game = bytes.to_vec();
-            self.notices.push(Notice::GameSettingsChanged);
-        }
+        (settings.game, self.ready) = (bytes.to_vec(), false);
+        self.notices.push(Notice::GameSettingsChanged);
+        self.tell(&Upstream::GotGameSettings);
         Ok(())
     }
 

@@ -113,8 +113,8 @@ impl Sequencer {
     /// Ends the lobby.
     pub(crate) fn start(&mut self) {
         if self.phase == Phase::Lobby {
-            self.send_game_settings();
             self.phase = Phase::Loading;
+            self.send_game_settings();
             for index in 0..self.seats.len() {
                 self.sync(index, None, index < self.settings.max_players);
             }

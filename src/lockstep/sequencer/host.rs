@@ -48,8 +48,6 @@ pub(crate) struct Sequencer {
     pub(super) by_peer: IdMap<PeerId, SeatIndex>,
     pub(super) roster_changed: bool,
     pub(super) roster_sent: Nanos,
-    pub(super) game_settings_changed: bool,
-    pub(super) game_settings_sent: Nanos,
     pub(super) status_sent: Nanos,
     /// The seat with which the next status datagram starts.
     pub(super) status_seat: SeatIndex,
@@ -92,8 +90,6 @@ impl Sequencer {
             by_peer: IdMap::default(),
             roster_changed: false,
             roster_sent: Nanos::MIN / 2,
-            game_settings_changed: false,
-            game_settings_sent: Nanos::MIN / 2,
             status_sent: 0,
             status_seat: 0,
             health_turn: 0,
@@ -180,17 +176,6 @@ impl Sequencer {
                 ..seat.member(index, &self.settings)
             }
         })
-    }
-
-    /// For the lobby only. The host's own player learns of it at once, and the others with the news.
-    pub(crate) fn set_game_settings(&mut self, bytes: Vec<u8>) {
-        if self.settings.game == bytes {
-            return;
-        }
-        if self.seat(0).is_some_and(Seat::is_local) {
-            self.tell(PeerId::HOST, &Downstream::GameSettings(&bytes));
-        }
-        (self.settings.game, self.game_settings_changed) = (bytes, true);
     }
 
     /// Ends the match, with a last check, once `tick` ticks have run. The earliest end wins.

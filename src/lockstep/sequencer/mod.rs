@@ -4,6 +4,7 @@ mod admission;
 mod history;
 mod host;
 mod inquiry;
+mod lobby;
 mod poll;
 mod receive;
 mod referee;

@@ -62,6 +62,7 @@ impl Sequencer {
         match self.phase {
             Phase::Lobby | Phase::Loading if ends_now => self.close(Reason::Finished),
             Phase::Lobby if self.is_ready_to_start() => self.start(),
+            Phase::Lobby => self.send_game_settings(),
             Phase::Loading
                 if self
                     .links()

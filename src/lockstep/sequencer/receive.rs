@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::host::{Phase, Sequencer};
+use super::host::Sequencer;
 use super::seat::Stage;
 use crate::ids::{PeerId, PlayerId};
 use crate::lockstep::clock::{MILLISECOND, Nanos};
@@ -61,11 +61,8 @@ impl Sequencer {
                 .link_mut(index)
                 .into_iter()
                 .for_each(|link| link.evidence_until = None),
-            Upstream::Ready(ready) => {
-                if let (Some(seat), Phase::Lobby) = (&mut self.seats[index], self.phase) {
-                    (seat.ready, seat.changed, self.roster_changed) = (ready, true, true);
-                }
-            }
+            Upstream::Ready(ready) => self.set_ready(index, ready),
+            Upstream::GotGameSettings => self.got_game_settings(index),
             Upstream::Arrived => self.arrived(index),
             Upstream::Pause(paused) => {
                 let is_player = index < self.settings.max_players;

@@ -61,6 +61,9 @@ pub(super) struct Link {
     pub(super) health: LinkHealth,
     pub(super) loss: LossMeter,
     pub(super) chat: RateLimit,
+    /// The game's settings have changed since it was last sent them.
+    pub(super) lacks_settings: bool,
+    pub(super) owes_settings_answer: bool,
     /// It was sent a snapshot, and has yet to say that it has caught up from there.
     pub(super) has_snapshot: bool,
     pub(super) failed_to_save: bool,
@@ -85,6 +88,8 @@ impl Link {
             health: LinkHealth::default(),
             loss: LossMeter::default(),
             chat: RateLimit::default(),
+            lacks_settings: false,
+            owes_settings_answer: false,
             has_snapshot: false,
             failed_to_save: false,
             evidence_until: None,

@@ -14,8 +14,6 @@ const ROOM: usize = DATAGRAM_BYTES - FRAMES_OVERHEAD_BYTES;
 const CHOKED_BYTES: usize = 4 * DATAGRAM_BYTES;
 /// Roster changes are gathered this long, so that nobody can flood the rest with them.
 const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
-/// Likewise for the game's settings, which a slider in the lobby may change on every frame.
-const GAME_SETTINGS_INTERVAL: Nanos = 250 * MILLISECOND;
 const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
 /// The rows in one status datagram. A larger match's figures come in turns.
 const STATUS_BYTES: usize = DATAGRAM_BYTES - 50;
@@ -81,17 +79,7 @@ impl Sequencer {
         self.tell_all(&Downstream::Roster(members));
     }
 
-    pub(super) fn send_game_settings(&mut self) {
-        if std::mem::take(&mut self.game_settings_changed) {
-            self.game_settings_sent = self.now;
-            self.tell_all(&Downstream::GameSettings(&self.settings.game.clone()));
-        }
-    }
-
     pub(super) fn send_news(&mut self) {
-        if self.now - self.game_settings_sent >= GAME_SETTINGS_INTERVAL {
-            self.send_game_settings();
-        }
         if self.now - self.roster_sent >= ROSTER_INTERVAL {
             self.send_roster();
         }

@@ -76,11 +76,16 @@ impl Host<'_> {
         }
     }
 
+    /// Ends the lobby, if it is still open.
     pub fn start(self) {
-        match self {
-            Self::Player(session) => session.start().unwrap(),
+        let started = match self {
+            Self::Player(session) => session.start(),
             Self::Relay(relay) => relay.start(),
-        }
+        };
+        assert!(matches!(
+            started,
+            Ok(()) | Err(tickwire::Error::LobbyClosed)
+        ));
     }
 
     /// Returns whether the member was there to be kicked.
