@@ -9,6 +9,7 @@ mod meter;
 mod net;
 mod news;
 mod outcome;
+mod recording;
 mod seat;
 mod visit;
 mod window;

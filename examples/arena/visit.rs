@@ -1,7 +1,7 @@
 //! One visit to a match, with or without a window: its files, its bot, and when it is over.
 
 use std::error::Error;
-use std::fs::{self, File};
+use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -14,6 +14,7 @@ use crate::dial::{self, steam::Lobby};
 use crate::meter::Meter;
 use crate::net::{self, Net};
 use crate::outcome::{Outcome, say};
+use crate::recording::Recording;
 use crate::world::{self, Order, Pad, Rng, World};
 use crate::{news, seat};
 
@@ -69,7 +70,7 @@ impl Visit {
             match mode {
                 // Reading it all first makes it harmless to name the same file twice.
                 Mode::Replay { file } => fs::write(path, fs::read(file)?).map_err(explain)?,
-                _ => session.record(File::create(path).map_err(explain)?)?,
+                _ => session.record(Recording::open(path).map_err(explain)?)?,
             }
         }
         if let Some(addr) = addr {

@@ -69,3 +69,17 @@ fn of_a_killed_player_play_to_within_two_seconds() {
     fs::write(&cut, "not a replay at all, but long enough for one").unwrap();
     replay(&cut, "").assert_closed_by("replay");
 }
+
+#[test]
+fn a_file_is_replaced_only_by_a_match_that_starts_and_by_one_game_at_a_time() {
+    let dir = tempfile::tempdir().unwrap();
+    let (file, old) = (dir.path().join("match"), vec![7; 100_000]);
+    fs::write(&file, &old).unwrap();
+    let (host, addr) = host("--players 2 --ticks 30 --record", &[text(&file)]);
+    finish(join(addr, "--record", &[text(&file)])).assert_closed_by("another game is recording");
+    assert!(fs::read(&file).unwrap() == old);
+
+    let guest = join(addr, "", &[]);
+    assert_in_sync(&[finish(host), finish(guest), replay(&file, "")], 30);
+    assert!(fs::read(&file).unwrap().len() < old.len());
+}

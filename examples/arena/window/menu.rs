@@ -1,15 +1,17 @@
 //! The first screen: host, join, or watch a replay.
 
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
 use macroquad::prelude::*;
 
 use super::lan::LanList;
 use super::play::Play;
 use super::{field, ui};
 use crate::cli::{Hosting, Mode, Options, Policy};
+use crate::recording::Recording;
 use crate::world::World;
 
-/// Where a match that begins in the menu is recorded, unless `--record` says otherwise.
-const LAST_MATCH: &str = "last-match.twreplay";
 const LEFT: f32 = 380.0;
 const WIDTH: f32 = 520.0;
 const LABELS: [&str; 4] = ["Your name", "Host on", "Join", "Replay"];
@@ -28,9 +30,26 @@ fn row(index: usize) -> f32 {
     182.0 + index as f32 * 70.0
 }
 
+/// Where a match that begins in the menu is recorded, unless `--record` says otherwise.
+fn last_match(number: u32) -> PathBuf {
+    match number {
+        1 => "last-match.twreplay".into(),
+        _ => format!("last-match-{number}.twreplay").into(),
+    }
+}
+
+/// Several windows may play from one folder, and each needs a file of its own.
+fn free_recording() -> PathBuf {
+    let is_busy = |path: &PathBuf| {
+        Recording::open(path).is_err_and(|it| it.kind() == ErrorKind::ResourceBusy)
+    };
+    let free = (1..=1024).map(last_match).find(|path| !is_busy(path));
+    free.unwrap_or_else(|| last_match(1))
+}
+
 impl Menu {
-    pub fn new(mut options: Options) -> Self {
-        let recording = options.record.get_or_insert_with(|| LAST_MATCH.into());
+    pub fn new(options: Options) -> Self {
+        let recording = options.record.clone().unwrap_or_else(|| last_match(1));
         let recording = recording.display().to_string();
         Self {
             values: [&options.name, "0.0.0.0:7777", "localhost:7777", &recording].map(Into::into),
@@ -112,6 +131,9 @@ impl Menu {
         options.name = self.values[0].clone();
         if let Mode::Replay { .. } = mode {
             (options.record, options.corrupt_at) = (None, None);
+        } else {
+            let recording = options.record.get_or_insert_with(free_recording);
+            self.values[3] = recording.display().to_string();
         }
         let play = Play::begin(mode, &options);
         self.error = play.as_ref().err().cloned().unwrap_or_default();

@@ -177,7 +177,9 @@ impl Play {
         let session = &self.visit.net.session;
         let is_replay = session.role() == Role::Replay;
         if let Some(outcome) = &self.outcome {
-            return panels::ended(outcome, is_replay, self.recording.is_some());
+            // If no tick ran, the file still holds an earlier match.
+            let has_replay = self.recording.is_some() && session.tick().get() > 0;
+            return panels::ended(outcome, is_replay, has_replay);
         }
         match session.state() {
             _ if self.asks_to_leave => panels::leaving(session.role()),
