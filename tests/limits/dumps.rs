@@ -41,6 +41,30 @@ fn nesting_is_refused_at_its_limit_without_using_up_the_stack() {
     }
 }
 
+/// Half of a Rust thread's stack, and all that a main thread has on Windows.
+#[test]
+fn the_deepest_dumps_are_compared_and_shown_in_1_mib_of_stack() {
+    const SOME: u8 = 19;
+    const VARIANT: u8 = 24;
+    for (tag, before) in [
+        (SEQUENCE, &[][..]),
+        (STRUCT, &[0]),
+        (MAP, &[UNIT]),
+        (SOME, &[]),
+        (VARIANT, &[0, 0]),
+    ] {
+        let dump = |leaf| craft::dump(&["a"], &nested(tag, 257, before, &[leaf]));
+        let file = craft::report_of([&dump(FALSE), &dump(TRUE)]);
+        let show = move || {
+            let report = Report::read(&file[..]).unwrap();
+            assert_eq!(report.diff().unwrap().differences().len(), 1);
+            assert!(report.to_string().contains(" vs ") && report.to_html().contains("state"));
+        };
+        let thread = std::thread::Builder::new().stack_size(MIB);
+        thread.spawn(show).unwrap().join().unwrap();
+    }
+}
+
 #[test]
 fn a_count_past_its_limit_is_refused() {
     for (counts, words) in [
@@ -85,7 +109,7 @@ fn a_map_of_countless_tiny_entries_is_compared_without_an_index() {
 /// Pairing the entries of a key that repeats takes a pass over their values, at every level.
 #[test]
 fn nested_maps_with_repeated_keys_are_matched_by_value_only_within_a_budget() {
-    let bulk = blob(&[TEXT.into()], &vec![b'a'; MIB]);
+    let bulk = blob(&[TEXT.into()], &vec![b'a'; 4 * MIB]);
     let [left, right] = [[FALSE, TRUE], [TRUE, FALSE]].map(|[first, second]| {
         let swapped = [&[UNIT, first, UNIT, second, UNIT][..], &bulk].concat();
         blob(&[MAP.into()], &swapped)
@@ -101,7 +125,7 @@ fn nested_maps_with_repeated_keys_are_matched_by_value_only_within_a_budget() {
     };
     assert_eq!(differences(2), 0);
     assert_eq!(
-        differences(250),
+        differences(62),
         1,
         "past the budget, entries pair up in order"
     );

@@ -15,6 +15,8 @@ const MAX_CONTEXT_ROWS: usize = 30_000;
 const MAX_ROWS: usize = 100_000;
 /// A longer path loses its middle.
 const MAX_PATH_BYTES: usize = 1024;
+/// Each step takes several KiB of stack, so a dump's full depth would overflow a thread's.
+const MAX_PATH_STEPS: usize = 64;
 
 /// Finds the places where two states differ.
 ///
@@ -127,6 +129,7 @@ impl<'a> Walk<'a, '_> {
                 if left.kind == right.kind =>
             {
                 match left.kind {
+                    _ if self.path.len() >= MAX_PATH_STEPS => self.wholes(pair.label, left, right),
                     Kind::Some | Kind::Variant { .. } => self.wrappers(pair.label, left, right),
                     _ => self.containers(pair.label, left, right),
                 }
@@ -142,8 +145,7 @@ impl<'a> Walk<'a, '_> {
     fn wrappers(&mut self, label: Label<'a>, ours: Container<'a>, theirs: Container<'a>) -> bool {
         let [left, right] = [ours, theirs].map(|mut wrapper| wrapper.next().map(|item| item.value));
         if left.is_none() || right.is_none() {
-            let whole = !ours.truncated && !theirs.truncated;
-            return whole && self.leaves(label, Value::Container(ours), Value::Container(theirs));
+            return self.wholes(label, ours, theirs);
         }
         let Kind::Variant { name, .. } = ours.kind else {
             return self.compare(Pair { label, left, right });
@@ -172,14 +174,19 @@ impl<'a> Walk<'a, '_> {
             && self.differs(label, || contrast(left, right).map(Some))
     }
 
+    /// Compares two containers without going into them, unless one lacks its end.
+    fn wholes(&mut self, label: Label<'a>, left: Container<'a>, right: Container<'a>) -> bool {
+        let whole = !left.truncated && !right.truncated;
+        whole && self.leaves(label, Value::Container(left), Value::Container(right))
+    }
+
     fn containers(&mut self, label: Label<'a>, left: Container<'a>, right: Container<'a>) -> bool {
         if self.inside(label, |walk| walk.items(left, right)) {
             return true;
         }
         // The order of a struct's fields counts in the checksum.
-        let whole = !left.truncated && !right.truncated;
-        let reordered = whole && left.kind == Kind::Struct && !pairs::same_fields(left, right);
-        reordered && self.leaves(label, Value::Container(left), Value::Container(right))
+        let reordered = left.kind == Kind::Struct && !pairs::same_fields(left, right);
+        reordered && self.wholes(label, left, right)
     }
 
     fn items(&mut self, left: Container<'a>, right: Container<'a>) -> bool {

@@ -1,4 +1,7 @@
 //! Reads the values of a dump where they lie, so that a parsed dump takes no more memory than its bytes.
+//!
+//! Reading is inlined for speed, but not in a debug build, where it would take 9 KiB of stack at each
+//! level of nesting.
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -64,7 +67,7 @@ fn read_u32(reader: &mut Reader<'_>) -> Result<u32, Malformed> {
 
 impl<'a> Value<'a> {
     /// Reads a value, but nothing inside a container.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn read(reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
         Ok(match reader.u8()? {
             tag::UNIT => Self::Unit,
@@ -144,7 +147,7 @@ fn mix(first: u64, second: u64) -> u64 {
 }
 
 impl<'a> Container<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(tag: u8, reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
         let mut body = Reader::new(reader.blob("a container's length", MAX_DUMP_BYTES)?);
         let kind = match tag & !tag::TRUNCATED {
@@ -168,7 +171,7 @@ impl<'a> Container<'a> {
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_item(&mut self) -> Result<Option<Item<'a>>, Malformed> {
         if self.body.is_empty() {
             return Ok(None);
@@ -231,7 +234,7 @@ impl Item<'_> {
 impl<'a> Iterator for Container<'a> {
     type Item = Item<'a>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self) -> Option<Item<'a>> {
         self.read_item().ok()?
     }
