@@ -57,7 +57,11 @@ fn the_deepest_dumps_are_compared_and_shown_in_1_mib_of_stack() {
         let file = craft::report_of([&dump(FALSE), &dump(TRUE)]);
         let show = move || {
             let report = Report::read(&file[..]).unwrap();
-            assert_eq!(report.diff().unwrap().differences().len(), 1);
+            let diff = report.diff().unwrap();
+            let [difference] = diff.differences() else {
+                panic!("{diff}")
+            };
+            assert_ne!(difference.left(), difference.right());
             assert!(report.to_string().contains(" vs ") && report.to_html().contains("state"));
         };
         let thread = std::thread::Builder::new().stack_size(MIB);

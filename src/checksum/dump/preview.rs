@@ -96,6 +96,8 @@ pub(crate) fn contrast(left: Value<'_>, right: Value<'_>) -> [String; 2] {
             let start = left.floor_char_boundary(common.saturating_sub(LEAD_IN_BYTES));
             [left, right].map(|text| format!("…{}", preview(Value::Text(&text[start..]))))
         }
+        _ if detail(left) == detail(right) => [left, right]
+            .map(|value| format!("{} [hash {:016x}]", preview(value), value.fingerprint())),
         _ => [left, right].map(|value| format!("{} [{}]", preview(value), detail(value))),
     }
 }
