@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -69,7 +70,11 @@ impl Visit {
             let explain = |error| format!("can't record to {path:?}: {error}");
             match mode {
                 // Reading it all first makes it harmless to name the same file twice.
-                Mode::Replay { file } => fs::write(path, fs::read(file)?).map_err(explain)?,
+                Mode::Replay { file } => {
+                    let bytes = fs::read(file)?;
+                    let copied = Recording::open(path).and_then(|mut copy| copy.write_all(&bytes));
+                    copied.map_err(explain)?;
+                }
                 _ => session.record(Recording::open(path).map_err(explain)?)?,
             }
         }

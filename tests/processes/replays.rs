@@ -81,5 +81,17 @@ fn a_file_is_replaced_only_by_a_match_that_starts_and_by_one_game_at_a_time() {
 
     let guest = join(addr, "", &[]);
     assert_in_sync(&[finish(host), finish(guest), replay(&file, "")], 30);
-    assert!(fs::read(&file).unwrap().len() < old.len());
+    let played = fs::read(&file).unwrap();
+    assert!(played.len() < old.len());
+
+    let copy = dir.path().join("copy");
+    fs::write(&copy, &old).unwrap();
+    let recording = fs::File::open(&copy).unwrap();
+    recording.lock().unwrap();
+    let options = format!("--record {}", text(&copy));
+    replay(&file, &options).assert_closed_by("another game is recording");
+    assert!(fs::read(&copy).unwrap() == old);
+    drop(recording);
+    assert_in_sync(&[replay(&file, &options)], 30);
+    assert!(fs::read(&copy).unwrap() == played);
 }
