@@ -86,6 +86,8 @@ pub enum Event {
     /// The match is over for this peer. A relay goes on to the next.
     Ended(Reason),
     /// A message, a transfer or a join request, from the [`messages`](crate::Session::messages) beside the match.
+    ///
+    /// Connections that open and close are told here too. A game that sends no messages can ignore those.
     Endpoint(endpoint::Event),
 }
 

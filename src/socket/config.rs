@@ -61,7 +61,8 @@ impl SocketConfig {
         self
     }
 
-    /// How long a reply may be overdue before the connection ends, or `None` for ever. Default 10 s.
+    /// How long a reply may be overdue before the connection ends: at least 1 ms, or `None` for ever.
+    /// Default 10 s.
     ///
     /// On an idle connection it takes up to 10 s more until a reply is due. An endpoint switches this
     /// timer off and keeps an exact one.
