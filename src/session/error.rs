@@ -57,6 +57,9 @@ pub enum Error {
     /// The match has started or ended.
     #[error("that can be done only in the lobby, before the match starts")]
     LobbyClosed,
+    /// A relay's lobby has no player in it.
+    #[error("a match can't start without a player")]
+    NoPlayers,
     /// The call is for replays only.
     #[error("only a replay can do that")]
     NotAReplay,

@@ -154,9 +154,14 @@ impl Relay {
         hosting::set_game_settings(&mut self.sequencer, bytes.into())
     }
 
-    /// Ends the lobby now, with whoever is in it.
+    /// Ends the lobby now, with whoever is in it. It needs one player.
     pub fn start(&mut self) -> Result<(), Error> {
-        hosting::in_lobby(&mut self.sequencer).map(Sequencer::start)
+        let lobby = hosting::in_lobby(&mut self.sequencer)?;
+        if lobby.player_count() == 0 {
+            return Err(Error::NoPlayers);
+        }
+        lobby.start();
+        Ok(())
     }
 
     /// Ends the present match for everyone before `tick` runs, or now if that has passed.

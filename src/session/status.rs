@@ -70,6 +70,12 @@ impl<G: Game> Session<G> {
         }
     }
 
+    /// This peer's own [ready flag](Self::set_ready), which [`members`](Self::members) shows a round
+    /// trip later.
+    pub fn is_ready(&self) -> bool {
+        matches!(&self.source, Source::Live(live) if live.follower.is_ready())
+    }
+
     /// The next tick to run here, which is how many have run if the match began at tick 0.
     pub fn tick(&self) -> Tick {
         self.runner().map_or(Tick(0), Runner::tick)

@@ -55,6 +55,7 @@ signatures! {
     Play::seek => fn(&mut Play, Tick) -> Done;
     Play::role => fn(&Play) -> Role;
     Play::state => fn(&Play) -> State;
+    Play::is_ready => fn(&Play) -> bool;
     Play::tick => fn(&Play) -> Tick;
     Play::tick_fraction => fn(&Play) -> f32;
     Play::settings => fn(&Play) -> Option<&MatchSettings>;

@@ -33,7 +33,7 @@ variants!(Reason:
 variants!(Error:
     Error::Config(_), Error::NoRandomness(_), Error::TooLarge { what: _, len: _, limit: _ },
     Error::Encode(_), Error::Decode(_), Error::TooManyCommands, Error::TooMuchChat, Error::NotAPlayer,
-    Error::NotTheHost, Error::HostCannotSpectate, Error::MayNotPause, Error::NoSuchMember,
+    Error::NotTheHost, Error::HostCannotSpectate, Error::MayNotPause, Error::NoSuchMember, Error::NoPlayers,
     Error::NotConnected, Error::LobbyClosed, Error::NotAReplay, Error::InvalidSpeed, Error::AlreadyRecording,
     Error::Record(_), Error::Replay(_),
 );

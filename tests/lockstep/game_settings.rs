@@ -23,6 +23,10 @@ fn changes(peer: &Peer) -> usize {
         .count()
 }
 
+fn flags(peer: &Peer) -> Vec<bool> {
+    Vec::from_iter(peer.session.members().iter().map(Member::is_ready))
+}
+
 #[test]
 fn everyone_plays_and_records_the_last_change_before_the_start() {
     let from_a_save =
@@ -104,15 +108,44 @@ fn nobody_is_ready_for_settings_that_they_have_not_seen() {
         table.peers[1].session.set_ready(true);
         table.run(2.0);
         for peer in &table.peers {
-            let ready = Vec::from_iter(peer.session.members().iter().map(Member::is_ready));
             assert_eq!(
-                (peer.session.state(), ready),
+                (peer.session.state(), flags(peer)),
                 (State::Lobby, vec![true, false])
             );
         }
         table.peers[1].session.set_ready(true);
         table.run_until(2.0, |table| table.peers[1].tick() > 0);
     }
+}
+
+#[test]
+fn members_shows_nobody_ready_from_the_moment_of_a_change() {
+    let mut table = Table::host(6, named("Ana"), manual(MatchConfig::new(2)), Workload::Idle);
+    table.join(named("Bo"), link(10));
+    for peer in &mut table.peers {
+        peer.session.set_ready(true);
+        assert!(peer.session.is_ready());
+    }
+    table.run_until(2.0, |table| flags(&table.peers[0]) == [true, true]);
+    table.peers[0].session.set_game_settings(*b"delta").unwrap();
+    assert_eq!(flags(&table.peers[0]), [false, false]);
+    table.run_until(1.0, |table| changes(&table.peers[1]) == 1);
+    assert_eq!(flags(&table.peers[1]), [false, false]);
+    assert!(table.peers.iter().all(|peer| !peer.session.is_ready()));
+}
+
+#[test]
+fn a_peer_that_gets_a_change_late_still_sees_who_is_ready_for_it() {
+    let mut table = Table::host(7, named("Ana"), manual(MatchConfig::new(2)), Workload::Idle);
+    table.join(named("Bo"), link(200));
+    table.run(3.0);
+    for map in [b"delta", b"dunes"] {
+        table.peers[0].session.set_game_settings(*map).unwrap();
+    }
+    table.peers[0].session.set_ready(true);
+    table.run(2.0);
+    assert_eq!(changes(&table.peers[1]), 2);
+    assert_eq!(flags(&table.peers[1]), [true, false]);
 }
 
 #[test]
@@ -163,4 +196,23 @@ fn a_relays_change_holds_for_one_match() {
     table.run(1.0);
     let maps = Vec::from_iter(table.peers.iter().map(map));
     assert_eq!(maps, [&b"delta"[..], b"delta", b"desert"]);
+}
+
+#[test]
+fn a_relay_refuses_to_start_an_empty_lobby_and_keeps_its_settings() {
+    let mut table = Table::relay(
+        8,
+        named("relay"),
+        manual(MatchConfig::new(2)),
+        Workload::Idle,
+    );
+    let relay = table.relay.as_mut().unwrap();
+    relay.set_game_settings(*b"delta").unwrap();
+    assert_eq!(relay.start(), Err(Error::NoPlayers));
+    table.run(1.0);
+    table.join(named("Ana"), link(10));
+    table.run(1.0);
+    assert_eq!(map(&table.peers[0]), b"delta");
+    assert_eq!(table.relay.as_mut().unwrap().start(), Ok(()));
+    table.run_until(2.0, |table| table.peers[0].tick() > 0);
 }

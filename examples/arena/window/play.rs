@@ -30,7 +30,6 @@ pub struct Play {
     overlay: Overlay,
     /// The chat line being typed.
     draft: Option<String>,
-    is_ready: bool,
     asks_to_leave: bool,
     /// The squad that the next click sends.
     squad: usize,
@@ -48,7 +47,6 @@ impl Play {
             },
             overlay: Overlay::default(),
             draft: None,
-            is_ready: options.bot,
             asks_to_leave: false,
             squad: 0,
             replay_speed: 1.0,
@@ -183,7 +181,7 @@ impl Play {
         }
         match session.state() {
             _ if self.asks_to_leave => panels::leaving(session.role()),
-            State::Lobby => panels::lobby(&self.visit, self.is_ready),
+            State::Lobby => panels::lobby(&self.visit, session.is_ready()),
             State::Paused => {
                 ui::dialog("Paused", vec2(220.0, 84.0));
                 None
@@ -205,10 +203,7 @@ impl Play {
             panels::LEAVE => self.outcome = Some(self.visit.quit()),
             panels::END => result = session.end_at(session.tick()),
             panels::START => result = session.start(),
-            panels::READY | panels::NOT_READY => {
-                self.is_ready = !self.is_ready;
-                session.set_ready(self.is_ready);
-            }
+            panels::READY | panels::NOT_READY => session.set_ready(!session.is_ready()),
             _ => {}
         }
         self.report(result, now);

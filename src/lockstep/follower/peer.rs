@@ -319,6 +319,10 @@ impl Follower {
         self.uplink.pending_commands()
     }
 
+    pub(crate) fn is_ready(&self) -> bool {
+        self.ready
+    }
+
     pub(crate) fn set_ready(&mut self, ready: bool) {
         if std::mem::replace(&mut self.ready, ready) != ready {
             self.tell(&Upstream::Ready(ready));

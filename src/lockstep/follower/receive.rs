@@ -89,6 +89,7 @@ impl Follower {
         let seating = seating.filter(|it| matches!(it.footing, Footing::Lobby));
         let settings = &mut seating.ok_or(OUT_OF_TURN)?.runner.settings;
         (settings.game, self.ready) = (bytes.to_vec(), false);
+        self.roster.clear_ready_flags();
         self.notices.push(Notice::GameSettingsChanged);
         self.tell(&Upstream::GotGameSettings);
         Ok(())

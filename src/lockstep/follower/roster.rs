@@ -26,6 +26,12 @@ impl Roster {
         self.0.clear();
     }
 
+    pub(super) fn clear_ready_flags(&mut self) {
+        for member in &mut self.0 {
+            member.ready = false;
+        }
+    }
+
     /// The first list after a welcome tells who was there before us, which is no news.
     pub(super) fn update(&mut self, members: Vec<Member>, notices: &mut Notices) {
         let is_news = !self.0.is_empty();

@@ -64,5 +64,11 @@ impl Sequencer {
                 self.outbox.push(link.peer, output);
             }
         }
+        // A peer clears every flag on a change, also those set since, if it gets the change late.
+        if encoded.is_some() {
+            for seat in self.seats.iter_mut().flatten().filter(|seat| seat.ready) {
+                (seat.changed, self.roster_changed) = (true, true);
+            }
+        }
     }
 }

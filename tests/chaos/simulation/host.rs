@@ -76,7 +76,7 @@ impl Host<'_> {
         }
     }
 
-    /// Ends the lobby, if it is still open.
+    /// Ends the lobby, if it is still open and has a player.
     pub fn start(self) {
         let started = match self {
             Self::Player(session) => session.start(),
@@ -84,7 +84,7 @@ impl Host<'_> {
         };
         assert!(matches!(
             started,
-            Ok(()) | Err(tickwire::Error::LobbyClosed)
+            Ok(()) | Err(tickwire::Error::LobbyClosed | tickwire::Error::NoPlayers)
         ));
     }
 
