@@ -3,18 +3,18 @@
 use std::mem;
 
 use super::event::{Event, JoinRequest};
-use super::gate::Stage;
-use super::handshake::{Hello, Welcome};
+use super::gate::HandshakeStage;
+use super::handshake::{ClientHello, HostWelcome};
 use super::inbox::Charge;
 use super::lanes::{DATAGRAM_LANE, TRANSPORT_LANES};
-use super::link::{End, Link, Phase};
-use super::notice::{Notice, hang_up, say_goodbye};
-use super::state::State;
+use super::link::{LinkEnd, LinkPhase, PeerLink};
+use super::notice::{LinkNotice, hang_up, say_goodbye};
+use super::state::EndpointState;
 use crate::ids::PeerId;
 use crate::reason::Reason;
 use crate::transport::{ConnectionId, Delivery, TransportError};
 
-impl State {
+impl EndpointState {
     pub(super) fn on_incoming(&mut self, connection: ConnectionId) {
         if !self.is_host() {
             let reason = Reason::Incompatible("this endpoint is a client".into());
@@ -46,18 +46,22 @@ impl State {
     }
 
     pub(super) fn forget_handshake(&mut self, connection: ConnectionId) {
-        if let Some(Stage::Requested(_)) = self.gate.remove(connection) {
+        if let Some(HandshakeStage::Requested(_)) = self.gate.remove(connection) {
             self.inbox.withdraw(connection);
         }
     }
 
-    pub(super) fn on_hello(&mut self, connection: ConnectionId, hello: Result<Hello, Reason>) {
+    pub(super) fn on_hello(
+        &mut self,
+        connection: ConnectionId,
+        hello: Result<ClientHello, Reason>,
+    ) {
         if let Err(reason) = hello.and_then(|hello| self.examine(connection, hello)) {
             self.turn_away(connection, &reason);
         }
     }
 
-    fn examine(&mut self, connection: ConnectionId, mut hello: Hello) -> Result<(), Reason> {
+    fn examine(&mut self, connection: ConnectionId, mut hello: ClientHello) -> Result<(), Reason> {
         (self
             .transport
             .get()
@@ -77,11 +81,11 @@ impl State {
         };
         self.inbox
             .push(Charge::free(connection), Event::JoinRequest(request));
-        self.set_stage(connection, Stage::Requested(hello));
+        self.set_stage(connection, HandshakeStage::Requested(hello));
         Ok(())
     }
 
-    fn set_stage(&mut self, connection: ConnectionId, stage: Stage) {
+    fn set_stage(&mut self, connection: ConnectionId, stage: HandshakeStage) {
         if let Some(handshake) = self.gate.handshakes.get_mut(&connection) {
             (handshake.stage, handshake.since) = (stage, self.clock.now);
         }
@@ -99,10 +103,10 @@ impl State {
     }
 
     /// Takes a client that has passed every check to the session, or straight in.
-    fn pass(&mut self, connection: ConnectionId, hello: Hello) -> Result<(), Reason> {
+    fn pass(&mut self, connection: ConnectionId, hello: ClientHello) -> Result<(), Reason> {
         self.check_room()?;
         if self.is_session() {
-            self.set_stage(connection, Stage::Applied(hello, None));
+            self.set_stage(connection, HandshakeStage::Applied(hello, None));
             self.gate.applicants.push_back(connection);
         } else {
             self.gate.remove(connection);
@@ -112,14 +116,14 @@ impl State {
         Ok(())
     }
 
-    pub(super) fn admit(&mut self, connection: ConnectionId, peer: PeerId, hello: Hello) {
-        let Hello { game, name, .. } = hello;
+    pub(super) fn admit(&mut self, connection: ConnectionId, peer: PeerId, hello: ClientHello) {
+        let ClientHello { game, name, .. } = hello;
         tracing::debug!(%peer, name, "admitted a client");
         if self.messages.config.any_version {
             self.gate.pinned.get_or_insert(game);
         }
         let now = self.clock.now;
-        let mut link = Link::new(
+        let mut link = PeerLink::new(
             &mut **self.transport.get(),
             connection,
             peer,
@@ -128,7 +132,7 @@ impl State {
         );
         let host_name = self.messages.config.name.clone();
         link.outgoing
-            .notify(&Notice::Welcome(Welcome { peer, host_name }));
+            .notify(&LinkNotice::Welcome(HostWelcome { peer, host_name }));
         self.add_link(link);
         self.messages.peers.insert(peer, connection);
         self.inbox
@@ -142,8 +146,8 @@ impl State {
             let Some(handshake) = self.gate.handshakes.get_mut(&connection) else {
                 continue;
             };
-            match mem::replace(&mut handshake.stage, Stage::Silent) {
-                Stage::Requested(hello) => {
+            match mem::replace(&mut handshake.stage, HandshakeStage::Silent) {
+                HandshakeStage::Requested(hello) => {
                     if let Err(reason) = decision.and_then(|()| self.pass(connection, hello)) {
                         self.turn_away(connection, &reason);
                     }
@@ -169,14 +173,14 @@ impl State {
         }
         let (transport, now) = (&mut **self.transport.get(), self.clock.now);
         let lanes = transport.configure_lanes(connection, &TRANSPORT_LANES);
-        let mut link = Link::new(transport, connection, PeerId::HOST, String::new(), now);
-        link.phase = Phase::Joining {
+        let mut link = PeerLink::new(transport, connection, PeerId::HOST, String::new(), now);
+        link.phase = LinkPhase::Joining {
             since: now,
             early: Vec::new(),
             early_bytes: 0,
         };
         let (hello, outlet) = (
-            Hello::encode(&self.messages.config),
+            ClientHello::encode(&self.messages.config),
             &mut self.clock.outlet(transport),
         );
         // If this fails the connection is gone already, and the transport's next event says why.
@@ -190,7 +194,7 @@ impl State {
         {
             self.end_link(
                 connection,
-                End::Silent(Reason::FailedToConnect(error.to_string())),
+                LinkEnd::Silent(Reason::FailedToConnect(error.to_string())),
             );
         }
     }

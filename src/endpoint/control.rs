@@ -8,15 +8,15 @@ use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES,
 use super::control_inbox::Control;
 use super::driver::Endpoint;
 use super::error::SendError;
-use super::gate::Stage;
+use super::gate::HandshakeStage;
 use super::inbox::Account;
 use super::lanes::{DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES};
-use super::link::End;
+use super::link::LinkEnd;
 use super::message::Format;
 use super::messages::check_len;
 use super::pipe::Class;
 use super::state::ByteCounts;
-use super::stream::Payload;
+use super::stream::OutboundMessage;
 use super::transfer::MAX_TRANSFERS;
 use crate::game_id::GameId;
 use crate::ids::PeerId;
@@ -45,7 +45,8 @@ impl Endpoint {
         let state = &mut self.state;
         let connection = loop {
             let connection = state.gate.applicants.pop_front()?;
-            let Stage::Applied(hello, _) = &state.gate.handshakes.get(&connection)?.stage else {
+            let HandshakeStage::Applied(hello, _) = &state.gate.handshakes.get(&connection)?.stage
+            else {
                 continue;
             };
             // Whoever was admitted since its hello may have pinned a version or taken the last place.
@@ -56,7 +57,8 @@ impl Endpoint {
             }
         };
         let peer = state.gate.next_peer_id();
-        let Stage::Applied(hello, id) = &mut state.gate.handshakes.get_mut(&connection)?.stage
+        let HandshakeStage::Applied(hello, id) =
+            &mut state.gate.handshakes.get_mut(&connection)?.stage
         else {
             return None;
         };
@@ -75,7 +77,7 @@ impl Endpoint {
             .handshakes
             .iter()
             .find_map(|(&connection, handshake)| {
-                matches!(handshake.stage, Stage::Applied(_, id) if id == Some(peer))
+                matches!(handshake.stage, HandshakeStage::Applied(_, id) if id == Some(peer))
                     .then_some(connection)
             })
     }
@@ -83,7 +85,7 @@ impl Endpoint {
     /// Lets an applicant in. Call it before the next poll, while the applicant is sure to be there.
     pub(crate) fn admit(&mut self, peer: PeerId) {
         if let Some(connection) = self.applicant(peer)
-            && let Some(Stage::Applied(hello, _)) = self.state.gate.remove(connection)
+            && let Some(HandshakeStage::Applied(hello, _)) = self.state.gate.remove(connection)
         {
             self.state.admit(connection, peer, hello);
         }
@@ -118,7 +120,7 @@ impl Endpoint {
         let outgoing = &mut state.messages.link_mut(peer)?.outgoing;
         if reliable {
             let (lane, limit) = (Lane::Reliable, MAX_QUEUED_CONTROL_BYTES);
-            if !outgoing.push_control(&mut Payload::new(Format::Bytes, bytes), limit) {
+            if !outgoing.push_control(&mut OutboundMessage::new(Format::Bytes, bytes), limit) {
                 return Err(SendError::LaneFull {
                     lane,
                     peers: vec![peer],
@@ -185,7 +187,7 @@ impl Endpoint {
         state.messages.config.session = Some(Secret(hello));
         while let Some((&connection, _)) = state.messages.links.first() {
             let reason = Reason::Lost("the client is reconnecting".into());
-            state.end_link(connection, End::Silent(reason));
+            state.end_link(connection, LinkEnd::Silent(reason));
         }
         if !state.is_dialling {
             state.transport.get().reconnect()?;

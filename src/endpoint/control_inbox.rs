@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::lanes::{DATAGRAM_BYTES, MAX_CONTROL_BYTES, Stream};
-use super::message::Header;
+use super::lanes::{CreditStream, DATAGRAM_BYTES, MAX_CONTROL_BYTES};
+use super::message::MessageHeader;
 use super::window::CHUNK_COST;
 use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
@@ -94,7 +94,7 @@ impl Arrivals {
     }
 
     fn take_framed(&mut self) -> Option<(&[u8], Instant, usize)> {
-        let header = Header::read(&self.bytes[self.taken..], MAX_CONTROL_BYTES).ok()?;
+        let header = MessageHeader::read(&self.bytes[self.taken..], MAX_CONTROL_BYTES).ok()?;
         let (framed, arrived, lifted) = self.take(header.framed_len())?;
         Some((&framed[header.header_len..], arrived, lifted))
     }
@@ -149,7 +149,7 @@ impl PeerInbox {
 }
 
 /// Credit that taking a control gives back to a connection.
-pub(super) type Lifted = (ConnectionId, Stream, usize);
+pub(super) type Lifted = (ConnectionId, CreditStream, usize);
 
 #[derive(Debug, Default)]
 pub(super) struct ControlInbox {
@@ -286,7 +286,11 @@ impl ControlInbox {
             Next::Datagram => (false, inbox.datagrams.take_whole()?),
             Next::Transfer => {
                 let (tag, data) = inbox.transfers.pop_front()?;
-                let lifted = (connection, Stream::ControlBulk, data.len() + CHUNK_COST);
+                let lifted = (
+                    connection,
+                    CreditStream::ControlBulk,
+                    data.len() + CHUNK_COST,
+                );
                 return Some((Control::Transfer { peer, tag, data }, Some(lifted)));
             }
             Next::Connected | Next::Disconnected => {
@@ -297,7 +301,7 @@ impl ControlInbox {
         let age = polled_at
             .unwrap_or(arrived)
             .saturating_duration_since(arrived);
-        let lifted = (reliable && cost > 0).then_some((connection, Stream::Control, cost));
+        let lifted = (reliable && cost > 0).then_some((connection, CreditStream::Control, cost));
         Some((
             Control::Message {
                 peer,

@@ -26,13 +26,13 @@ enum Seen {
     Disconnected(PeerId, Reason),
 }
 
-struct Side {
+struct StarPoint {
     endpoint: Endpoint,
     node: NodeId,
     seen: Vec<Seen>,
 }
 
-impl Side {
+impl StarPoint {
     /// Admits all but those whose hello is "no", and greets them at once.
     fn frame(&mut self, network: &Network) {
         self.endpoint.poll(network.now());
@@ -69,8 +69,8 @@ impl Side {
 
 struct Star {
     network: Network,
-    host: Side,
-    clients: Vec<Side>,
+    host: StarPoint,
+    clients: Vec<StarPoint>,
 }
 
 impl Star {
@@ -80,7 +80,7 @@ impl Star {
         let (node, endpoint) = (listener.node(), Endpoint::host(listener, config).unwrap());
         Self {
             network,
-            host: Side {
+            host: StarPoint {
                 endpoint,
                 node,
                 seen: Vec::new(),
@@ -106,7 +106,7 @@ impl Star {
     fn dial(&mut self, link: Link, config: EndpointConfig) {
         let dialler = self.network.connect(self.host.node, link);
         let (node, endpoint) = (dialler.node(), Endpoint::join(dialler, config).unwrap());
-        self.clients.push(Side {
+        self.clients.push(StarPoint {
             endpoint,
             node,
             seen: Vec::new(),
@@ -476,7 +476,7 @@ fn a_steady_frame_allocates_nothing() {
         for _ in 0..frames {
             star.network.advance(FRAME);
             let sides = std::iter::once(&mut star.host).chain(&mut star.clients);
-            for (index, Side { endpoint, .. }) in sides.enumerate() {
+            for (index, StarPoint { endpoint, .. }) in sides.enumerate() {
                 endpoint.poll(star.network.now());
                 while endpoint.next_control().is_some() {
                     taken += 1;

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use super::config::EndpointConfig;
 use super::error::KickError;
 use super::event::Event;
-use super::gate::Stage;
-use super::handshake::Hello;
+use super::gate::HandshakeStage;
+use super::handshake::ClientHello;
 use super::incoming::Sinks;
 use super::lanes::{DATAGRAM_LANE, NOTICE_LANE};
-use super::link::{End, Phase};
+use super::link::{LinkEnd, LinkPhase};
 use super::messages::Messages;
 use super::notice::close_after_data;
 use super::peer::Role;
-use super::state::State;
+use super::state::EndpointState;
 use crate::ids::PeerId;
 use crate::range::ConfigError;
 use crate::reason::Reason;
@@ -62,7 +62,7 @@ const MAX_TRANSPORT_EVENTS_PER_POLL: usize = 1 << 16;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Endpoint {
-    pub(super) state: State,
+    pub(super) state: EndpointState,
 }
 
 impl Endpoint {
@@ -95,7 +95,7 @@ impl Endpoint {
             _ => {}
         }
         Ok(Self {
-            state: State::new(transport, config, role),
+            state: EndpointState::new(transport, config, role),
         })
     }
 
@@ -204,7 +204,7 @@ impl Endpoint {
 }
 
 /// Handles the transport's next event. Returns whether there was one.
-fn take_transport_event(state: &mut State, now: Instant) -> bool {
+fn take_transport_event(state: &mut EndpointState, now: Instant) -> bool {
     let Some(event) = state.transport.get().next_event() else {
         return false;
     };
@@ -242,7 +242,7 @@ fn take_transport_event(state: &mut State, now: Instant) -> bool {
                 let hello = match (lane, &handshake.stage) {
                     // A waiting client probes, and that can overtake its hello.
                     (NOTICE_LANE, _) => return true,
-                    (DATAGRAM_LANE, Stage::Silent) => Hello::decode(payload),
+                    (DATAGRAM_LANE, HandshakeStage::Silent) => ClientHello::decode(payload),
                     _ => Err(Malformed::Invalid("message before admission").into()),
                 };
                 state.on_hello(connection, hello);
@@ -256,16 +256,16 @@ fn take_transport_event(state: &mut State, now: Instant) -> bool {
     true
 }
 
-fn on_closed(state: &mut State, connection: ConnectionId, cause: CloseCause) {
+fn on_closed(state: &mut EndpointState, connection: ConnectionId, cause: CloseCause) {
     state.forget_handshake(connection);
     let end = match cause {
-        CloseCause::Peer { code, text } => End::ByPeer(Reason::from_code(code, &text)),
-        CloseCause::Network(reason) => End::Silent(reason),
+        CloseCause::Peer { code, text } => LinkEnd::ByPeer(Reason::from_code(code, &text)),
+        CloseCause::Network(reason) => LinkEnd::Silent(reason),
     };
     if state.messages.links.contains_key(&connection) {
         state.end_link(connection, end);
     } else {
-        let (End::ByPeer(reason) | End::Silent(reason) | End::Goodbye(reason)) = end;
+        let (LinkEnd::ByPeer(reason) | LinkEnd::Silent(reason) | LinkEnd::Goodbye(reason)) = end;
         state.fail_dial(reason);
     }
 }
@@ -276,7 +276,7 @@ impl Drop for Endpoint {
     fn drop(&mut self) {
         self.close("");
         for (&connection, link) in &self.state.messages.links {
-            if let Phase::Closing { reason, .. } = &link.phase {
+            if let LinkPhase::Closing { reason, .. } = &link.phase {
                 // A goodbye could overtake the data; the transport's own close comes after it.
                 close_after_data(&mut **self.state.transport.get(), connection, reason);
             }

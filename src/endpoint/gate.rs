@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::config::EndpointConfig;
-use super::handshake::Hello;
-use super::throttle::{Source, Throttle};
+use super::handshake::ClientHello;
+use super::throttle::{Origin, Throttle};
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::reason::Reason;
@@ -19,20 +19,20 @@ const SPARE_HANDSHAKES: usize = 64;
 const EVICT_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
-pub(super) enum Stage {
+pub(super) enum HandshakeStage {
     /// No hello has come yet.
     Silent,
     /// The game has been asked.
-    Requested(Hello),
+    Requested(ClientHello),
     /// It is the session's turn. The id is given when the session is asked.
-    Applied(Hello, Option<PeerId>),
+    Applied(ClientHello, Option<PeerId>),
 }
 
 #[derive(Debug)]
 pub(super) struct Handshake {
-    source: Source,
+    source: Origin,
     pub(super) since: Duration,
-    pub(super) stage: Stage,
+    pub(super) stage: HandshakeStage,
 }
 
 #[derive(Debug, Default)]
@@ -56,11 +56,11 @@ impl Gate {
     pub(super) fn enter(
         &mut self,
         connection: ConnectionId,
-        source: Source,
+        source: Origin,
         config: &EndpointConfig,
         now: Duration,
     ) -> Option<ConnectionId> {
-        let stage = Stage::Silent;
+        let stage = HandshakeStage::Silent;
         self.handshakes.insert(
             connection,
             Handshake {
@@ -73,16 +73,16 @@ impl Gate {
             return None;
         }
         let idler = self.handshakes.iter().find(|(_, other)| {
-            matches!(other.stage, Stage::Silent)
+            matches!(other.stage, HandshakeStage::Silent)
                 && other.source != source
                 && now - other.since >= EVICT_AFTER
         });
         Some(idler.map_or(connection, |(&idler, _)| idler))
     }
 
-    pub(super) fn remove(&mut self, connection: ConnectionId) -> Option<Stage> {
+    pub(super) fn remove(&mut self, connection: ConnectionId) -> Option<HandshakeStage> {
         let stage = self.handshakes.remove(&connection)?.stage;
-        if let Stage::Applied(_, None) = stage {
+        if let HandshakeStage::Applied(_, None) = stage {
             self.applicants.retain(|&applicant| applicant != connection);
         }
         Some(stage)
@@ -91,7 +91,7 @@ impl Gate {
     /// The handshakes that have taken too long, and what to tell each.
     pub(super) fn overdue(&self, now: Duration) -> Vec<(ConnectionId, Reason)> {
         let reason = |handshake: &Handshake| match (&handshake.stage, now - handshake.since) {
-            (Stage::Silent, waited) => (waited > HELLO_LIMIT).then_some(Reason::TimedOut),
+            (HandshakeStage::Silent, waited) => (waited > HELLO_LIMIT).then_some(Reason::TimedOut),
             (_, waited) => (waited > DECISION_LIMIT)
                 .then(|| Reason::Refused("the host did not decide in time".into())),
         };
@@ -123,7 +123,7 @@ impl Gate {
     pub(super) fn check(
         &mut self,
         connection: ConnectionId,
-        hello: &Hello,
+        hello: &ClientHello,
         config: &EndpointConfig,
         now: Duration,
     ) -> Result<(), Reason> {
@@ -140,7 +140,7 @@ impl Gate {
         let source = self
             .handshakes
             .get(&connection)
-            .map_or(Source::Unknown, |it| it.source);
+            .map_or(Origin::Unknown, |it| it.source);
         // The right password is refused too, or the refusal would tell that a guess was wrong.
         if !self.throttle.allows(source, now) {
             return Err(Reason::TooManyAttempts);

@@ -52,7 +52,7 @@ fn read_name(body: &mut Reader<'_>) -> Result<String, Malformed> {
 
 /// What a client says first.
 #[derive(Debug)]
-pub(super) struct Hello {
+pub(super) struct ClientHello {
     pub(super) game: GameId,
     pub(super) name: String,
     pub(super) password: Secret,
@@ -60,7 +60,7 @@ pub(super) struct Hello {
     pub(super) session: Option<Secret>,
 }
 
-impl Hello {
+impl ClientHello {
     pub(super) fn encode(config: &EndpointConfig) -> Vec<u8> {
         let mut out = Vec::new();
         write_prefix(&mut out);
@@ -109,12 +109,12 @@ impl Hello {
 
 /// How a host admits a client.
 #[derive(Debug)]
-pub(super) struct Welcome {
+pub(super) struct HostWelcome {
     pub(super) peer: PeerId,
     pub(super) host_name: String,
 }
 
-impl Welcome {
+impl HostWelcome {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         write_prefix(out);
         out.put_section(PEER, true, |body| body.put_varint(self.peer.get()));

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use bytes::{Buf, Bytes};
 
 use super::event::Event;
-use super::lanes::{Lane, MAX_MESSAGE_BYTES, Stream};
-use super::message::{Header, Message};
+use super::lanes::{CreditStream, Lane, MAX_MESSAGE_BYTES};
+use super::message::{Message, MessageHeader};
 use crate::ids::PeerId;
 use crate::reason::Reason;
 use crate::transport::ConnectionId;
@@ -21,7 +21,7 @@ const DEPARTURE_COST: usize = 4096;
 pub(super) enum Account {
     /// None: something else limits how many there are.
     Free,
-    Stream(Stream),
+    Stream(CreditStream),
     Unreliable(usize),
     Departed,
 }
@@ -44,26 +44,27 @@ impl Charge {
 }
 
 #[derive(Debug)]
-enum Item {
+enum InboxItem {
     Event(Event),
     /// Messages are split off as the game takes them, so tiny ones cost no more than their bytes.
     Run(PeerId, Lane, Bytes),
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Inbox {
-    entries: VecDeque<(Charge, Item)>,
+pub(super) struct EventInbox {
+    entries: VecDeque<(Charge, InboxItem)>,
     departed_bytes: usize,
 }
 
-impl Inbox {
+impl EventInbox {
     pub(super) fn push(&mut self, charge: Charge, event: Event) {
-        self.entries.push_back((charge, Item::Event(event)));
+        self.entries.push_back((charge, InboxItem::Event(event)));
     }
 
     /// `run` holds one or more whole messages.
     pub(super) fn push_run(&mut self, charge: Charge, peer: PeerId, lane: Lane, run: Bytes) {
-        self.entries.push_back((charge, Item::Run(peer, lane, run)));
+        self.entries
+            .push_back((charge, InboxItem::Run(peer, lane, run)));
     }
 
     /// Queues a peer's last event. `held_bytes` is what its untaken events cost.
@@ -88,8 +89,8 @@ impl Inbox {
     #[inline]
     pub(super) fn pop(&mut self) -> Option<(Event, Option<Charge>)> {
         let event = match &mut self.entries.front_mut()?.1 {
-            Item::Run(peer, lane, run) => {
-                let header = Header::read(run, MAX_MESSAGE_BYTES).ok()?;
+            InboxItem::Run(peer, lane, run) => {
+                let header = MessageHeader::read(run, MAX_MESSAGE_BYTES).ok()?;
                 run.advance(header.header_len);
                 let payload = run.split_to(header.payload_len);
                 let (peer, lane, format) = (*peer, *lane, header.format);
@@ -104,15 +105,15 @@ impl Inbox {
                 }
                 Some(event)
             }
-            Item::Event(_) => None,
+            InboxItem::Event(_) => None,
         };
         let (charge, item) = self.entries.pop_front()?;
         if charge.account == Account::Departed {
             self.departed_bytes -= charge.cost;
         }
         match item {
-            Item::Event(event) => Some((event, Some(charge))),
-            Item::Run(..) => Some((event?, Some(charge))),
+            InboxItem::Event(event) => Some((event, Some(charge))),
+            InboxItem::Run(..) => Some((event?, Some(charge))),
         }
     }
 
@@ -147,7 +148,7 @@ impl Inbox {
     pub(super) fn forget_unseen_visitors(&mut self) {
         let (mut unseen, mut visitors) = (BTreeSet::new(), BTreeSet::new());
         for (charge, item) in &self.entries {
-            if matches!(item, Item::Event(Event::Connected { .. })) {
+            if matches!(item, InboxItem::Event(Event::Connected { .. })) {
                 unseen.insert(charge.connection);
             } else if charge.account == Account::Departed && unseen.contains(&charge.connection) {
                 visitors.insert(charge.connection);

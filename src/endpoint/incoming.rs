@@ -7,15 +7,15 @@ use bytes::Bytes;
 use super::config::{EndpointConfig, MAX_TRANSFER_BYTES};
 use super::control_inbox::ControlInbox;
 use super::event::{CancelCause, Event, TransferId};
-use super::inbox::{Account, Charge, Inbox};
+use super::inbox::{Account, Charge, EventInbox};
 use super::lanes::{
-    BULK_LANE, DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES, MAX_MESSAGE_BYTES, Stream,
-    UNRELIABLE_LANE,
+    BULK_LANE, CreditStream, DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES,
+    MAX_MESSAGE_BYTES, UNRELIABLE_LANE,
 };
-use super::notice::Notice;
-use super::outgoing::Outgoing;
-use super::stream::{Deframer, Run};
-use super::transfer::{self, Change, MAX_TRANSFERS, Offer, TransferReceiver};
+use super::notice::LinkNotice;
+use super::outgoing::Outbound;
+use super::stream::{Deframer, MessageRun};
+use super::transfer::{self, MAX_TRANSFERS, Offer, TransferChange, TransferReceiver};
 use super::unreliable::{self, UnreliableReceiver};
 use super::window::{CHUNK_COST, ReceiveWindow};
 use crate::ids::PeerId;
@@ -32,7 +32,7 @@ const REPORT_BYTES_PER_SECOND: f64 = 24_000.0;
 
 /// Where one transport message's contents go, and when it came.
 pub(super) struct Sinks<'a> {
-    pub(super) inbox: &'a mut Inbox,
+    pub(super) inbox: &'a mut EventInbox,
     pub(super) controls: &'a mut ControlInbox,
     pub(super) config: &'a EndpointConfig,
     pub(super) now: Duration,
@@ -40,11 +40,11 @@ pub(super) struct Sinks<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Incoming {
+pub(super) struct Inbound {
     connection: ConnectionId,
     peer: PeerId,
-    windows: [ReceiveWindow; Stream::ALL.len()],
-    deframers: [Deframer; Stream::FRAMED.len()],
+    windows: [ReceiveWindow; CreditStream::ALL.len()],
+    deframers: [Deframer; CreditStream::FRAMED.len()],
     unreliable: [UnreliableReceiver; 2],
     unreliable_held: [usize; 2],
     unreported_bytes: u64,
@@ -58,12 +58,12 @@ pub(super) struct Incoming {
     pub(super) messages: u64,
 }
 
-impl Incoming {
+impl Inbound {
     pub(super) fn new(connection: ConnectionId, peer: PeerId) -> Self {
         Self {
             connection,
             peer,
-            windows: Stream::ALL.map(|stream| ReceiveWindow::new(stream.window_bytes())),
+            windows: CreditStream::ALL.map(|stream| ReceiveWindow::new(stream.window_bytes())),
             deframers: Default::default(),
             unreliable: Default::default(),
             unreliable_held: [0; 2],
@@ -115,7 +115,7 @@ impl Incoming {
     }
 
     /// Once a poll: tells the peer what came, and gives it credit for what was taken.
-    pub(super) fn tick(&mut self, outgoing: &mut Outgoing, now: Duration) {
+    pub(super) fn tick(&mut self, outgoing: &mut Outbound, now: Duration) {
         self.unreliable
             .iter_mut()
             .for_each(|receiver| receiver.drop_stale(now));
@@ -125,25 +125,25 @@ impl Incoming {
             let span = now - std::mem::replace(&mut self.reported_at, now);
             let bytes = std::mem::take(&mut self.unreported_bytes);
             if may_grant && bytes as f64 >= REPORT_BYTES_PER_SECOND * span.as_secs_f64() {
-                outgoing.notify(&Notice::Arrived { bytes });
+                outgoing.notify(&LinkNotice::Arrived { bytes });
                 // This may be all that the path has room for.
                 self.progressed_at = now;
             }
         }
-        for (stream, window) in Stream::ALL.into_iter().zip(&mut self.windows) {
+        for (stream, window) in CreditStream::ALL.into_iter().zip(&mut self.windows) {
             if window.held() >= stream.window_bytes() / 2 {
                 self.progressed_at = now;
             }
             if may_grant && let Some(limit) = window.grant() {
-                outgoing.notify(&Notice::Credit { stream, limit });
+                outgoing.notify(&LinkNotice::Credit { stream, limit });
             }
         }
     }
 
-    fn stream_of(lane: u8, chunk: &[u8]) -> Option<Stream> {
+    fn stream_of(lane: u8, chunk: &[u8]) -> Option<CreditStream> {
         match lane {
             BULK_LANE => Some(transfer::stream_of(chunk)),
-            _ => Stream::FRAMED
+            _ => CreditStream::FRAMED
                 .into_iter()
                 .find(|stream| stream.transport_lane() == lane),
         }
@@ -163,7 +163,7 @@ impl Incoming {
         &mut self,
         lane: u8,
         chunk: &[u8],
-        outgoing: &mut Outgoing,
+        outgoing: &mut Outbound,
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Reason> {
         let is_session = sinks.config.session.is_some();
@@ -180,13 +180,15 @@ impl Incoming {
             return Ok(self.receive_unreliable(chunk, sinks)?);
         }
         let stream = Self::stream_of(lane, chunk)
-            .filter(|stream| is_session || !matches!(stream, Stream::Control | Stream::ControlBulk))
+            .filter(|stream| {
+                is_session || !matches!(stream, CreditStream::Control | CreditStream::ControlBulk)
+            })
             .ok_or(Malformed::Invalid("message for its lane"))?;
         self.windows[stream as usize].charge(chunk.len())?;
         self.progressed_at = sinks.now;
         match stream {
-            Stream::GameBulk => Ok(self.receive_game_record(chunk, outgoing, sinks)?),
-            Stream::ControlBulk => self.receive_control_record(chunk, sinks),
+            CreditStream::GameBulk => Ok(self.receive_game_record(chunk, outgoing, sinks)?),
+            CreditStream::ControlBulk => self.receive_control_record(chunk, sinks),
             _ => Ok(self.receive_chunk(stream, chunk, sinks)?),
         }
     }
@@ -205,7 +207,13 @@ impl Incoming {
         }
     }
 
-    fn deliver(&mut self, run: Run<'_>, lane: Lane, account: Account, inbox: &mut Inbox) {
+    fn deliver(
+        &mut self,
+        run: MessageRun<'_>,
+        lane: Lane,
+        account: Account,
+        inbox: &mut EventInbox,
+    ) {
         self.messages += run.messages;
         let charge = self.hold(account, run.bytes.len());
         inbox.push_run(charge, self.peer, lane, Bytes::from(run.bytes.into_owned()));
@@ -213,13 +221,13 @@ impl Incoming {
 
     fn receive_chunk(
         &mut self,
-        stream: Stream,
+        stream: CreditStream,
         mut chunk: &[u8],
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Malformed> {
         let (lane, limit) = match stream {
-            Stream::Control => (None, MAX_CONTROL_BYTES),
-            Stream::Ordered => (Some(Lane::Reliable), MAX_MESSAGE_BYTES),
+            CreditStream::Control => (None, MAX_CONTROL_BYTES),
+            CreditStream::Ordered => (Some(Lane::Reliable), MAX_MESSAGE_BYTES),
             _ => (Some(Lane::ReliableUnordered), MAX_MESSAGE_BYTES),
         };
         let account = Account::Stream(stream);
@@ -260,19 +268,19 @@ impl Incoming {
     fn receive_game_record(
         &mut self,
         record: &[u8],
-        outgoing: &mut Outgoing,
+        outgoing: &mut Outbound,
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Malformed> {
-        let account = Account::Stream(Stream::GameBulk);
+        let account = Account::Stream(CreditStream::GameBulk);
         let event = self
             .game_transfer
             .receive(record)?
             .map(|change| match change {
-                Change::Offered(offer) => self.answer(offer, outgoing, sinks.config),
-                Change::OutOfMemory(offer) => {
+                TransferChange::Offered(offer) => self.answer(offer, outgoing, sinks.config),
+                TransferChange::OutOfMemory(offer) => {
                     self.decline(offer.number, CancelCause::OutOfMemory, outgoing)
                 }
-                Change::Aborted(offer) => Event::TransferCancelled {
+                TransferChange::Aborted(offer) => Event::TransferCancelled {
                     id: self.transfer_id(offer.number, false),
                     cause: CancelCause::Peer,
                 },
@@ -281,7 +289,7 @@ impl Incoming {
             sinks.inbox.push(self.hold(account, 0), event);
         }
         if let Some((Offer { number, tag, .. }, data)) = self.game_transfer.take_finished() {
-            outgoing.notify(&Notice::Delivered { number });
+            outgoing.notify(&LinkNotice::Delivered { number });
             let (id, charge) = (
                 self.transfer_id(number, false),
                 self.hold(account, data.len()),
@@ -293,7 +301,7 @@ impl Incoming {
         Ok(())
     }
 
-    fn answer(&mut self, offer: Offer, outgoing: &mut Outgoing, config: &EndpointConfig) -> Event {
+    fn answer(&mut self, offer: Offer, outgoing: &mut Outbound, config: &EndpointConfig) -> Event {
         let Offer { number, tag, len } = offer;
         let limit = config.incoming_transfer_limit_bytes() as u64;
         if len > limit {
@@ -304,8 +312,8 @@ impl Incoming {
         Event::TransferStarted { id, tag, len }
     }
 
-    fn decline(&self, number: u64, cause: CancelCause, outgoing: &mut Outgoing) -> Event {
-        outgoing.notify(&Notice::Declined { number, cause });
+    fn decline(&self, number: u64, cause: CancelCause, outgoing: &mut Outbound) -> Event {
+        outgoing.notify(&LinkNotice::Declined { number, cause });
         let id = self.transfer_id(number, false);
         Event::TransferCancelled { id, cause }
     }
@@ -316,10 +324,10 @@ impl Incoming {
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Reason> {
         let change = self.control_transfer.receive(record)?;
-        if let Some(Change::OutOfMemory(_)) = change {
+        if let Some(TransferChange::OutOfMemory(_)) = change {
             return Err(Reason::Lost(CancelCause::OutOfMemory.to_string()));
         }
-        if let Some(Change::Offered(offer)) = change {
+        if let Some(TransferChange::Offered(offer)) = change {
             let expected = self
                 .expected_transfers
                 .iter()
@@ -334,7 +342,7 @@ impl Incoming {
             self.control_transfer.accept();
         }
         if let Some((offer, data)) = self.control_transfer.take_finished() {
-            self.hold(Account::Stream(Stream::ControlBulk), data.len());
+            self.hold(Account::Stream(CreditStream::ControlBulk), data.len());
             sinks
                 .controls
                 .push_transfer(self.connection, offer.tag, data);

@@ -72,7 +72,7 @@ pub(super) const TRANSPORT_LANES: [LaneConfig; MAX_LANES] = [
 
 /// A reliable flow with credit of its own. The number is the one on the wire.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stream {
+pub(super) enum CreditStream {
     Control = 0,
     Ordered = 1,
     UnorderedA = 2,
@@ -81,7 +81,7 @@ pub(super) enum Stream {
     ControlBulk = 5,
 }
 
-impl Stream {
+impl CreditStream {
     pub(super) const ALL: [Self; 6] = [
         Self::Control,
         Self::Ordered,

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::event::Event;
-use super::handshake::Welcome;
+use super::handshake::HostWelcome;
 use super::inbox::Charge;
-use super::incoming::{Incoming, Sinks};
+use super::incoming::{Inbound, Sinks};
 use super::lanes::{DATAGRAM_LANE, Lane, NOTICE_LANE, UNRELIABLE_LANE};
 use super::liveness::{Health, Liveness};
-use super::notice::Notice;
-use super::outgoing::Outgoing;
+use super::notice::LinkNotice;
+use super::outgoing::Outbound;
 use super::peer::{Peer, PeerStats};
 use super::pipe::{Outlet, Pipe};
 use super::window::CHUNK_COST;
@@ -28,7 +28,7 @@ const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 const UNFINISHED_LIMIT: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
-pub(super) enum Phase {
+pub(super) enum LinkPhase {
     /// A client awaits its welcome, and keeps the reliable messages that overtake it.
     Joining {
         since: Duration,
@@ -46,7 +46,7 @@ pub(super) enum Phase {
 
 /// How a link is to end.
 #[derive(Debug)]
-pub(super) enum End {
+pub(super) enum LinkEnd {
     /// The peer ended it, for this reason.
     ByPeer(Reason),
     /// Nobody is there to tell.
@@ -55,26 +55,26 @@ pub(super) enum End {
     Goodbye(Reason),
 }
 
-impl<T: Into<Reason>> From<T> for End {
+impl<T: Into<Reason>> From<T> for LinkEnd {
     fn from(reason: T) -> Self {
         Self::Goodbye(reason.into())
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Link {
+pub(super) struct PeerLink {
     pub(super) peer: PeerId,
     pub(super) name: String,
     identity: Identity,
-    pub(super) phase: Phase,
-    pub(super) incoming: Incoming,
-    pub(super) outgoing: Outgoing,
+    pub(super) phase: LinkPhase,
+    pub(super) incoming: Inbound,
+    pub(super) outgoing: Outbound,
     pub(super) liveness: Liveness,
     pub(super) bytes_received: u64,
     pub(super) messages_sent: u64,
 }
 
-impl Link {
+impl PeerLink {
     /// An open link.
     pub(super) fn new(
         transport: &mut dyn Transport,
@@ -89,9 +89,9 @@ impl Link {
             peer,
             name,
             identity: transport.identity(connection),
-            phase: Phase::Open,
-            incoming: Incoming::new(connection, peer),
-            outgoing: Outgoing::new(Pipe::new(transport, connection)),
+            phase: LinkPhase::Open,
+            incoming: Inbound::new(connection, peer),
+            outgoing: Outbound::new(Pipe::new(transport, connection)),
             liveness: Liveness::new(now),
             bytes_received: 0,
             messages_sent: 0,
@@ -103,7 +103,7 @@ impl Link {
     }
 
     pub(super) fn is_closing(&self) -> bool {
-        matches!(self.phase, Phase::Closing { .. })
+        matches!(self.phase, LinkPhase::Closing { .. })
     }
 
     pub(super) fn describe(&self) -> Peer<'_> {
@@ -143,16 +143,16 @@ impl Link {
         age: Duration,
         chunk: &[u8],
         sinks: &mut Sinks<'_>,
-    ) -> Result<Option<PeerId>, End> {
+    ) -> Result<Option<PeerId>, LinkEnd> {
         self.bytes_received += chunk.len() as u64;
         self.liveness.heard(sinks.now.saturating_sub(age));
         match &mut self.phase {
             _ if lane == NOTICE_LANE => return self.receive_notices(chunk, sinks),
-            Phase::Open => self
+            LinkPhase::Open => self
                 .incoming
                 .receive(lane, chunk, &mut self.outgoing, sinks)?,
-            Phase::Closing { .. } => self.incoming.discard(lane, chunk)?,
-            Phase::Joining {
+            LinkPhase::Closing { .. } => self.incoming.discard(lane, chunk)?,
+            LinkPhase::Joining {
                 early, early_bytes, ..
             } => {
                 let cost = chunk.len() + CHUNK_COST;
@@ -173,25 +173,25 @@ impl Link {
         &mut self,
         chunk: &[u8],
         sinks: &mut Sinks<'_>,
-    ) -> Result<Option<PeerId>, End> {
+    ) -> Result<Option<PeerId>, LinkEnd> {
         let (mut reader, mut local_id) = (Reader::new(chunk), None);
-        while let Some(notice) = Notice::decode(&mut reader)? {
+        while let Some(notice) = LinkNotice::decode(&mut reader)? {
             let id = |number| self.incoming.transfer_id(number, true);
             let transfers = &mut self.outgoing.game_transfers;
             let mut event = None;
             match notice {
-                Notice::Probe => {}
-                Notice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
-                Notice::Goodbye(reason) => return Err(End::ByPeer(reason)),
-                Notice::Credit { stream, limit } => self.outgoing.raise_credit(stream, limit),
-                Notice::Welcome(welcome) => local_id = Some(self.open(welcome, sinks)?),
-                Notice::Delivered { number } => {
+                LinkNotice::Probe => {}
+                LinkNotice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
+                LinkNotice::Goodbye(reason) => return Err(LinkEnd::ByPeer(reason)),
+                LinkNotice::Credit { stream, limit } => self.outgoing.raise_credit(stream, limit),
+                LinkNotice::Welcome(welcome) => local_id = Some(self.open(welcome, sinks)?),
+                LinkNotice::Delivered { number } => {
                     let id = id(number);
                     event = transfers
                         .confirm(number)
                         .then_some(Event::TransferDelivered { id });
                 }
-                Notice::Declined { number, cause } => {
+                LinkNotice::Declined { number, cause } => {
                     let (id, known) = (
                         id(number),
                         transfers.cancel(number) || transfers.confirm(number),
@@ -206,12 +206,12 @@ impl Link {
         Ok(local_id)
     }
 
-    fn open(&mut self, welcome: Welcome, sinks: &mut Sinks<'_>) -> Result<PeerId, End> {
-        let Phase::Joining { early, .. } = &mut self.phase else {
+    fn open(&mut self, welcome: HostWelcome, sinks: &mut Sinks<'_>) -> Result<PeerId, LinkEnd> {
+        let LinkPhase::Joining { early, .. } = &mut self.phase else {
             return Err(Malformed::Invalid("second welcome").into());
         };
         let early = std::mem::take(early);
-        (self.phase, self.name) = (Phase::Open, welcome.host_name);
+        (self.phase, self.name) = (LinkPhase::Open, welcome.host_name);
         let (peer, name) = (self.peer, self.name.clone());
         sinks.inbox.push(
             Charge::free(self.connection()),
@@ -230,7 +230,7 @@ impl Link {
         &mut self,
         outlet: &mut Outlet<'_>,
         timeout: Option<Duration>,
-    ) -> Result<(), End> {
+    ) -> Result<(), LinkEnd> {
         let (now, is_closing) = (outlet.now, self.is_closing());
         self.outgoing.pipe.tick(outlet, is_closing);
         self.outgoing.drop_stale(now);
@@ -242,20 +242,22 @@ impl Link {
         self.liveness.heard(self.outgoing.pipe.acked_at);
         let health = self.liveness.check(now, timeout.unwrap_or(Duration::MAX));
         if health == Health::Dead {
-            return Err(End::Silent(Reason::TimedOut));
+            return Err(LinkEnd::Silent(Reason::TimedOut));
         }
         let wants_probe = health == Health::NeedsProbe || self.outgoing.pipe.needs_ping(now);
         if wants_probe && may_notify && !self.outgoing.has_notices() {
-            self.outgoing.notify(&Notice::Probe);
+            self.outgoing.notify(&LinkNotice::Probe);
         }
         match &self.phase {
-            Phase::Joining { since, .. } if timeout.is_some() && now - *since > ANSWER_LIMIT => {
+            LinkPhase::Joining { since, .. }
+                if timeout.is_some() && now - *since > ANSWER_LIMIT =>
+            {
                 Err(Reason::FailedToConnect("the host did not answer".into()).into())
             }
-            Phase::Open if self.is_stalled(now, timeout) => {
+            LinkPhase::Open if self.is_stalled(now, timeout) => {
                 Err(Reason::ProtocolViolation("a message was never finished".into()).into())
             }
-            Phase::Closing {
+            LinkPhase::Closing {
                 reason,
                 since,
                 is_patient,

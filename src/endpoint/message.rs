@@ -37,13 +37,13 @@ impl Format {
 
 /// What comes before each payload: one varint.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Header {
+pub(super) struct MessageHeader {
     pub(super) format: Format,
     pub(super) header_len: usize,
     pub(super) payload_len: usize,
 }
 
-impl Header {
+impl MessageHeader {
     /// Enough for the largest message.
     pub(super) const MAX_BYTES: usize = 4;
 

@@ -11,12 +11,12 @@ use super::config::EndpointConfig;
 use super::error::SendError;
 use super::event::{CancelCause, JoinRequest, Progress, TransferId};
 use super::lanes::{Lane, MAX_MESSAGE_BYTES};
-use super::link::{Link, Phase};
+use super::link::{LinkPhase, PeerLink};
 use super::message::Format;
-use super::notice::Notice;
+use super::notice::LinkNotice;
 use super::packet::Packet;
 use super::peer::{Peer, Role};
-use super::stream::Payload;
+use super::stream::OutboundMessage;
 use super::transfer::MAX_TRANSFERS;
 use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
@@ -49,7 +49,7 @@ pub struct Messages {
     pub(super) role: Role,
     pub(super) local_id: Option<PeerId>,
     pub(super) local_addr: Option<SocketAddr>,
-    pub(super) links: IdMap<ConnectionId, Box<Link>>,
+    pub(super) links: IdMap<ConnectionId, Box<PeerLink>>,
     /// The open links, in join order.
     pub(super) peers: IdMap<PeerId, ConnectionId>,
     /// The game's answers to join requests, for the next poll.
@@ -80,7 +80,7 @@ impl Messages {
     ///
     /// If some recipients' lanes are full, the others still get it and the error names who did not.
     pub fn send(&mut self, to: impl Into<To>, lane: Lane, bytes: &[u8]) -> Result<(), SendError> {
-        self.enqueue(to.into(), lane, Payload::new(Format::Bytes, bytes))
+        self.enqueue(to.into(), lane, OutboundMessage::new(Format::Bytes, bytes))
     }
 
     /// Queues a value as JSON, which tolerates added fields. [`Message::decode`](super::Message::decode) reads it.
@@ -126,17 +126,22 @@ impl Messages {
     ) -> Result<(), SendError> {
         let mut encoded = std::mem::take(&mut self.encoded);
         write(&mut encoded).map_err(|error| SendError::Encode(error.to_string()))?;
-        let result = self.enqueue(to, lane, Payload::new(format, &encoded));
+        let result = self.enqueue(to, lane, OutboundMessage::new(format, &encoded));
         encoded.clear();
         encoded.shrink_to(MAX_MESSAGE_BYTES);
         self.encoded = encoded;
         result
     }
 
-    fn enqueue(&mut self, to: To, lane: Lane, mut payload: Payload<'_>) -> Result<(), SendError> {
+    fn enqueue(
+        &mut self,
+        to: To,
+        lane: Lane,
+        mut payload: OutboundMessage<'_>,
+    ) -> Result<(), SendError> {
         check_len(payload.bytes.len(), MAX_MESSAGE_BYTES)?;
         let (limit, mut peers) = (self.config.lane_bytes, Vec::new());
-        let mut push = |link: &mut Link| {
+        let mut push = |link: &mut PeerLink| {
             if link.outgoing.push(lane, &mut payload, limit) {
                 link.messages_sent += 1;
             } else {
@@ -148,7 +153,7 @@ impl Messages {
             // A client's message to nobody would be lost in silence.
             To::All if self.role == Role::Client => push(self.link_mut(PeerId::HOST)?),
             To::All | To::AllBut(_) => (self.links.values_mut())
-                .filter(|link| matches!(link.phase, Phase::Open) && to != To::AllBut(link.peer))
+                .filter(|link| matches!(link.phase, LinkPhase::Open) && to != To::AllBut(link.peer))
                 .for_each(|link| push(link)),
         }
         if peers.is_empty() {
@@ -200,7 +205,7 @@ impl Messages {
         }
         let was_arriving = link.incoming.game_transfer.decline(number);
         if was_arriving {
-            link.outgoing.notify(&Notice::Declined {
+            link.outgoing.notify(&LinkNotice::Declined {
                 number,
                 cause: CancelCause::Peer,
             });
@@ -226,7 +231,7 @@ impl Messages {
 
     /// One peer, if it is connected.
     pub fn peer(&self, peer: PeerId) -> Option<Peer<'_>> {
-        self.link(peer).map(Link::describe)
+        self.link(peer).map(PeerLink::describe)
     }
 
     /// How many bytes wait on one lane to one peer. Send less while it grows.
@@ -267,12 +272,12 @@ impl Messages {
         Some(addr)
     }
 
-    pub(super) fn link(&self, peer: PeerId) -> Option<&Link> {
+    pub(super) fn link(&self, peer: PeerId) -> Option<&PeerLink> {
         Some(self.links.get(self.peers.get(&peer)?)?)
     }
 
     #[inline]
-    pub(super) fn link_mut(&mut self, peer: PeerId) -> Result<&mut Link, SendError> {
+    pub(super) fn link_mut(&mut self, peer: PeerId) -> Result<&mut PeerLink, SendError> {
         let link = self
             .peers
             .get(&peer)

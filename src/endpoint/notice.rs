@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::event::CancelCause;
-use super::handshake::Welcome;
-use super::lanes::{NOTICE_LANE, Stream};
+use super::handshake::HostWelcome;
+use super::lanes::{CreditStream, NOTICE_LANE};
 use crate::reason::Reason;
 use crate::text::cut;
 use crate::transport::{ConnectionId, Delivery, MAX_CLOSE_TEXT_BYTES, Transport};
@@ -14,13 +14,13 @@ use crate::wire::{Malformed, Reader, Writer};
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
-pub(super) enum Notice {
+pub(super) enum LinkNotice {
     /// Asks for nothing but the transport's acknowledgement.
     Probe,
-    Welcome(Welcome),
+    Welcome(HostWelcome),
     Goodbye(Reason),
     Credit {
-        stream: Stream,
+        stream: CreditStream,
         limit: u64,
     },
     Delivered {
@@ -36,7 +36,7 @@ pub(super) enum Notice {
     },
 }
 
-impl Notice {
+impl LinkNotice {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         match self {
             Self::Arrived { bytes } => out.put_section(6, false, |body| body.put_varint(*bytes)),
@@ -67,10 +67,10 @@ impl Notice {
         while let Some(mut section) = reader.section()? {
             let body = &mut section.body;
             return Ok(Some(match section.tag {
-                1 => Self::Welcome(Welcome::decode(body)?),
+                1 => Self::Welcome(HostWelcome::decode(body)?),
                 2 => Self::Goodbye(Reason::decode(body)?),
                 3 => Self::Credit {
-                    stream: *Stream::ALL
+                    stream: *CreditStream::ALL
                         .get(usize::from(body.u8()?))
                         .ok_or(Malformed::Invalid("stream"))?,
                     limit: body.varint()?,
@@ -113,7 +113,7 @@ pub(super) fn say_goodbye(
     reason: &Reason,
 ) {
     let mut bytes = Vec::new();
-    Notice::Goodbye(reason.clone()).encode(&mut bytes);
+    LinkNotice::Goodbye(reason.clone()).encode(&mut bytes);
     match transport.send(connection, NOTICE_LANE, Delivery::Reliable, &bytes) {
         Ok(()) => close_after_data(transport, connection, reason),
         Err(_) => hang_up(transport, connection, reason),

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::lanes::{BULK_LANE, DATAGRAM_BYTES, Lane, NOTICE_LANE, Stream, UNRELIABLE_LANE};
-use super::notice::Notice;
+use super::lanes::{BULK_LANE, CreditStream, DATAGRAM_BYTES, Lane, NOTICE_LANE, UNRELIABLE_LANE};
+use super::notice::LinkNotice;
 use super::pipe::{Class, Outlet, Pipe};
-use super::stream::{Payload, SendQueue};
+use super::stream::{OutboundMessage, SendQueue};
 use super::transfer::{MIN_RECORD_ROOM, TransferSender};
 use super::unreliable::UnreliableSender;
 use super::window::SendWindow;
@@ -15,35 +15,35 @@ use crate::transport::Delivery;
 const CHUNK_BYTES: usize = 32 * 1024;
 
 #[derive(Debug)]
-pub(super) struct Outgoing {
+pub(super) struct Outbound {
     pub(super) pipe: Pipe,
     notices: Vec<u8>,
-    windows: [SendWindow; Stream::ALL.len()],
-    queues: [SendQueue; Stream::FRAMED.len()],
+    windows: [SendWindow; CreditStream::ALL.len()],
+    queues: [SendQueue; CreditStream::FRAMED.len()],
     unreliable: [UnreliableSender; 2],
     pub(super) game_transfers: TransferSender,
     pub(super) control_transfers: TransferSender,
-    unordered: Stream,
+    unordered: CreditStream,
     /// Rotates among the queues that share a class, so that none starves.
     turn: usize,
 }
 
-impl Outgoing {
+impl Outbound {
     pub(super) fn new(pipe: Pipe) -> Self {
         Self {
             pipe,
             notices: Vec::with_capacity(64),
-            windows: Stream::ALL.map(|stream| SendWindow::new(stream.window_bytes())),
+            windows: CreditStream::ALL.map(|stream| SendWindow::new(stream.window_bytes())),
             queues: Default::default(),
             unreliable: [false, true].map(UnreliableSender::new),
             game_transfers: TransferSender::new(false),
             control_transfers: TransferSender::new(true),
-            unordered: Stream::UnorderedA,
+            unordered: CreditStream::UnorderedA,
             turn: 0,
         }
     }
 
-    pub(super) fn notify(&mut self, notice: &Notice) {
+    pub(super) fn notify(&mut self, notice: &LinkNotice) {
         notice.encode(&mut self.notices);
     }
 
@@ -51,15 +51,17 @@ impl Outgoing {
         !self.notices.is_empty()
     }
 
-    pub(super) fn raise_credit(&mut self, stream: Stream, limit: u64) {
+    pub(super) fn raise_credit(&mut self, stream: CreditStream, limit: u64) {
         self.windows[stream as usize].raise(limit);
     }
 
     pub(super) fn queued_bytes(&self, lane: Lane) -> usize {
-        let queued = |stream: Stream| self.queues[stream as usize].len();
+        let queued = |stream: CreditStream| self.queues[stream as usize].len();
         match lane {
-            Lane::Reliable => queued(Stream::Ordered),
-            Lane::ReliableUnordered => queued(Stream::UnorderedA) + queued(Stream::UnorderedB),
+            Lane::Reliable => queued(CreditStream::Ordered),
+            Lane::ReliableUnordered => {
+                queued(CreditStream::UnorderedA) + queued(CreditStream::UnorderedB)
+            }
             Lane::Unreliable => self.unreliable[0].len(),
             Lane::Newest => self.unreliable[1].len(),
         }
@@ -67,12 +69,17 @@ impl Outgoing {
 
     /// Whether the lane had room.
     #[inline]
-    pub(super) fn push(&mut self, lane: Lane, payload: &mut Payload<'_>, limit: usize) -> bool {
+    pub(super) fn push(
+        &mut self,
+        lane: Lane,
+        payload: &mut OutboundMessage<'_>,
+        limit: usize,
+    ) -> bool {
         if !fits(self.queued_bytes(lane), payload, limit) {
             return false;
         }
         match lane {
-            Lane::Reliable => self.queues[Stream::Ordered as usize].push(payload),
+            Lane::Reliable => self.queues[CreditStream::Ordered as usize].push(payload),
             Lane::ReliableUnordered => self.queues[self.unordered as usize].push(payload),
             Lane::Unreliable => self.unreliable[0].push(payload),
             Lane::Newest => self.unreliable[1].push(payload),
@@ -81,8 +88,8 @@ impl Outgoing {
     }
 
     /// Whether the control queue had room.
-    pub(super) fn push_control(&mut self, payload: &mut Payload<'_>, limit: usize) -> bool {
-        let queue = &mut self.queues[Stream::Control as usize];
+    pub(super) fn push_control(&mut self, payload: &mut OutboundMessage<'_>, limit: usize) -> bool {
+        let queue = &mut self.queues[CreditStream::Control as usize];
         let fits = fits(queue.len(), payload, limit);
         if fits {
             queue.push(payload);
@@ -114,22 +121,26 @@ impl Outgoing {
             {
                 self.notices.clear();
             }
-            while self.send_chunk(outlet, Stream::Control) {}
+            while self.send_chunk(outlet, CreditStream::Control) {}
             let has_unordered = self.queues[self.unordered as usize].len() > 0;
             self.turn = self.turn.wrapping_add(1);
             self.take_turns([0, 1], |this, lane| {
                 this.send_unreliable(outlet, scratch, lane)
             });
-            let reliable = [Stream::Ordered, Stream::UnorderedA, Stream::UnorderedB];
+            let reliable = [
+                CreditStream::Ordered,
+                CreditStream::UnorderedA,
+                CreditStream::UnorderedB,
+            ];
             self.take_turns(reliable, |this, stream| this.send_chunk(outlet, stream));
-            let bulk = [Stream::ControlBulk, Stream::GameBulk];
+            let bulk = [CreditStream::ControlBulk, CreditStream::GameBulk];
             self.take_turns(bulk, |this, stream| {
                 this.send_record(outlet, scratch, stream)
             });
             if has_unordered {
                 self.unordered = match self.unordered {
-                    Stream::UnorderedA => Stream::UnorderedB,
-                    _ => Stream::UnorderedA,
+                    CreditStream::UnorderedA => CreditStream::UnorderedB,
+                    _ => CreditStream::UnorderedA,
                 };
             }
         }
@@ -150,10 +161,15 @@ impl Outgoing {
     }
 
     /// The most bytes that the next chunk of `stream` may have.
-    fn chunk_room(&mut self, outlet: &mut Outlet<'_>, stream: Stream, wanted: usize) -> usize {
+    fn chunk_room(
+        &mut self,
+        outlet: &mut Outlet<'_>,
+        stream: CreditStream,
+        wanted: usize,
+    ) -> usize {
         let class = match stream {
-            Stream::Control => Class::Control,
-            Stream::GameBulk | Stream::ControlBulk => Class::Bulk,
+            CreditStream::Control => Class::Control,
+            CreditStream::GameBulk | CreditStream::ControlBulk => Class::Bulk,
             _ => Class::Reliable,
         };
         let wanted = wanted
@@ -166,7 +182,7 @@ impl Outgoing {
         }
     }
 
-    fn send_chunk(&mut self, outlet: &mut Outlet<'_>, stream: Stream) -> bool {
+    fn send_chunk(&mut self, outlet: &mut Outlet<'_>, stream: CreditStream) -> bool {
         let queued = self.queues[stream as usize].len();
         if queued == 0 {
             return false;
@@ -207,9 +223,9 @@ impl Outgoing {
         sent
     }
 
-    fn transfers(&mut self, stream: Stream) -> &mut TransferSender {
+    fn transfers(&mut self, stream: CreditStream) -> &mut TransferSender {
         match stream {
-            Stream::ControlBulk => &mut self.control_transfers,
+            CreditStream::ControlBulk => &mut self.control_transfers,
             _ => &mut self.game_transfers,
         }
     }
@@ -218,7 +234,7 @@ impl Outgoing {
         &mut self,
         outlet: &mut Outlet<'_>,
         scratch: &mut Vec<u8>,
-        stream: Stream,
+        stream: CreditStream,
     ) -> bool {
         if !self.transfers(stream).has_records() {
             return false;
@@ -240,6 +256,6 @@ impl Outgoing {
     }
 }
 
-fn fits(queued: usize, payload: &Payload<'_>, limit: usize) -> bool {
+fn fits(queued: usize, payload: &OutboundMessage<'_>, limit: usize) -> bool {
     queued == 0 || queued + payload.bytes.len() < limit
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use super::config::EndpointConfig;
 use super::control_inbox::ControlInbox;
 use super::gate::Gate;
-use super::inbox::Inbox;
-use super::link::{End, Link, Phase};
+use super::inbox::EventInbox;
+use super::link::{LinkEnd, LinkPhase, PeerLink};
 use super::messages::Messages;
 use super::notice::{hang_up, say_goodbye};
 use super::peer::Role;
@@ -22,14 +22,14 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The time that an endpoint has spent attending to its peers.
 #[derive(Debug, Default)]
-pub(super) struct Clock {
+pub(super) struct PollClock {
     pub(super) now: Duration,
     pub(super) polled_at: Option<Instant>,
     /// The usual gap between polls.
     poll_interval: Duration,
 }
 
-impl Clock {
+impl PollClock {
     pub(super) fn advance(&mut self, now: Instant) {
         let last = self.polled_at.unwrap_or(now);
         let step = now.saturating_duration_since(last).min(MAX_STEP);
@@ -55,7 +55,7 @@ pub(crate) struct ByteCounts {
 }
 
 impl ByteCounts {
-    pub(super) fn plus(self, link: &Link) -> Self {
+    pub(super) fn plus(self, link: &PeerLink) -> Self {
         Self {
             sent: self.sent + link.outgoing.pipe.sent_bytes(),
             received: self.received + link.bytes_received,
@@ -63,13 +63,13 @@ impl ByteCounts {
     }
 }
 
-pub(super) struct State {
+pub(super) struct EndpointState {
     pub(super) transport: Exclusive<Box<dyn Transport>>,
     pub(super) messages: Messages,
-    pub(super) inbox: Inbox,
+    pub(super) inbox: EventInbox,
     pub(super) controls: ControlInbox,
     pub(super) gate: Gate,
-    pub(super) clock: Clock,
+    pub(super) clock: PollClock,
     /// Whether a client's transport has yet to connect or fail.
     pub(super) is_dialling: bool,
     /// Set once this side has closed.
@@ -83,15 +83,15 @@ pub(super) struct State {
     scratch: Vec<u8>,
 }
 
-impl State {
+impl EndpointState {
     pub(super) fn new(transport: Box<dyn Transport>, config: EndpointConfig, role: Role) -> Self {
         let mut state = Self {
             messages: Messages::new(config, role, transport.local_addr()),
             transport: Exclusive::new(transport),
-            inbox: Inbox::default(),
+            inbox: EventInbox::default(),
             controls: ControlInbox::new(role == Role::Host),
             gate: Gate::default(),
-            clock: Clock::default(),
+            clock: PollClock::default(),
             is_dialling: role == Role::Client,
             closed: None,
             owes_flush: false,
@@ -136,7 +136,7 @@ impl State {
         }
     }
 
-    pub(super) fn add_link(&mut self, link: Link) {
+    pub(super) fn add_link(&mut self, link: PeerLink) {
         if self.is_session() {
             self.controls.open(link.connection(), link.peer);
         }
@@ -171,21 +171,21 @@ impl State {
     }
 
     /// Ends a link now. What it still had queued is dropped.
-    pub(super) fn end_link(&mut self, connection: ConnectionId, end: End) {
+    pub(super) fn end_link(&mut self, connection: ConnectionId, end: LinkEnd) {
         let Some(link) = self.messages.links.shift_remove(&connection) else {
             return;
         };
         self.ended_bytes = self.ended_bytes.plus(&link);
         let reason = match end {
-            End::Goodbye(reason) => {
+            LinkEnd::Goodbye(reason) => {
                 say_goodbye(&mut **self.transport.get(), connection, &reason);
                 reason
             }
-            End::Silent(reason) => {
+            LinkEnd::Silent(reason) => {
                 hang_up(&mut **self.transport.get(), connection, &reason);
                 reason
             }
-            End::ByPeer(reason) => {
+            LinkEnd::ByPeer(reason) => {
                 hang_up(&mut **self.transport.get(), connection, &reason);
                 if self.is_host() {
                     as_a_clients(reason)
@@ -218,16 +218,18 @@ impl State {
             return;
         };
         match link.phase {
-            Phase::Closing { .. } => return,
-            Phase::Joining { .. } => return self.end_link(connection, End::Goodbye(reason)),
-            Phase::Open => {}
+            LinkPhase::Closing { .. } => return,
+            LinkPhase::Joining { .. } => {
+                return self.end_link(connection, LinkEnd::Goodbye(reason));
+            }
+            LinkPhase::Open => {}
         }
         if !is_patient {
             link.outgoing.game_transfers.cancel_all();
             link.outgoing.control_transfers.cancel_all();
         }
         (link.incoming.game_transfer, link.incoming.control_transfer) = Default::default();
-        link.phase = Phase::Closing {
+        link.phase = LinkPhase::Closing {
             reason: reason.clone(),
             since: self.clock.now,
             is_patient,

@@ -6,7 +6,7 @@ use std::mem;
 
 use bytes::{Buf, Bytes};
 
-use super::message::{Format, Header};
+use super::message::{Format, MessageHeader};
 use crate::wire::Malformed;
 
 /// A payload of this size gets a buffer of its own, which all its recipients share.
@@ -16,13 +16,13 @@ const TAIL_BYTES: usize = 64 * 1024;
 
 /// A message on its way into one or more peers' queues.
 #[derive(Debug)]
-pub(super) struct Payload<'a> {
+pub(super) struct OutboundMessage<'a> {
     pub(super) format: Format,
     pub(super) bytes: &'a [u8],
     framed: Option<Bytes>,
 }
 
-impl<'a> Payload<'a> {
+impl<'a> OutboundMessage<'a> {
     pub(super) fn new(format: Format, bytes: &'a [u8]) -> Self {
         Self {
             format,
@@ -33,14 +33,14 @@ impl<'a> Payload<'a> {
 
     #[inline]
     pub(super) fn write(&self, out: &mut Vec<u8>) {
-        Header::write(out, self.format, self.bytes.len());
+        MessageHeader::write(out, self.format, self.bytes.len());
         out.extend_from_slice(self.bytes);
     }
 
     /// The header and the payload, copied once however many ask.
     pub(super) fn framed(&mut self) -> Bytes {
         let framed = self.framed.take().unwrap_or_else(|| {
-            let mut out = Vec::with_capacity(Header::MAX_BYTES + self.bytes.len());
+            let mut out = Vec::with_capacity(MessageHeader::MAX_BYTES + self.bytes.len());
             self.write(&mut out);
             out.into()
         });
@@ -64,13 +64,13 @@ impl SendQueue {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, payload: &mut Payload<'_>) {
+    pub(super) fn push(&mut self, payload: &mut OutboundMessage<'_>) {
         if payload.bytes.len() >= SHARED_BYTES {
             self.freeze_tail();
             self.push_segment(payload.framed());
             return;
         }
-        if self.tail.len() + Header::MAX_BYTES + payload.bytes.len() > TAIL_BYTES {
+        if self.tail.len() + MessageHeader::MAX_BYTES + payload.bytes.len() > TAIL_BYTES {
             self.freeze_tail();
         }
         payload.write(&mut self.tail);
@@ -116,17 +116,17 @@ impl SendQueue {
 
 /// Whole messages, each with its header, back to back.
 #[derive(Debug)]
-pub(super) struct Run<'a> {
+pub(super) struct MessageRun<'a> {
     pub(super) bytes: Cow<'a, [u8]>,
     pub(super) messages: u64,
 }
 
-impl<'a> Run<'a> {
+impl<'a> MessageRun<'a> {
     /// Splits `bytes` into the whole messages at its start and what is left.
     pub(super) fn split(bytes: &'a [u8], limit: usize) -> Result<(Self, &'a [u8]), Malformed> {
         let (mut rest, mut messages) = (bytes, 0);
         loop {
-            match Header::read(rest, limit) {
+            match MessageHeader::read(rest, limit) {
                 Ok(header) if header.framed_len() <= rest.len() => {
                     rest = &rest[header.framed_len()..];
                     messages += 1;
@@ -157,23 +157,23 @@ impl Deframer {
         &mut self,
         chunk: &mut &'a [u8],
         limit: usize,
-    ) -> Result<Option<Run<'a>>, Malformed> {
+    ) -> Result<Option<MessageRun<'a>>, Malformed> {
         if !self.is_mid_message() {
-            let (run, rest) = Run::split(chunk, limit)?;
+            let (run, rest) = MessageRun::split(chunk, limit)?;
             *chunk = rest;
             if run.messages > 0 {
                 return Ok(Some(run));
             }
         }
         loop {
-            let missing = match Header::read(&self.partial, limit) {
+            let missing = match MessageHeader::read(&self.partial, limit) {
                 Ok(header) => header.framed_len() - self.partial.len(),
                 Err(Malformed::Truncated) => 1,
                 Err(error) => return Err(error),
             };
             if missing == 0 {
                 let bytes = Cow::Owned(mem::take(&mut self.partial));
-                return Ok(Some(Run { bytes, messages: 1 }));
+                return Ok(Some(MessageRun { bytes, messages: 1 }));
             }
             if chunk.is_empty() {
                 return Ok(None);
@@ -204,7 +204,7 @@ mod tests {
             let (mut sent, mut received, mut count) = (Vec::new(), Vec::new(), 0);
             for (index, &len) in lens.iter().enumerate() {
                 let bytes = vec![index as u8; len];
-                let mut payload = Payload::new(Format::Bytes, &bytes);
+                let mut payload = OutboundMessage::new(Format::Bytes, &bytes);
                 payload.write(&mut sent);
                 queue.push(&mut payload);
                 let chunks = if index + 1 == lens.len() { usize::MAX } else { 1 };

@@ -14,7 +14,7 @@ const MAX_SOURCES: usize = 256;
 
 /// Who an attempt counts against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
+pub(super) enum Origin {
     Unknown,
     V4(u32),
     /// A /64, since one household has all of it.
@@ -22,7 +22,7 @@ pub(super) enum Source {
     Steam(u64),
 }
 
-impl From<&Identity> for Source {
+impl From<&Identity> for Origin {
     fn from(identity: &Identity) -> Self {
         match identity {
             Identity::Address(addr) => match addr.ip().to_canonical() {
@@ -38,24 +38,24 @@ impl From<&Identity> for Source {
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
     /// When each source's wrong guesses are all forgotten.
-    forgiven_at: BTreeMap<Source, Duration>,
+    forgiven_at: BTreeMap<Origin, Duration>,
 }
 
 impl Throttle {
-    fn account(&mut self, source: Source, now: Duration) -> Source {
+    fn account(&mut self, source: Origin, now: Duration) -> Origin {
         self.forgiven_at.retain(|_, at| *at > now);
         if self.forgiven_at.len() >= MAX_SOURCES && !self.forgiven_at.contains_key(&source) {
-            return Source::Unknown;
+            return Origin::Unknown;
         }
         source
     }
 
-    pub(super) fn allows(&mut self, source: Source, now: Duration) -> bool {
+    pub(super) fn allows(&mut self, source: Origin, now: Duration) -> bool {
         let account = self.account(source, now);
         (self.forgiven_at.get(&account)).is_none_or(|at| *at - now <= INTERVAL * (BURST - 1))
     }
 
-    pub(super) fn count_failure(&mut self, source: Source, now: Duration) {
+    pub(super) fn count_failure(&mut self, source: Origin, now: Duration) {
         let account = self.account(source, now);
         *self.forgiven_at.entry(account).or_insert(now) += INTERVAL;
     }

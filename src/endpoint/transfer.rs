@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 
 use super::event::Progress;
-use super::lanes::Stream;
+use super::lanes::CreditStream;
 use crate::wire::{Malformed, Reader, Writer};
 
 /// The most unfinished transfers to one peer.
@@ -23,10 +23,10 @@ const PIECE: u8 = 2;
 const ABORT: u8 = 4;
 
 /// Which of the two streams on the bulk lane a record belongs to.
-pub(super) fn stream_of(record: &[u8]) -> Stream {
+pub(super) fn stream_of(record: &[u8]) -> CreditStream {
     match record.first() {
-        Some(first) if first & CONTROL_BIT != 0 => Stream::ControlBulk,
-        _ => Stream::GameBulk,
+        Some(first) if first & CONTROL_BIT != 0 => CreditStream::ControlBulk,
+        _ => CreditStream::GameBulk,
     }
 }
 
@@ -38,7 +38,7 @@ fn progress(done: usize, total: usize) -> Progress {
 }
 
 #[derive(Debug)]
-struct Queued {
+struct QueuedTransfer {
     number: u64,
     tag: u64,
     data: Bytes,
@@ -51,7 +51,7 @@ struct Queued {
 pub(super) struct TransferSender {
     is_control: bool,
     next_number: u64,
-    queue: VecDeque<Queued>,
+    queue: VecDeque<QueuedTransfer>,
     owes_abort: bool,
     /// The game's transfers that have gone whole and await the peer's word, with their sizes.
     unconfirmed: Vec<(u64, usize)>,
@@ -79,7 +79,7 @@ impl TransferSender {
         }
         let number = self.next_number;
         self.next_number += 1;
-        self.queue.push_back(Queued {
+        self.queue.push_back(QueuedTransfer {
             number,
             tag,
             data,
@@ -121,7 +121,7 @@ impl TransferSender {
         let stream_bit = if self.is_control { CONTROL_BIT } else { 0 };
         match self.queue.front().filter(|_| !self.owes_abort) {
             None => out.push(ABORT | stream_bit),
-            Some(Queued {
+            Some(QueuedTransfer {
                 number,
                 tag,
                 data,
@@ -132,7 +132,7 @@ impl TransferSender {
                 out.put_varint(*tag);
                 out.put_varint(data.len() as u64);
             }
-            Some(Queued {
+            Some(QueuedTransfer {
                 data,
                 sent: Some(sent),
                 ..
@@ -167,7 +167,7 @@ pub(super) struct Offer {
 
 /// What a record changed.
 #[derive(Debug)]
-pub(super) enum Change {
+pub(super) enum TransferChange {
     /// Follow it with [`TransferReceiver::accept`], or the pieces are thrown away.
     Offered(Offer),
     Aborted(Offer),
@@ -201,7 +201,7 @@ pub(super) struct TransferReceiver {
 
 impl TransferReceiver {
     /// Follow each record with [`take_finished`](Self::take_finished).
-    pub(super) fn receive(&mut self, record: &[u8]) -> Result<Option<Change>, Malformed> {
+    pub(super) fn receive(&mut self, record: &[u8]) -> Result<Option<TransferChange>, Malformed> {
         let mut reader = Reader::new(record);
         match (reader.u8()? & !CONTROL_BIT, &mut self.current) {
             (START, None) => {
@@ -212,7 +212,7 @@ impl TransferReceiver {
                     missing: len,
                     data: None,
                 });
-                Ok(Some(Change::Offered(offer)))
+                Ok(Some(TransferChange::Offered(offer)))
             }
             (PIECE, Some(arriving)) => {
                 let piece = reader.rest();
@@ -221,7 +221,7 @@ impl TransferReceiver {
                 if let Some(data) = &mut arriving.data {
                     if !grow(data, data.len() + piece.len(), arriving.offer.len as usize) {
                         arriving.data = None;
-                        return Ok(Some(Change::OutOfMemory(arriving.offer)));
+                        return Ok(Some(TransferChange::OutOfMemory(arriving.offer)));
                     }
                     data.extend_from_slice(piece);
                 }
@@ -232,7 +232,7 @@ impl TransferReceiver {
                     .current
                     .take()
                     .filter(|arriving| arriving.data.is_some());
-                Ok(wanted.map(|arriving| Change::Aborted(arriving.offer)))
+                Ok(wanted.map(|arriving| TransferChange::Aborted(arriving.offer)))
             }
             _ => Err(Malformed::Invalid("transfer record")),
         }

@@ -7,15 +7,15 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::lanes::{DATAGRAM_BYTES, MAX_MESSAGE_BYTES};
-use super::message::Header;
-use super::stream::{Payload, Run};
+use super::message::MessageHeader;
+use super::stream::{MessageRun, OutboundMessage};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// Small enough that the transport never turns a fragment reliable.
 const FRAGMENT_BYTES: usize = 16_000;
 /// A batch fits one packet, so that a lost packet takes no other's messages with it.
 const BATCH_BYTES: usize = DATAGRAM_BYTES - 10;
-const MAX_FRAMED_BYTES: usize = MAX_MESSAGE_BYTES + Header::MAX_BYTES;
+const MAX_FRAMED_BYTES: usize = MAX_MESSAGE_BYTES + MessageHeader::MAX_BYTES;
 const MAX_PARTIALS: usize = 4;
 /// A message that has waited this long to leave is dropped: its successors are worth more.
 const STALE_AFTER: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ pub(super) fn lane_index(chunk: &[u8]) -> usize {
 }
 
 #[derive(Debug)]
-struct Queued {
+struct QueuedBatch {
     framed: Bytes,
     sent: usize,
     /// Set by the first poll that finds it still here.
@@ -45,7 +45,7 @@ struct Queued {
 pub(super) struct UnreliableSender {
     newest: bool,
     next_sequence: u64,
-    queue: VecDeque<Queued>,
+    queue: VecDeque<QueuedBatch>,
     queue_bytes: usize,
     /// The batch that is filling. It follows the queue, and is reused.
     batch: Vec<u8>,
@@ -66,8 +66,8 @@ impl UnreliableSender {
         self.queue_bytes + self.batch.len()
     }
 
-    pub(super) fn push(&mut self, payload: &mut Payload<'_>) {
-        let len = Header::MAX_BYTES + payload.bytes.len();
+    pub(super) fn push(&mut self, payload: &mut OutboundMessage<'_>) {
+        let len = MessageHeader::MAX_BYTES + payload.bytes.len();
         if self.batch.len() + len > BATCH_BYTES && !self.batch.is_empty() {
             self.enqueue(Bytes::copy_from_slice(&self.batch));
             self.batch.clear();
@@ -81,7 +81,7 @@ impl UnreliableSender {
 
     fn enqueue(&mut self, framed: Bytes) {
         self.queue_bytes += framed.len();
-        self.queue.push_back(Queued {
+        self.queue.push_back(QueuedBatch {
             framed,
             sent: 0,
             waiting_since: None,
@@ -169,7 +169,7 @@ impl UnreliableReceiver {
         &mut self,
         chunk: &'a [u8],
         now: Duration,
-    ) -> Result<Option<Run<'a>>, Malformed> {
+    ) -> Result<Option<MessageRun<'a>>, Malformed> {
         let mut reader = Reader::new(chunk);
         let head = reader.varint()?;
         let sequence = head >> 2;
@@ -184,7 +184,7 @@ impl UnreliableReceiver {
                 None => return Ok(None),
             },
         };
-        let (Run { messages, .. }, rest) = Run::split(&bytes, MAX_MESSAGE_BYTES)?;
+        let (MessageRun { messages, .. }, rest) = MessageRun::split(&bytes, MAX_MESSAGE_BYTES)?;
         if messages == 0 || !rest.is_empty() {
             return Err(Malformed::Truncated);
         }
@@ -192,7 +192,7 @@ impl UnreliableReceiver {
             self.oldest_wanted = sequence + 1;
             self.partials.retain(|partial| partial.sequence > sequence);
         }
-        Ok(Some(Run { bytes, messages }))
+        Ok(Some(MessageRun { bytes, messages }))
     }
 
     fn reassemble(

@@ -21,7 +21,7 @@ pub(crate) struct Reader<R> {
     blocks: Blocks<R>,
     header: Header,
     /// The block after the header.
-    start: Place,
+    start: BlockPlace,
     /// How much of the current block of records is unread.
     unread_bytes: usize,
     /// Set once there is nothing more to read, and given from then on.
@@ -30,7 +30,7 @@ pub(crate) struct Reader<R> {
 
 /// Where a block begins, and the chain's value there.
 #[derive(Debug, Clone, Copy)]
-struct Place {
+struct BlockPlace {
     offset: u64,
     chain: u64,
 }
@@ -42,7 +42,7 @@ struct Blocks<R> {
     position: u64,
     /// Where the block whose head was read last begins.
     current_offset: u64,
-    next: Place,
+    next: BlockPlace,
     buffer: Vec<u8>,
 }
 
@@ -69,7 +69,7 @@ impl<R: Read> Blocks<R> {
         self.read_exactly(HEAD_BYTES as u64)?;
         let head =
             Head::decode(&self.buffer, self.next.chain).map_err(|error| self.damaged(error))?;
-        self.next = Place {
+        self.next = BlockPlace {
             offset: self.position + u64::from(head.body_bytes),
             chain: head.chain,
         };
@@ -92,7 +92,7 @@ impl<R: Read> Blocks<R> {
 }
 
 impl<R: Read + Seek> Blocks<R> {
-    fn go_to(&mut self, place: Place) -> Result<(), ReplayError> {
+    fn go_to(&mut self, place: BlockPlace) -> Result<(), ReplayError> {
         self.source
             .seek_relative(place.offset.wrapping_sub(self.position) as i64)?;
         (self.position, self.next) = (place.offset, place);
@@ -114,7 +114,7 @@ impl<R: Read> Reader<R> {
             source: BufReader::new(source),
             position: 0,
             current_offset: 0,
-            next: Place { offset, chain: 0 },
+            next: BlockPlace { offset, chain: 0 },
             buffer: Vec::new(),
         };
         blocks.read_up_to(offset)?;
@@ -220,7 +220,7 @@ impl<R: Read + Seek> Reader<R> {
         Ok(found.map(|(tick, _)| tick))
     }
 
-    fn find_snapshot(&mut self, tick: Tick) -> Result<Option<(Tick, Place)>, ReplayError> {
+    fn find_snapshot(&mut self, tick: Tick) -> Result<Option<(Tick, BlockPlace)>, ReplayError> {
         let file_bytes = self.blocks.file_bytes()?;
         let (mut place, mut found) = (self.start, None);
         loop {
@@ -240,7 +240,7 @@ impl<R: Read + Seek> Reader<R> {
         }
     }
 
-    fn resume_at(&mut self, place: Place) -> Result<(), ReplayError> {
+    fn resume_at(&mut self, place: BlockPlace) -> Result<(), ReplayError> {
         let moved = self.blocks.go_to(place);
         (self.unread_bytes, self.outcome) = (0, moved.clone().err().map(Err));
         moved

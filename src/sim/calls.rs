@@ -2,8 +2,8 @@
 
 use std::mem;
 
-use super::connection::{End, State};
-use super::node::{Inbox, Node, NodeId};
+use super::connection::{ConnectionEnd, EndState};
+use super::node::{Node, NodeId, NodeInbox};
 use super::packet::Signal;
 use super::protocol::unread_bytes;
 use super::world::World;
@@ -26,15 +26,15 @@ impl World {
 
     pub(super) fn dial(&mut self, node: NodeId, host: NodeId) {
         let ends = [
-            End::new(
+            ConnectionEnd::new(
                 node,
                 self.connections.next_port(),
                 self.path_index(node, host),
             ),
-            End::new(host, LISTEN_PORT, self.path_index(host, node)),
+            ConnectionEnd::new(host, LISTEN_PORT, self.path_index(host, node)),
         ];
         let id = self.connections.insert(ends);
-        self.enter(id, State::Greeting);
+        self.enter(id, EndState::Greeting);
     }
 
     /// Takes back the messages that the owner has read, and moves the node's news to `inbox`.
@@ -42,7 +42,7 @@ impl World {
         &mut self,
         node: NodeId,
         read: &mut Vec<(ConnectionId, Vec<u8>)>,
-        inbox: &mut Inbox,
+        inbox: &mut NodeInbox,
     ) {
         for (id, bytes) in read.drain(..) {
             if let Some(end) = self.connections.end(id) {
@@ -55,10 +55,10 @@ impl World {
 
     pub(super) fn accept(&mut self, node: NodeId, id: ConnectionId) -> Result<(), TransportError> {
         let end = self.connections.owned(node, id);
-        if !end.is_some_and(|end| end.state == State::Incoming) {
+        if !end.is_some_and(|end| end.state == EndState::Incoming) {
             return Err(TransportError::NotConnected);
         }
-        self.enter(id, State::Open);
+        self.enter(id, EndState::Open);
         self.signal(id, Signal::Accept);
         Ok(())
     }
@@ -74,7 +74,7 @@ impl World {
         let end = self
             .connections
             .owned(node, id)
-            .filter(|end| end.state == State::Open);
+            .filter(|end| end.state == EndState::Open);
         let end = end.ok_or(TransportError::NotConnected)?;
         end.sender
             .queue(self.now, lane, delivery, message, &mut self.pool)?;
@@ -120,12 +120,12 @@ impl World {
             code.min(MAX_CLOSE_CODE),
             cut(text, MAX_CLOSE_TEXT_BYTES).into(),
         );
-        if linger && end.state == State::Open {
+        if linger && end.state == EndState::Open {
             end.sender.flush();
-            self.enter(id, State::Lingering);
+            self.enter(id, EndState::Lingering);
             self.pump(id);
         } else {
-            self.enter(id, State::Closing);
+            self.enter(id, EndState::Closing);
         }
     }
 
@@ -159,9 +159,9 @@ impl World {
     pub(super) fn kill(&mut self, node: NodeId) {
         let node = self.node(node);
         node.is_dead = true;
-        node.inbox = Inbox::new();
+        node.inbox = NodeInbox::new();
         for id in mem::take(&mut node.ends) {
-            self.enter(id, State::Gone);
+            self.enter(id, EndState::Gone);
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::transport::{LaneConfig, MAX_LANES, TransportError};
 /// A message is not split for the sake of fewer bytes than this.
 const MIN_PIECE_BYTES: usize = 16;
 
-struct Lane {
+struct SimLane {
     config: LaneConfig,
     /// What is left to send of each message.
     queue: VecDeque<Piece>,
@@ -16,7 +16,7 @@ struct Lane {
     served: u64,
 }
 
-impl Lane {
+impl SimLane {
     fn new(config: LaneConfig) -> Self {
         Self {
             config,
@@ -26,11 +26,11 @@ impl Lane {
     }
 }
 
-pub(super) struct Lanes(Vec<Lane>);
+pub(super) struct Lanes(Vec<SimLane>);
 
 impl Default for Lanes {
     fn default() -> Self {
-        Self(vec![Lane::new(LaneConfig {
+        Self(vec![SimLane::new(LaneConfig {
             priority: 0,
             weight: 1,
         })])
@@ -44,7 +44,7 @@ impl Lanes {
             return Err(TransportError::InvalidLanes);
         }
         let added = &configs[self.0.len()..];
-        self.0.extend(added.iter().copied().map(Lane::new));
+        self.0.extend(added.iter().copied().map(SimLane::new));
         for (lane, config) in self.0.iter_mut().zip(configs) {
             lane.config = *config;
             lane.served = 0;
@@ -67,7 +67,7 @@ impl Lanes {
     /// A lane neither saves up a share while it is idle nor owes one once its equals are idle too.
     fn rejoin(&mut self, index: usize) {
         let priority = self.0[index].config.priority;
-        let is_equal = |lane: &Lane| lane.config.priority == priority;
+        let is_equal = |lane: &SimLane| lane.config.priority == priority;
         let busy = self
             .0
             .iter()

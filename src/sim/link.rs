@@ -2,25 +2,25 @@
 
 use std::time::Duration;
 
-use super::time::{Nanos, nanos};
+use super::time::{SimNanos, nanos};
 
 /// The faults of one direction between two nodes. Start from a preset and change what differs.
 ///
 /// A probability runs from 0 to 1; anything beyond counts as the nearer end, and NaN as 0.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Link {
-    pub(super) delay: Nanos,
-    pub(super) jitter: Nanos,
+    pub(super) delay: SimNanos,
+    pub(super) jitter: SimNanos,
     pub(super) loss: f64,
     pub(super) burst_chance: f64,
     pub(super) burst_mean_packets: u32,
     pub(super) reorder_chance: f64,
-    pub(super) reorder_delay: Nanos,
+    pub(super) reorder_delay: SimNanos,
     /// Zero for no limit.
     pub(super) bytes_per_second: u32,
-    pub(super) queue: Nanos,
-    pub(super) freeze_length: Nanos,
-    pub(super) freeze_period: Nanos,
+    pub(super) queue: SimNanos,
+    pub(super) freeze_length: SimNanos,
+    pub(super) freeze_period: SimNanos,
 }
 
 impl Link {

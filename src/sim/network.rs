@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::link::Link;
 use super::node::{Node, NodeId, Traffic};
 use super::time::{LONGEST, nanos};
-use super::transport::{Shared, SimTransport};
+use super::transport::{SharedWorld, SimTransport};
 use super::world::World;
 use crate::transport::{Advert, Identity};
 
@@ -17,7 +17,7 @@ use crate::transport::{Advert, Identity};
 /// never gave out names nothing: changes to it have no effect.
 #[derive(Clone)]
 pub struct Network {
-    world: Shared,
+    world: SharedWorld,
     started_at: Instant,
 }
 
@@ -29,7 +29,7 @@ impl Network {
             ..World::default()
         };
         Self {
-            world: Shared(Arc::new(Mutex::new(world))),
+            world: SharedWorld(Arc::new(Mutex::new(world))),
             started_at: Instant::now(),
         }
     }

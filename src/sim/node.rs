@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::time::Nanos;
+use super::time::SimNanos;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 
 /// Names one machine of one [`Network`](super::Network).
@@ -34,18 +34,18 @@ pub struct Traffic {
 }
 
 /// An event that waits for the node's owner.
-pub(super) enum News {
+pub(super) enum NodeNews {
     Incoming,
     Connected,
     Message {
         lane: u8,
-        arrived_at: Nanos,
+        arrived_at: SimNanos,
         bytes: Vec<u8>,
     },
     Closed(CloseCause),
 }
 
-pub(super) type Inbox = VecDeque<(ConnectionId, News)>;
+pub(super) type NodeInbox = VecDeque<(ConnectionId, NodeNews)>;
 
 #[derive(Default)]
 pub(super) struct Node {
@@ -57,7 +57,7 @@ pub(super) struct Node {
     pub(super) identity: Option<Identity>,
     pub(super) advert: Option<Advert>,
     pub(super) traffic: Traffic,
-    pub(super) inbox: Inbox,
+    pub(super) inbox: NodeInbox,
     pub(super) ends: BTreeSet<ConnectionId>,
     pub(super) unflushed: Vec<ConnectionId>,
     pub(super) lingering: usize,

@@ -1,6 +1,6 @@
 //! What travels on a path. A packet names pieces of messages and does not hold their bytes.
 
-use super::time::Nanos;
+use super::time::SimNanos;
 use crate::transport::Delivery;
 
 pub(super) const IP_AND_UDP_BYTES: usize = 28;
@@ -19,12 +19,12 @@ pub(super) enum Signal {
     NoConnection,
 }
 
-pub(super) enum Packet {
+pub(super) enum SimPacket {
     Signal(Signal),
     Data(Data),
 }
 
-impl Packet {
+impl SimPacket {
     pub(super) fn wire_bytes(&self) -> usize {
         match self {
             Self::Signal(_) => HEADER_BYTES,
@@ -36,7 +36,7 @@ impl Packet {
 pub(super) struct Data {
     /// Counts from 1 in each direction.
     pub(super) number: u64,
-    pub(super) sent_at: Nanos,
+    pub(super) sent_at: SimNanos,
     pub(super) wire_bytes: usize,
     pub(super) wants_ack: bool,
     pub(super) ack: Ack,
@@ -76,8 +76,8 @@ impl Piece {
 pub(super) struct Ack {
     /// Packets up to this number that had not arrived by `written_at` count as lost.
     pub(super) through: u64,
-    pub(super) written_at: Nanos,
+    pub(super) written_at: SimNanos,
     /// When the newest packet was sent plus how long it was held here, given once per packet.
-    pub(super) echo: Option<Nanos>,
+    pub(super) echo: Option<SimNanos>,
     pub(super) quality: Option<f32>,
 }

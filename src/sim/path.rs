@@ -4,7 +4,7 @@
 
 use super::link::Link;
 use super::rng::Rng;
-use super::time::{Nanos, time_to_send};
+use super::time::{SimNanos, time_to_send};
 
 /// One direction between two nodes, shared by all their connections.
 pub(super) struct Path {
@@ -14,7 +14,7 @@ pub(super) struct Path {
     /// Each path draws its own numbers, so traffic on one does not change the luck of another.
     rng: Rng,
     in_burst: bool,
-    busy_until: Nanos,
+    busy_until: SimNanos,
 }
 
 impl Path {
@@ -40,7 +40,7 @@ impl Path {
     }
 
     /// When a packet sent now arrives, or `None` if it is lost.
-    pub(super) fn carry(&mut self, now: Nanos, bytes: usize) -> Option<Nanos> {
+    pub(super) fn carry(&mut self, now: SimNanos, bytes: usize) -> Option<SimNanos> {
         if self.is_cut {
             return None;
         }
@@ -48,7 +48,7 @@ impl Path {
         (!self.draw_loss()).then(|| leaves + self.draw_delay())
     }
 
-    fn thaw(&self, now: Nanos) -> Nanos {
+    fn thaw(&self, now: SimNanos) -> SimNanos {
         if self.link.freeze_length == 0 {
             return now;
         }
@@ -60,7 +60,7 @@ impl Path {
         }
     }
 
-    fn pass_bottleneck(&mut self, now: Nanos, bytes: usize) -> Option<Nanos> {
+    fn pass_bottleneck(&mut self, now: SimNanos, bytes: usize) -> Option<SimNanos> {
         if self.link.bytes_per_second == 0 {
             return Some(now);
         }
@@ -80,7 +80,7 @@ impl Path {
         self.chance(self.link.loss)
     }
 
-    fn draw_delay(&mut self) -> Nanos {
+    fn draw_delay(&mut self) -> SimNanos {
         let Link { delay, jitter, .. } = self.link;
         let delay = (delay + self.rng.below(2 * jitter + 1)).saturating_sub(jitter);
         if self.chance(self.link.reorder_chance) {

@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use super::connection::{REPEAT_INTERVAL, State, Timer, other_end};
-use super::node::News;
-use super::packet::{Data, Packet, Signal};
-use super::stats::Stats;
-use super::time::{NEVER, Nanos};
-use super::world::{Event, Flight, World};
+use super::connection::{EndState, REPEAT_INTERVAL, Timer, other_end};
+use super::node::NodeNews;
+use super::packet::{Data, Signal, SimPacket};
+use super::stats::SimStats;
+use super::time::{NEVER, SimNanos};
+use super::world::{AgendaEntry, FlyingPacket, World};
 use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId};
 
@@ -20,7 +20,7 @@ pub(super) fn unread_bytes(message: &[u8]) -> usize {
 }
 
 impl World {
-    pub(super) fn run_until(&mut self, until: Nanos) {
+    pub(super) fn run_until(&mut self, until: SimNanos) {
         while let Some(id) = self.unbooked.pop() {
             if let Some(end) = self.connections.end(id) {
                 end.is_unbooked = false;
@@ -30,8 +30,8 @@ impl World {
         while let Some((at, event)) = self.agenda.next(until) {
             self.now = at;
             match event {
-                Event::Arrival(flight) => self.arrive(flight, false),
-                Event::Timer(id, timer) => self.wake(id, timer),
+                AgendaEntry::Arrival(flight) => self.arrive(flight, false),
+                AgendaEntry::Timer(id, timer) => self.wake(id, timer),
             }
         }
         self.now = self.now.max(until);
@@ -46,7 +46,7 @@ impl World {
         end.booked_at[timer as usize] = NEVER;
         if end.give_up_at() <= now {
             let reason = match end.state {
-                State::Open => Reason::TimedOut,
+                EndState::Open => Reason::TimedOut,
                 _ => Reason::FailedToConnect("the handshake timed out".into()),
             };
             return self.finish(id, CloseCause::Network(reason));
@@ -64,11 +64,11 @@ impl World {
         };
         end.repeat_at = self.now + REPEAT_INTERVAL;
         match end.state {
-            State::Greeting => self.signal(id, Signal::Hello),
-            State::Requesting => self.signal(id, Signal::Request),
-            State::Closing => self.signal(id, Signal::Close),
-            State::Open | State::Lingering => end.wants_probe = true,
-            State::Absent | State::Incoming | State::Gone => end.repeat_at = NEVER,
+            EndState::Greeting => self.signal(id, Signal::Hello),
+            EndState::Requesting => self.signal(id, Signal::Request),
+            EndState::Closing => self.signal(id, Signal::Close),
+            EndState::Open | EndState::Lingering => end.wants_probe = true,
+            EndState::Absent | EndState::Incoming | EndState::Gone => end.repeat_at = NEVER,
         }
     }
 
@@ -81,42 +81,42 @@ impl World {
             .filter(|end| end.state.carries_data())
         {
             end.sender.expire(now, end.patience());
-            if end.state == State::Lingering && end.sender.is_drained() {
-                return self.enter(id, State::Closing);
+            if end.state == EndState::Lingering && end.sender.is_drained() {
+                return self.enter(id, EndState::Closing);
             }
             if end.send_at() > now {
                 break;
             }
             let data = end.pack(now, self.spare_pieces.pop().unwrap_or_default());
-            self.transmit(id, Packet::Data(data));
+            self.transmit(id, SimPacket::Data(data));
         }
         self.book_timers(id);
     }
 
-    pub(super) fn enter(&mut self, id: ConnectionId, state: State) {
+    pub(super) fn enter(&mut self, id: ConnectionId, state: EndState) {
         let Some((end, peer)) = self.connections.pair(id) else {
             return;
         };
         let node = &mut self.nodes[end.node.0];
-        node.lingering -= usize::from(mem::replace(&mut end.state, state) == State::Lingering);
+        node.lingering -= usize::from(mem::replace(&mut end.state, state) == EndState::Lingering);
         match state {
-            State::Greeting | State::Incoming | State::Closing => {
+            EndState::Greeting | EndState::Incoming | EndState::Closing => {
                 node.ends.insert(id);
-                if state == State::Incoming {
-                    node.inbox.push_back((id, News::Incoming));
+                if state == EndState::Incoming {
+                    node.inbox.push_back((id, NodeNews::Incoming));
                 }
                 end.waiting_since = Some(self.now);
                 self.repeat(id);
             }
-            State::Requesting => self.repeat(id),
-            State::Open => {
+            EndState::Requesting => self.repeat(id),
+            EndState::Open => {
                 let ping = self.paths[end.path].link.delay + self.paths[peer.path].link.delay;
-                end.stats = Stats::new(self.now, ping);
+                end.stats = SimStats::new(self.now, ping);
                 end.hear(self.now);
-                node.inbox.push_back((id, News::Connected));
+                node.inbox.push_back((id, NodeNews::Connected));
             }
-            State::Lingering => node.lingering += 1,
-            State::Absent | State::Gone => {
+            EndState::Lingering => node.lingering += 1,
+            EndState::Absent | EndState::Gone => {
                 end.repeat_at = NEVER;
                 node.ends.remove(&id);
                 self.connections.remove_if_unused(id);
@@ -130,21 +130,21 @@ impl World {
         if let Some(end) = self.connections.end(id).filter(|end| end.state.is_owned()) {
             self.nodes[end.node.0]
                 .inbox
-                .push_back((id, News::Closed(cause)));
+                .push_back((id, NodeNews::Closed(cause)));
         }
-        self.enter(id, State::Gone);
+        self.enter(id, EndState::Gone);
     }
 
     pub(super) fn signal(&mut self, from: ConnectionId, signal: Signal) {
-        self.transmit(from, Packet::Signal(signal));
+        self.transmit(from, SimPacket::Signal(signal));
     }
 
-    fn transmit(&mut self, from: ConnectionId, packet: Packet) {
+    fn transmit(&mut self, from: ConnectionId, packet: SimPacket) {
         let Some((end, peer)) = self.connections.pair(from) else {
             return;
         };
         let bytes = packet.wire_bytes();
-        let flight = Flight {
+        let flight = FlyingPacket {
             to: other_end(from),
             node: peer.node,
             packet,
@@ -159,13 +159,13 @@ impl World {
             return self.arrive(flight, true);
         }
         match self.paths[end.path].carry(self.now, bytes) {
-            Some(at) => self.agenda.book(at, Event::Arrival(flight)),
+            Some(at) => self.agenda.book(at, AgendaEntry::Arrival(flight)),
             None => self.lose(flight),
         }
     }
 
-    fn lose(&mut self, flight: Flight) {
-        if let Packet::Data(data) = flight.packet {
+    fn lose(&mut self, flight: FlyingPacket) {
+        if let SimPacket::Data(data) = flight.packet {
             if let Some(from) = self.connections.end(other_end(flight.to)) {
                 from.sender.bodies.lose(&data.pieces, &mut self.pool);
             }
@@ -179,7 +179,7 @@ impl World {
     }
 
     /// An instant packet arrives inside the call that sent it, and is acknowledged there for free.
-    fn arrive(&mut self, flight: Flight, is_instant: bool) {
+    fn arrive(&mut self, flight: FlyingPacket, is_instant: bool) {
         let (id, node) = (flight.to, &mut self.nodes[flight.node.0]);
         if node.is_dead || (node.is_dropped && !node.ends.contains(&id)) {
             return self.lose(flight);
@@ -190,11 +190,11 @@ impl World {
         let state = self
             .connections
             .end(id)
-            .map_or(State::Gone, |end| end.state);
+            .map_or(EndState::Gone, |end| end.state);
         match flight.packet {
-            Packet::Signal(_) if state == State::Absent && !is_listener => {}
-            Packet::Signal(signal) => self.take_signal(id, state, signal),
-            Packet::Data(data) if state.carries_data() => {
+            SimPacket::Signal(_) if state == EndState::Absent && !is_listener => {}
+            SimPacket::Signal(signal) => self.take_signal(id, state, signal),
+            SimPacket::Data(data) if state.carries_data() => {
                 self.take_data(id, &data, is_instant);
                 self.recycle(data);
                 if is_instant {
@@ -203,23 +203,25 @@ impl World {
                     self.pump(id);
                 }
             }
-            Packet::Data(_) => {
+            SimPacket::Data(_) => {
                 self.lose(flight);
-                if state == State::Gone {
+                if state == EndState::Gone {
                     self.signal(id, Signal::NoConnection);
                 }
             }
         }
     }
 
-    fn take_signal(&mut self, id: ConnectionId, state: State, signal: Signal) {
+    fn take_signal(&mut self, id: ConnectionId, state: EndState, signal: Signal) {
         match (signal, state) {
-            (Signal::Hello, State::Absent) => self.signal(id, Signal::Challenge),
-            (Signal::Challenge, State::Greeting) => self.enter(id, State::Requesting),
-            (Signal::Request, State::Absent) => self.enter(id, State::Incoming),
-            (Signal::Request, State::Open | State::Lingering) => self.signal(id, Signal::Accept),
-            (Signal::Request, State::Gone) => self.signal(id, Signal::NoConnection),
-            (Signal::Accept, State::Requesting) => self.enter(id, State::Open),
+            (Signal::Hello, EndState::Absent) => self.signal(id, Signal::Challenge),
+            (Signal::Challenge, EndState::Greeting) => self.enter(id, EndState::Requesting),
+            (Signal::Request, EndState::Absent) => self.enter(id, EndState::Incoming),
+            (Signal::Request, EndState::Open | EndState::Lingering) => {
+                self.signal(id, Signal::Accept)
+            }
+            (Signal::Request, EndState::Gone) => self.signal(id, Signal::NoConnection),
+            (Signal::Accept, EndState::Requesting) => self.enter(id, EndState::Open),
             (Signal::Close, _) => {
                 if let Some(peer) = self.connections.end(other_end(id)) {
                     let (code, text) = peer.farewell.clone();
@@ -230,7 +232,7 @@ impl World {
             (Signal::NoConnection, _) => {
                 let text = "the other side no longer has this connection".into();
                 let reason = match state {
-                    State::Open => Reason::Lost(text),
+                    EndState::Open => Reason::Lost(text),
                     _ => Reason::FailedToConnect(text),
                 };
                 self.finish(id, CloseCause::Network(reason));
@@ -247,7 +249,7 @@ impl World {
         end.take_ack(now, &data.ack);
         end.stats.count_arrived(now, data);
         end.receiver.note(now, data);
-        if end.state == State::Open && end.unread_bytes >= RECEIVE_BUFFER_BYTES {
+        if end.state == EndState::Open && end.unread_bytes >= RECEIVE_BUFFER_BYTES {
             return peer.sender.bodies.lose(&data.pieces, &mut self.pool);
         }
         let inbox = &mut self.nodes[end.node.0].inbox;
@@ -256,14 +258,14 @@ impl World {
                 continue;
             }
             peer.sender.bodies.arrive(piece, |bytes| {
-                if end.state == State::Lingering {
+                if end.state == EndState::Lingering {
                     return self.pool.recycle(bytes);
                 }
                 end.unread_bytes += unread_bytes(&bytes);
                 let (lane, arrived_at) = (piece.lane, now);
                 inbox.push_back((
                     id,
-                    News::Message {
+                    NodeNews::Message {
                         lane,
                         arrived_at,
                         bytes,

@@ -1,23 +1,23 @@
 //! The receiving half of a connection: what to acknowledge, and when.
 
 use super::packet::{Ack, Data};
-use super::time::{MILLISECOND, NEVER, Nanos};
+use super::time::{MILLISECOND, NEVER, SimNanos};
 
 /// How long an acknowledgement waits for a packet to ride in.
-pub(super) const ACK_DELAY: Nanos = 50 * MILLISECOND;
+pub(super) const ACK_DELAY: SimNanos = 50 * MILLISECOND;
 /// How long a missing packet may still turn up before it is reported.
-const GAP_DELAY: Nanos = 3 * MILLISECOND;
+const GAP_DELAY: SimNanos = 3 * MILLISECOND;
 
 struct Gap {
     after: u64,
-    report_at: Nanos,
+    report_at: SimNanos,
 }
 
 pub(super) struct Receiver {
     newest: u64,
-    newest_transit: Option<Nanos>,
+    newest_transit: Option<SimNanos>,
     gap: Option<Gap>,
-    ack_at: Nanos,
+    ack_at: SimNanos,
 }
 
 impl Receiver {
@@ -30,7 +30,7 @@ impl Receiver {
         }
     }
 
-    pub(super) fn note(&mut self, now: Nanos, data: &Data) {
+    pub(super) fn note(&mut self, now: SimNanos, data: &Data) {
         if data.wants_ack {
             self.ack_at = self.ack_at.min(now + ACK_DELAY);
         }
@@ -47,12 +47,12 @@ impl Receiver {
     }
 
     /// When an acknowledgement must go even if no message does.
-    pub(super) fn ack_at(&self) -> Nanos {
+    pub(super) fn ack_at(&self) -> SimNanos {
         let gap_at = self.gap.as_ref().map_or(NEVER, |gap| gap.report_at);
         self.ack_at.min(gap_at)
     }
 
-    pub(super) fn write_ack(&mut self, now: Nanos, quality: Option<f32>) -> Ack {
+    pub(super) fn write_ack(&mut self, now: SimNanos, quality: Option<f32>) -> Ack {
         self.gap.take_if(|gap| gap.report_at <= now);
         self.ack_at = NEVER;
         Ack {

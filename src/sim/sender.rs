@@ -6,7 +6,7 @@ use super::bodies::Bodies;
 use super::lanes::Lanes;
 use super::packet::{Ack, Data, HEADER_BYTES, IP_AND_UDP_BYTES, PAYLOAD_BYTES, Piece};
 use super::pool::Pool;
-use super::time::{MILLISECOND, NEVER, Nanos, time_to_send};
+use super::time::{MILLISECOND, NEVER, SimNanos, time_to_send};
 use super::window::Window;
 use crate::transport::{
     ConnectionStatus, Delivery, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES, TransportError,
@@ -17,17 +17,17 @@ const SEND_BUFFER_BYTES: usize = 512 * 1024;
 const DEFAULT_BYTES_PER_SECOND: u32 = 256 * 1024;
 const MIN_BYTES_PER_SECOND: u32 = 1024;
 /// How long less than a packet waits for more, unless it is flushed.
-const NAGLE_DELAY: Nanos = 5 * MILLISECOND;
+const NAGLE_DELAY: SimNanos = 5 * MILLISECOND;
 
 struct Unacked {
     piece: Piece,
     packet: u64,
-    sent_at: Nanos,
+    sent_at: SimNanos,
 }
 
 /// The truth about a reliable piece. The sender acts only on the part that an [`Ack`] has covered.
 struct Fate {
-    arrived_at: Nanos,
+    arrived_at: SimNanos,
     is_acked: bool,
 }
 
@@ -38,11 +38,11 @@ pub(super) struct Sender {
     lost: VecDeque<Piece>,
     fates: Window<Fate>,
     packets_sent: u64,
-    newest_ack_at: Nanos,
+    newest_ack_at: SimNanos,
     bytes_per_second: u32,
     /// When the send rate next allows a packet.
-    free_at: Nanos,
-    held_until: Nanos,
+    free_at: SimNanos,
+    held_until: SimNanos,
     pending_reliable_bytes: usize,
     pending_unreliable_bytes: usize,
     unacked_bytes: usize,
@@ -69,7 +69,7 @@ impl Sender {
 
     pub(super) fn queue(
         &mut self,
-        now: Nanos,
+        now: SimNanos,
         lane: u8,
         delivery: Delivery,
         message: &[u8],
@@ -117,16 +117,17 @@ impl Sender {
         self.held_until = 0;
     }
 
-    pub(super) fn set_rate(&mut self, now: Nanos, bytes_per_second: u32) {
+    pub(super) fn set_rate(&mut self, now: SimNanos, bytes_per_second: u32) {
         let rate = bytes_per_second.max(MIN_BYTES_PER_SECOND);
         if let Some(wait) = self.free_at.checked_sub(now) {
-            self.free_at = now + wait * Nanos::from(self.bytes_per_second) / Nanos::from(rate);
+            self.free_at =
+                now + wait * SimNanos::from(self.bytes_per_second) / SimNanos::from(rate);
         }
         self.bytes_per_second = rate;
     }
 
     /// When the next packet goes, given that one is wanted at `wanted_at` even without messages.
-    pub(super) fn send_at(&self, wanted_at: Nanos) -> Nanos {
+    pub(super) fn send_at(&self, wanted_at: SimNanos) -> SimNanos {
         let ready_at = match self.pending_bytes() {
             0 => NEVER,
             1..PAYLOAD_BYTES if self.lost.is_empty() => self.held_until,
@@ -136,7 +137,7 @@ impl Sender {
     }
 
     /// Makes the next packet, in the empty `pieces`: lost pieces first, whatever their lane.
-    pub(super) fn pack(&mut self, now: Nanos, ack: Ack, pieces: Vec<Piece>) -> Data {
+    pub(super) fn pack(&mut self, now: SimNanos, ack: Ack, pieces: Vec<Piece>) -> Data {
         self.packets_sent += 1;
         let mut data = Data {
             number: self.packets_sent,
@@ -190,7 +191,7 @@ impl Sender {
     }
 
     /// Records that a piece reached the other side. False if it had before.
-    pub(super) fn mark_arrived(&mut self, now: Nanos, piece: Piece) -> bool {
+    pub(super) fn mark_arrived(&mut self, now: SimNanos, piece: Piece) -> bool {
         if piece.delivery == Delivery::Unreliable {
             return true;
         }
@@ -217,13 +218,13 @@ impl Sender {
     }
 
     /// When the oldest unacknowledged piece has waited for `patience`.
-    pub(super) fn overdue_at(&self, patience: Nanos) -> Nanos {
+    pub(super) fn overdue_at(&self, patience: SimNanos) -> SimNanos {
         self.unacked
             .front()
             .map_or(NEVER, |sent| sent.sent_at + patience)
     }
 
-    pub(super) fn expire(&mut self, now: Nanos, patience: Nanos) {
+    pub(super) fn expire(&mut self, now: SimNanos, patience: SimNanos) {
         self.judge(|sent| sent.sent_at + patience <= now);
     }
 

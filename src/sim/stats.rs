@@ -4,13 +4,13 @@ use std::mem;
 use std::time::Duration;
 
 use super::packet::{Ack, Data, IP_AND_UDP_BYTES};
-use super::time::{MILLISECOND, Nanos, SECOND};
+use super::time::{MILLISECOND, SECOND, SimNanos};
 use crate::transport::ConnectionStatus;
 
 /// Rates and quality describe the last whole interval of this length.
-const INTERVAL: Nanos = 5 * SECOND;
+const INTERVAL: SimNanos = 5 * SECOND;
 /// How often the peer's view of our packets is taken over.
-const REMOTE_INTERVAL: Nanos = 20 * SECOND;
+const REMOTE_INTERVAL: SimNanos = 20 * SECOND;
 
 #[derive(Default)]
 struct Interval {
@@ -18,23 +18,23 @@ struct Interval {
     in_bytes: usize,
     packets_arrived: u64,
     packets_expected: u64,
-    jitter: Nanos,
+    jitter: SimNanos,
 }
 
 #[derive(Default)]
-pub(super) struct Stats {
-    pings: [Nanos; 3],
+pub(super) struct SimStats {
+    pings: [SimNanos; 3],
     current: Interval,
-    current_ends_at: Nanos,
+    current_ends_at: SimNanos,
     last: Interval,
     newest_packet: u64,
-    last_transit: Option<Nanos>,
+    last_transit: Option<SimNanos>,
     remote_quality: Option<f32>,
-    remote_due_at: Nanos,
+    remote_due_at: SimNanos,
 }
 
-impl Stats {
-    pub(super) fn new(now: Nanos, ping: Nanos) -> Self {
+impl SimStats {
+    pub(super) fn new(now: SimNanos, ping: SimNanos) -> Self {
         Self {
             pings: [ping; 3],
             current_ends_at: now + INTERVAL,
@@ -43,7 +43,7 @@ impl Stats {
         }
     }
 
-    fn roll(&mut self, now: Nanos) {
+    fn roll(&mut self, now: SimNanos) {
         if let Some(late) = now.checked_sub(self.current_ends_at) {
             self.last = mem::take(&mut self.current);
             if late >= INTERVAL {
@@ -58,7 +58,7 @@ impl Stats {
         self.current.out_bytes += data.wire_bytes - IP_AND_UDP_BYTES;
     }
 
-    pub(super) fn count_arrived(&mut self, now: Nanos, data: &Data) {
+    pub(super) fn count_arrived(&mut self, now: SimNanos, data: &Data) {
         self.roll(now);
         self.current.in_bytes += data.wire_bytes - IP_AND_UDP_BYTES;
         self.current.packets_arrived += 1;
@@ -70,7 +70,7 @@ impl Stats {
         }
     }
 
-    pub(super) fn take_ack(&mut self, now: Nanos, ack: &Ack) {
+    pub(super) fn take_ack(&mut self, now: SimNanos, ack: &Ack) {
         if let Some(echo) = ack.echo {
             self.pings = [now - echo, self.pings[0], self.pings[1]];
         }
@@ -81,18 +81,18 @@ impl Stats {
     }
 
     /// The mean of the lower two of the last three round trips.
-    pub(super) fn ping(&self) -> Nanos {
+    pub(super) fn ping(&self) -> SimNanos {
         let [a, b, c] = self.pings;
         (a + b + c - a.max(b).max(c)) / 2
     }
 
-    pub(super) fn quality(&mut self, now: Nanos) -> Option<f32> {
+    pub(super) fn quality(&mut self, now: SimNanos) -> Option<f32> {
         self.roll(now);
         let (arrived, expected) = (self.last.packets_arrived, self.last.packets_expected);
         (expected > 0).then(|| (arrived as f32 / expected as f32).min(1.0))
     }
 
-    pub(super) fn describe(&mut self, now: Nanos, status: &mut ConnectionStatus) {
+    pub(super) fn describe(&mut self, now: SimNanos, status: &mut ConnectionStatus) {
         let per_second = |bytes: usize| bytes as f32 / (INTERVAL / SECOND) as f32;
         status.local_quality = self.quality(now);
         status.remote_quality = self.remote_quality;

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::calls::LISTEN_PORT;
-use super::node::{Inbox, News, NodeId};
-use super::time::{Nanos, nanos};
+use super::node::{NodeId, NodeInbox, NodeNews};
+use super::time::{SimNanos, nanos};
 use super::world::World;
 use crate::transport::{
     Advert, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
@@ -15,9 +15,9 @@ use crate::transport::{
 };
 
 #[derive(Clone)]
-pub(super) struct Shared(pub(super) Arc<Mutex<World>>);
+pub(super) struct SharedWorld(pub(super) Arc<Mutex<World>>);
 
-impl Shared {
+impl SharedWorld {
     pub(super) fn lock(&self) -> MutexGuard<'_, World> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -29,21 +29,21 @@ impl Shared {
 /// `poll`. Dropping it closes each connection after what is queued, as a socket does while its process
 /// lives on. [`kill`](super::Network::kill) is a process that exits.
 pub struct SimTransport {
-    world: Shared,
+    world: SharedWorld,
     node: NodeId,
-    polled_at: Nanos,
-    inbox: Inbox,
+    polled_at: SimNanos,
+    inbox: NodeInbox,
     /// Messages that were lent out. The next poll returns their buffers.
     read: Vec<(ConnectionId, Vec<u8>)>,
 }
 
 impl SimTransport {
-    pub(super) fn new(world: Shared, node: NodeId) -> Self {
+    pub(super) fn new(world: SharedWorld, node: NodeId) -> Self {
         Self {
             world,
             node,
             polled_at: 0,
-            inbox: Inbox::new(),
+            inbox: NodeInbox::new(),
             read: Vec::new(),
         }
     }
@@ -70,10 +70,10 @@ impl Transport for SimTransport {
     fn next_event(&mut self) -> Option<TransportEvent<'_>> {
         let (connection, news) = self.inbox.pop_front()?;
         Some(match news {
-            News::Incoming => TransportEvent::Incoming(connection),
-            News::Connected => TransportEvent::Connected(connection),
-            News::Closed(cause) => TransportEvent::Closed(connection, cause),
-            News::Message {
+            NodeNews::Incoming => TransportEvent::Incoming(connection),
+            NodeNews::Connected => TransportEvent::Connected(connection),
+            NodeNews::Closed(cause) => TransportEvent::Closed(connection, cause),
+            NodeNews::Message {
                 lane,
                 arrived_at,
                 bytes,

@@ -5,22 +5,22 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use super::connection::{Connections, Timer};
 use super::node::{Node, NodeId};
-use super::packet::{Packet, Piece};
+use super::packet::{Piece, SimPacket};
 use super::path::Path;
 use super::pool::Pool;
 use super::rng::Rng;
-use super::time::Nanos;
+use super::time::SimNanos;
 use crate::transport::ConnectionId;
 
 /// A packet on its way to the end `to`.
-pub(super) struct Flight {
+pub(super) struct FlyingPacket {
     pub(super) to: ConnectionId,
     pub(super) node: NodeId,
-    pub(super) packet: Packet,
+    pub(super) packet: SimPacket,
 }
 
-pub(super) enum Event {
-    Arrival(Flight),
+pub(super) enum AgendaEntry {
+    Arrival(FlyingPacket),
     Timer(ConnectionId, Timer),
 }
 
@@ -28,14 +28,14 @@ pub(super) enum Event {
 #[derive(Default)]
 pub(super) struct Agenda {
     /// Time, booking number and slot. The events lie apart to keep the heap's moves small.
-    order: BinaryHeap<Reverse<(Nanos, u64, usize)>>,
-    slots: Vec<Option<Event>>,
+    order: BinaryHeap<Reverse<(SimNanos, u64, usize)>>,
+    slots: Vec<Option<AgendaEntry>>,
     free: Vec<usize>,
     booked: u64,
 }
 
 impl Agenda {
-    pub(super) fn book(&mut self, at: Nanos, event: Event) {
+    pub(super) fn book(&mut self, at: SimNanos, event: AgendaEntry) {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
@@ -45,7 +45,7 @@ impl Agenda {
         self.order.push(Reverse((at, self.booked, slot)));
     }
 
-    pub(super) fn next(&mut self, until: Nanos) -> Option<(Nanos, Event)> {
+    pub(super) fn next(&mut self, until: SimNanos) -> Option<(SimNanos, AgendaEntry)> {
         let &Reverse((at, _, slot)) = self.order.peek().filter(|first| first.0.0 <= until)?;
         self.order.pop();
         self.free.push(slot);
@@ -56,7 +56,7 @@ impl Agenda {
 #[derive(Default)]
 pub(super) struct World {
     pub(super) seed: u64,
-    pub(super) now: Nanos,
+    pub(super) now: SimNanos,
     pub(super) nodes: Vec<Node>,
     pub(super) paths: Vec<Path>,
     pub(super) path_indices: BTreeMap<(NodeId, NodeId), usize>,
@@ -96,7 +96,7 @@ impl World {
             let due_at = end.due_at(timer).max(self.now);
             if due_at < end.booked_at[timer as usize] {
                 end.booked_at[timer as usize] = due_at;
-                self.agenda.book(due_at, Event::Timer(id, timer));
+                self.agenda.book(due_at, AgendaEntry::Timer(id, timer));
             }
         }
     }

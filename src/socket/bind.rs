@@ -10,7 +10,7 @@ use super::address::Address;
 use super::driver::Driver;
 use super::error::SocketError;
 use super::library::Place;
-use super::listener::Listener;
+use super::listener::ListeningPort;
 use super::reaper;
 
 /// How often to try, since another program can take a port between our probe and GNS's bind.
@@ -18,7 +18,10 @@ const MAX_TRIES: usize = 16;
 /// How long GNS may take to free a port that we closed. It usually needs under a millisecond.
 const MAX_RELEASE_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) fn listen(driver: &Driver, address: &Address) -> Result<Arc<Listener>, SocketError> {
+pub(super) fn listen(
+    driver: &Driver,
+    address: &Address,
+) -> Result<Arc<ListeningPort>, SocketError> {
     let wanted = match (address.socket_addr(), address.name().unwrap_or_default()) {
         (Some(address), _) => address,
         (None, "localhost") => (Ipv4Addr::LOCALHOST, address.port()).into(),
@@ -42,7 +45,7 @@ pub(super) fn listen(driver: &Driver, address: &Address) -> Result<Arc<Listener>
 /// Binds and frees `address`, to learn its port or why it can't be bound.
 fn probe(address: SocketAddr) -> Result<SocketAddr, SocketError> {
     let port = address.port();
-    let is_being_freed = Listener::take_recently_closed(port);
+    let is_being_freed = ListeningPort::take_recently_closed(port);
     let start = Instant::now();
     loop {
         match UdpSocket::bind(address).and_then(|socket| socket.local_addr()) {

@@ -33,7 +33,7 @@ pub struct LaneStatus {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(super) enum ConnectionPhase {
     /// It waits for the user to accept it.
     Incoming,
     /// It was dialled or accepted, and the user has not yet been told that it is connected.
@@ -48,10 +48,10 @@ struct Unflushed {
     unreliable: usize,
 }
 
-pub(super) struct Connection {
+pub(super) struct SocketConnection {
     /// `None` while a client's addresses are being tried.
     pub handle: Option<Handle>,
-    pub phase: Phase,
+    pub phase: ConnectionPhase,
     /// Whether it is over, and waits only for the user to read its last events.
     pub has_ended: bool,
     /// Whether it is new, or has brought a message, since the last [`has_gone_silent`](Self::has_gone_silent).
@@ -70,8 +70,8 @@ pub(super) struct Connection {
     jitter: Cell<Option<(Duration, Instant)>>,
 }
 
-impl Connection {
-    pub(super) fn new(phase: Phase) -> Self {
+impl SocketConnection {
+    pub(super) fn new(phase: ConnectionPhase) -> Self {
         Self {
             handle: None,
             phase,
@@ -150,7 +150,7 @@ impl Connection {
         len: usize,
         config: &SocketConfig,
     ) -> Result<Handle, TransportError> {
-        let is_open = self.phase == Phase::Open && !self.has_ended;
+        let is_open = self.phase == ConnectionPhase::Open && !self.has_ended;
         let handle = self
             .handle
             .filter(|_| is_open)
@@ -198,7 +198,7 @@ impl Connection {
     /// message. Its library acknowledges even while its game is loading.
     pub(super) fn has_gone_silent(&mut self, library: &Library) -> bool {
         let was_heard = mem::take(&mut self.was_heard);
-        let Some(handle) = self.handle.filter(|_| self.phase == Phase::Open) else {
+        let Some(handle) = self.handle.filter(|_| self.phase == ConnectionPhase::Open) else {
             return !was_heard;
         };
         let owed = backlog(library, handle, &self.unflushed).undelivered_reliable_bytes;

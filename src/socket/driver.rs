@@ -7,17 +7,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::config::SocketConfig;
-use super::connection::{Connection, LaneStatus, Phase};
+use super::connection::{ConnectionPhase, LaneStatus, SocketConnection};
 use super::dial::{self, Dial, Finder};
 use super::error::SocketError;
 use super::farewell::{self, Farewell};
 use super::ffi::{Handle, Setting, state};
-use super::inbox::Inbox;
-use super::library::{Library, Place, Source};
+use super::inbox::ReceiveBatch;
+use super::library::{Library, Place, ReceiveQueue};
 use super::linger::Closing;
-use super::listener::Listener;
-use super::mailbox::{Change, Mailbox, Notice};
-use super::outbox::Outbox;
+use super::listener::ListeningPort;
+use super::mailbox::{Mailbox, StateChange, StateReport};
+use super::outbox::SendBatch;
 use super::oversight::{Oversight, Ruling};
 use super::reaper::{self, Remains};
 use crate::reason::Reason;
@@ -27,7 +27,7 @@ use crate::transport::{
 };
 
 /// A change of state that the user has yet to hear of. A connection has at most three.
-enum News {
+enum SocketNews {
     Incoming,
     Connected,
     Closed(CloseCause),
@@ -44,14 +44,14 @@ pub(super) struct Driver {
     config: SocketConfig,
     group: u32,
     mailbox: Arc<Mailbox>,
-    listener: Option<Arc<Listener>>,
+    listener: Option<Arc<ListeningPort>>,
     dialler: Option<Dialler>,
-    connections: BTreeMap<ConnectionId, Connection>,
+    connections: BTreeMap<ConnectionId, SocketConnection>,
     ids: BTreeMap<Handle, ConnectionId>,
     pub newest: ConnectionId,
-    news: VecDeque<(ConnectionId, News)>,
-    inbox: Inbox,
-    outbox: Outbox,
+    news: VecDeque<(ConnectionId, SocketNews)>,
+    inbox: ReceiveBatch,
+    outbox: SendBatch,
     closing: Closing,
     pub oversight: Oversight,
     /// Last, so that messages are released before Steam can shut down.
@@ -71,8 +71,8 @@ impl Driver {
             ids: BTreeMap::new(),
             newest: ConnectionId::new(0),
             news: VecDeque::new(),
-            inbox: Inbox::new(),
-            outbox: Outbox::default(),
+            inbox: ReceiveBatch::new(),
+            outbox: SendBatch::default(),
             closing: Closing::new(config.linger_timeout),
             oversight: Oversight::default(),
             config,
@@ -80,15 +80,15 @@ impl Driver {
         })
     }
 
-    pub(super) fn adopt_listener(&self, place: Place) -> Option<Arc<Listener>> {
+    pub(super) fn adopt_listener(&self, place: Place) -> Option<Arc<ListeningPort>> {
         reaper::adopt(place).inspect(|listener| listener.reconfigure(&self.config.settings()))
     }
 
-    pub(super) fn open_listener(&self, place: Place) -> Option<Arc<Listener>> {
-        Listener::open(&self.library, place, &self.config.settings()).map(Arc::new)
+    pub(super) fn open_listener(&self, place: Place) -> Option<Arc<ListeningPort>> {
+        ListeningPort::open(&self.library, place, &self.config.settings()).map(Arc::new)
     }
 
-    pub(super) fn serve(&mut self, listener: Arc<Listener>) {
+    pub(super) fn serve(&mut self, listener: Arc<ListeningPort>) {
         self.mailbox = listener.mailbox.clone();
         self.listener = Some(listener);
     }
@@ -115,13 +115,14 @@ impl Driver {
             && !mem::replace(&mut connection.has_ended, true)
         {
             let cause = self.oversight.explain(cause);
-            self.news.push_back((id, News::Closed(cause)));
+            self.news.push_back((id, SocketNews::Closed(cause)));
         }
     }
 
-    fn add(&mut self, phase: Phase) -> ConnectionId {
+    fn add(&mut self, phase: ConnectionPhase) -> ConnectionId {
         self.newest = ConnectionId::new(self.newest.get() + 1);
-        self.connections.insert(self.newest, Connection::new(phase));
+        self.connections
+            .insert(self.newest, SocketConnection::new(phase));
         self.newest
     }
 
@@ -144,7 +145,7 @@ impl Driver {
         if let Some(id) = self.current_dial().map(|dial| dial.id) {
             self.end(id, dial::failure("a newer attempt took over"));
         }
-        let id = self.add(Phase::Connecting);
+        let id = self.add(ConnectionPhase::Connecting);
         if let Some(dialler) = &mut self.dialler {
             dialler.finder.start();
             dialler.dial = Some(Dial::new(id));
@@ -182,34 +183,34 @@ impl Driver {
         }
     }
 
-    fn handle_notice(&mut self, Notice { handle, change }: Notice) {
+    fn handle_notice(&mut self, StateReport { handle, change }: StateReport) {
         self.settle_attempt(handle, change);
         match (self.ids.get(&handle).copied(), change) {
-            (None, Change::Incoming) => {
+            (None, StateChange::Incoming) => {
                 let info = self.library.info(handle);
                 if info.is_some_and(|info| info.state == state::CONNECTING) {
-                    let id = self.add(Phase::Incoming);
+                    let id = self.add(ConnectionPhase::Incoming);
                     self.attach(id, handle);
                     if !self.oversight.hold(id) {
-                        self.news.push_back((id, News::Incoming));
+                        self.news.push_back((id, SocketNews::Incoming));
                     }
                 }
             }
             // It ended before we heard of it, or while lingering, and is freed only by a close.
-            (None, Change::Ended { .. }) => Farewell::default().close(&self.library, handle),
-            (Some(id), Change::Connected) => self.news.push_back((id, News::Connected)),
-            (Some(id), Change::Ended { was_connected }) => {
+            (None, StateChange::Ended { .. }) => Farewell::default().close(&self.library, handle),
+            (Some(id), StateChange::Connected) => self.news.push_back((id, SocketNews::Connected)),
+            (Some(id), StateChange::Ended { was_connected }) => {
                 if was_connected {
-                    self.news.push_back((id, News::Connected));
+                    self.news.push_back((id, SocketNews::Connected));
                 }
                 self.end(id, farewell::cause(&self.library, handle, was_connected));
             }
-            (None, Change::Connected) | (Some(_), Change::Incoming) => {}
+            (None, StateChange::Connected) | (Some(_), StateChange::Incoming) => {}
         }
     }
 
     /// If `handle` is one of a client's attempts, it either becomes the connection or drops out.
-    fn settle_attempt(&mut self, handle: Handle, change: Change) {
+    fn settle_attempt(&mut self, handle: Handle, change: StateChange) {
         let dial = self
             .dialler
             .as_mut()
@@ -218,7 +219,7 @@ impl Driver {
             return;
         };
         if change
-            == (Change::Ended {
+            == (StateChange::Ended {
                 was_connected: false,
             })
         {
@@ -232,7 +233,7 @@ impl Driver {
     fn oversee(&mut self) {
         for (id, ruling) in self.oversight.poll(&self.library, &mut self.connections) {
             match ruling {
-                Ruling::Admit => self.news.push_back((id, News::Incoming)),
+                Ruling::Admit => self.news.push_back((id, SocketNews::Incoming)),
                 Ruling::Refuse => self.close(id, MAX_CLOSE_CODE, farewell::NOT_IN_LOBBY, false),
                 Ruling::End(reason) => self.end(id, CloseCause::Network(reason)),
             }
@@ -244,21 +245,23 @@ impl Driver {
         let connection = self.connections.get_mut(&id);
         connection.is_some_and(|it| {
             it.was_heard = true;
-            mem::replace(&mut it.phase, Phase::Open) != Phase::Open
+            mem::replace(&mut it.phase, ConnectionPhase::Open) != ConnectionPhase::Open
         })
     }
 
     /// The event for a piece of news, unless it is stale or must wait.
-    fn report(&mut self, id: ConnectionId, news: News) -> Option<TransportEvent<'static>> {
+    fn report(&mut self, id: ConnectionId, news: SocketNews) -> Option<TransportEvent<'static>> {
         let handle = self.connections.get(&id)?.handle;
         match news {
-            News::Incoming => Some(TransportEvent::Incoming(id)),
-            News::Connected => self.open(id).then_some(TransportEvent::Connected(id)),
-            News::Closed(cause) => {
+            SocketNews::Incoming => Some(TransportEvent::Incoming(id)),
+            SocketNews::Connected => self.open(id).then_some(TransportEvent::Connected(id)),
+            SocketNews::Closed(cause) => {
                 // Freeing the connection discards its unread messages, so they go first.
-                if handle.is_some_and(|it| self.inbox.fetch(&self.library, Source::Connection(it)))
-                {
-                    self.news.push_front((id, News::Closed(cause)));
+                if handle.is_some_and(|it| {
+                    self.inbox
+                        .fetch(&self.library, ReceiveQueue::Connection(it))
+                }) {
+                    self.news.push_front((id, SocketNews::Closed(cause)));
                     return None;
                 }
                 if let Some(handle) = self.remove(id) {
@@ -318,7 +321,7 @@ impl Transport for Driver {
 
     fn accept(&mut self, id: ConnectionId) -> Result<(), TransportError> {
         let connection = self.connections.get_mut(&id);
-        let waiting = connection.filter(|it| it.phase == Phase::Incoming);
+        let waiting = connection.filter(|it| it.phase == ConnectionPhase::Incoming);
         let connection = waiting.ok_or(TransportError::NotConnected)?;
         if !connection
             .handle
@@ -326,7 +329,7 @@ impl Transport for Driver {
         {
             return Err(TransportError::NotConnected);
         }
-        connection.phase = Phase::Connecting;
+        connection.phase = ConnectionPhase::Connecting;
         Ok(())
     }
 

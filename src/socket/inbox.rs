@@ -3,22 +3,22 @@
 use std::time::Duration;
 
 use super::ffi::Handle;
-use super::library::{Library, Source};
-use super::message::Message;
+use super::library::{Library, ReceiveQueue};
+use super::message::LibraryMessage;
 use crate::transport::{ConnectionId, TransportEvent};
 
 const BATCH_MESSAGES: usize = 128;
 
-pub(super) struct Inbox {
+pub(super) struct ReceiveBatch {
     /// The next message is the last.
-    batch: Vec<Message>,
-    lent: Option<Message>,
+    batch: Vec<LibraryMessage>,
+    lent: Option<LibraryMessage>,
     polled_at_us: i64,
     /// Whether everything that had arrived by the last poll has been fetched.
     is_drained: bool,
 }
 
-impl Inbox {
+impl ReceiveBatch {
     pub(super) fn new() -> Self {
         Self {
             batch: Vec::with_capacity(BATCH_MESSAGES),
@@ -36,7 +36,7 @@ impl Inbox {
 
     /// The connection of the next message in the batch.
     pub(super) fn next_handle(&self) -> Option<Handle> {
-        self.batch.last().map(Message::handle)
+        self.batch.last().map(LibraryMessage::handle)
     }
 
     pub(super) fn skip(&mut self) {
@@ -61,14 +61,14 @@ impl Inbox {
         if self.is_drained {
             return false;
         }
-        let fetched = self.fetch(library, Source::Group(group));
-        let is_new = |message: &Message| message.received_us() > self.polled_at_us;
+        let fetched = self.fetch(library, ReceiveQueue::Group(group));
+        let is_new = |message: &LibraryMessage| message.received_us() > self.polled_at_us;
         self.is_drained = self.batch.len() < BATCH_MESSAGES || self.batch.iter().all(is_new);
         fetched
     }
 
     /// Refills an empty batch, and says whether there was anything.
-    pub(super) fn fetch(&mut self, library: &Library, source: Source) -> bool {
+    pub(super) fn fetch(&mut self, library: &Library, source: ReceiveQueue) -> bool {
         self.lent = None;
         library.receive(source, &mut self.batch);
         self.batch.reverse();

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use super::ffi::{
     self, Handle, Info, Interface, RawLaneStatus, RawMessage, RawStatus, Setting, Table,
 };
-use super::message::Message;
+use super::message::LibraryMessage;
 use crate::text::Escaped;
 use crate::transport::{CloseCause, Delivery, Identity, LaneConfig, MAX_LANES};
 
@@ -63,7 +63,7 @@ impl Place {
 
 /// Which received messages to take.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum ReceiveQueue {
     Group(u32),
     Connection(Handle),
 }
@@ -244,15 +244,17 @@ impl Library {
     }
 
     /// Fills the spare capacity of `into` with received messages, as far as there are any.
-    pub(super) fn receive(&self, source: Source, into: &mut Vec<Message>) {
+    pub(super) fn receive(&self, source: ReceiveQueue, into: &mut Vec<LibraryMessage>) {
         let spare = into.spare_capacity_mut();
         let (room, slots) = (spare.len() as i32, spare.as_mut_ptr().cast());
-        // SAFETY: a `Message` is a pointer to a message. The library writes `count` of them, at most
+        // SAFETY: a `LibraryMessage` is a pointer to a message. The library writes `count` of them, at most
         // `room`, and leaves their release to us.
         unsafe {
             let count = match source {
-                Source::Group(group) => call!(self.sockets.receive_on_group(group, slots, room)),
-                Source::Connection(handle) => {
+                ReceiveQueue::Group(group) => {
+                    call!(self.sockets.receive_on_group(group, slots, room))
+                }
+                ReceiveQueue::Connection(handle) => {
                     call!(self.sockets.receive_on_connection(handle, slots, room))
                 }
             };
@@ -270,7 +272,7 @@ impl Library {
         lane: u8,
         delivery: Delivery,
         payload: &[u8],
-    ) -> Option<Message> {
+    ) -> Option<LibraryMessage> {
         let len = payload.len().try_into().ok()?;
         // SAFETY: a message that is not null is ours alone, and has a buffer of `len` bytes.
         unsafe {
@@ -285,16 +287,16 @@ impl Library {
                 Delivery::Reliable => ffi::SEND_NO_NAGLE | ffi::SEND_RELIABLE,
                 Delivery::Unreliable => ffi::SEND_NO_NAGLE,
             };
-            Some(Message::own(raw))
+            Some(LibraryMessage::own(raw))
         }
     }
 
     /// Hands over all `messages`. Each gets a result, which is negative if it was refused.
-    pub(super) fn send(&self, messages: &mut Vec<Message>, results: &mut Vec<i64>) {
+    pub(super) fn send(&self, messages: &mut Vec<LibraryMessage>, results: &mut Vec<i64>) {
         let count = messages.len();
         results.clear();
         results.resize(count, 0);
-        // SAFETY: a `Message` is a pointer to a message, and both vectors have `count` elements. The
+        // SAFETY: a `LibraryMessage` is a pointer to a message, and both vectors have `count` elements. The
         // library now releases the messages, so the vector forgets them.
         unsafe {
             messages.set_len(0);

@@ -12,7 +12,7 @@ use super::mailbox::Mailbox;
 static RECENTLY_CLOSED: Mutex<VecDeque<Place>> = Mutex::new(VecDeque::new());
 const MAX_RECENTLY_CLOSED: usize = 64;
 
-pub(super) struct Listener {
+pub(super) struct ListeningPort {
     library: Arc<Library>,
     handle: u32,
     pub place: Place,
@@ -21,7 +21,7 @@ pub(super) struct Listener {
     pub is_in_use: AtomicBool,
 }
 
-impl Listener {
+impl ListeningPort {
     pub(super) fn open(library: &Arc<Library>, place: Place, settings: &[Setting]) -> Option<Self> {
         let mailbox = Arc::new(Mailbox::new());
         let handle = library.listen(place, &[settings, &mailbox.settings()].concat())?;
@@ -52,7 +52,7 @@ impl Listener {
     }
 }
 
-impl Drop for Listener {
+impl Drop for ListeningPort {
     fn drop(&mut self) {
         let mut closed = RECENTLY_CLOSED
             .lock()

@@ -9,7 +9,7 @@ use crossbeam_queue::SegQueue;
 use super::ffi::{Handle, Setting, StatusChange, state};
 
 /// The open mailboxes, by the user data of their connections.
-static MAILBOXES: RwLock<BTreeMap<i64, Arc<SegQueue<Notice>>>> = RwLock::new(BTreeMap::new());
+static MAILBOXES: RwLock<BTreeMap<i64, Arc<SegQueue<StateReport>>>> = RwLock::new(BTreeMap::new());
 
 /// Starts far from the small numbers and the pointers that a game uses as user data, since on Steam
 /// we may be shown its connections too.
@@ -20,13 +20,13 @@ static NEXT_KEY: AtomicI64 = AtomicI64::new(0x7477 << 48);
 /// Two threads that run callbacks can deliver notices out of order, and Steam can deliver one twice,
 /// so each is judged against what is known of the connection.
 #[derive(Clone, Copy)]
-pub(super) struct Notice {
+pub(super) struct StateReport {
     pub handle: Handle,
-    pub change: Change,
+    pub change: StateChange,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
+pub(super) enum StateChange {
     Incoming,
     Connected,
     Ended { was_connected: bool },
@@ -37,7 +37,7 @@ pub(super) enum Change {
 /// A connection gives at most three, and the library limits how many connections there are.
 pub(super) struct Mailbox {
     key: i64,
-    notices: Arc<SegQueue<Notice>>,
+    notices: Arc<SegQueue<StateReport>>,
 }
 
 impl Mailbox {
@@ -56,7 +56,7 @@ impl Mailbox {
         ]
     }
 
-    pub(super) fn take(&self) -> Option<Notice> {
+    pub(super) fn take(&self) -> Option<StateReport> {
         self.notices.pop()
     }
 }
@@ -76,9 +76,9 @@ pub(crate) unsafe extern "C" fn deliver(change: *const StatusChange) {
     // SAFETY: the caller vouches for the pointer.
     let raw = unsafe { change.read_unaligned() };
     let change = match raw.info.state {
-        state::CONNECTING if raw.info.listener != 0 => Change::Incoming,
-        state::CONNECTED => Change::Connected,
-        state::CLOSED_BY_PEER | state::PROBLEM => Change::Ended {
+        state::CONNECTING if raw.info.listener != 0 => StateChange::Incoming,
+        state::CONNECTED => StateChange::Connected,
+        state::CLOSED_BY_PEER | state::PROBLEM => StateChange::Ended {
             was_connected: raw.old_state == state::CONNECTED,
         },
         _ => return,
@@ -86,6 +86,6 @@ pub(crate) unsafe extern "C" fn deliver(change: *const StatusChange) {
     let (handle, key) = (raw.handle, raw.info.user_data);
     let mailboxes = MAILBOXES.read().unwrap_or_else(PoisonError::into_inner);
     if let Some(notices) = mailboxes.get(&key) {
-        notices.push(Notice { handle, change });
+        notices.push(StateReport { handle, change });
     }
 }

@@ -7,12 +7,12 @@ use super::ffi::{Handle, RawMessage};
 
 /// Owns one message, and releases it when dropped.
 #[repr(transparent)]
-pub(super) struct Message(NonNull<RawMessage>);
+pub(super) struct LibraryMessage(NonNull<RawMessage>);
 
 // SAFETY: the library allows a message to be read and released on any thread.
-unsafe impl Send for Message {}
+unsafe impl Send for LibraryMessage {}
 
-impl Message {
+impl LibraryMessage {
     /// # Safety
     /// `raw` is a message from the library that nothing else will release.
     pub(super) unsafe fn own(raw: NonNull<RawMessage>) -> Self {
@@ -47,7 +47,7 @@ impl Message {
     }
 }
 
-impl Drop for Message {
+impl Drop for LibraryMessage {
     fn drop(&mut self) {
         // SAFETY: we own the message, and this is its only release.
         unsafe { (self.raw().release)(self.0.as_ptr()) }

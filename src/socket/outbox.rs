@@ -1,21 +1,21 @@
 //! Messages that wait for the next flush, so that the library takes them in one call.
 
 use super::library::Library;
-use super::message::Message;
+use super::message::LibraryMessage;
 use crate::transport::ConnectionId;
 
 /// The library sorts a batch on the stack, so it must stay small.
 const MAX_MESSAGES: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Outbox {
-    messages: Vec<Message>,
+pub(super) struct SendBatch {
+    messages: Vec<LibraryMessage>,
     senders: Vec<ConnectionId>,
     results: Vec<i64>,
 }
 
-impl Outbox {
-    pub(super) fn push(&mut self, id: ConnectionId, message: Message) {
+impl SendBatch {
+    pub(super) fn push(&mut self, id: ConnectionId, message: LibraryMessage) {
         self.messages.push(message);
         self.senders.push(id);
     }

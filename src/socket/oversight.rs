@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::connection::Connection;
+use super::connection::SocketConnection;
 use super::library::Library;
 use crate::reason::Reason;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
@@ -75,7 +75,7 @@ impl Oversight {
     pub(super) fn poll(
         &mut self,
         library: &Library,
-        connections: &mut BTreeMap<ConnectionId, Connection>,
+        connections: &mut BTreeMap<ConnectionId, SocketConnection>,
     ) -> Vec<(ConnectionId, Ruling)> {
         let mut rulings = Vec::new();
         let Some(overseer) = &mut self.overseer else {

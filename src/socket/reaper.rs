@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::library::{Library, Place};
 use super::linger::Closing;
-use super::listener::Listener;
+use super::listener::ListeningPort;
 
 const POLL_EVERY: Duration = Duration::from_millis(5);
 
@@ -27,7 +27,7 @@ struct Reaper {
 pub(super) struct Remains {
     pub closing: Closing,
     /// Closing it would end the lingering connections. A new socket on its port may share it.
-    pub listener: Option<Arc<Listener>>,
+    pub listener: Option<Arc<ListeningPort>>,
     pub library: Arc<Library>,
 }
 
@@ -63,7 +63,7 @@ pub(super) fn bury(remains: Remains) {
 
 /// Hands a new socket the listener that a dropped one left at `place`, so that the port can be used
 /// at once while the old connections finish.
-pub(super) fn adopt(place: Place) -> Option<Arc<Listener>> {
+pub(super) fn adopt(place: Place) -> Option<Arc<ListeningPort>> {
     let reaper = lock();
     let mut listeners = reaper.remains.iter().filter_map(|it| it.listener.as_ref());
     let listener = listeners.find(|listener| listener.place == place)?;

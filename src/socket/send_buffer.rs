@@ -32,11 +32,11 @@ pub(super) struct Backlog {
 pub(super) struct SendBuffer {
     /// What was pending when we last asked, plus all that was queued since.
     estimated_bytes: usize,
-    run: Run,
+    run: TinyRun,
 }
 
 #[derive(Default)]
-struct Run {
+struct TinyRun {
     messages: usize,
     bytes: usize,
 }
@@ -58,7 +58,7 @@ impl SendBuffer {
             if backlog.undelivered_reliable_bytes > (RUNS - 1) * self.run.bytes {
                 return false;
             }
-            self.run = Run::default();
+            self.run = TinyRun::default();
         }
         backlog.pending_bytes == 0 || backlog.pending_bytes + len <= limits.bytes
     }
@@ -70,7 +70,7 @@ impl SendBuffer {
                 self.run.messages += 1;
                 self.run.bytes += len + MIN_HEADER_BYTES;
             }
-            Delivery::Reliable => self.run = Run::default(),
+            Delivery::Reliable => self.run = TinyRun::default(),
             Delivery::Unreliable => {}
         }
     }

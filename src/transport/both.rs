@@ -10,7 +10,7 @@ use super::contract::{
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Side {
+enum WhichListener {
     First,
     Second,
 }
@@ -18,13 +18,13 @@ enum Side {
 /// Renumbers connections, since each listener may use any number, the other's included.
 #[derive(Debug, Default)]
 struct Ids {
-    outer: BTreeMap<(Side, ConnectionId), ConnectionId>,
-    inner: BTreeMap<ConnectionId, (Side, ConnectionId)>,
+    outer: BTreeMap<(WhichListener, ConnectionId), ConnectionId>,
+    inner: BTreeMap<ConnectionId, (WhichListener, ConnectionId)>,
     made: u64,
 }
 
 impl Ids {
-    fn outer(&mut self, side: Side, inner: ConnectionId) -> ConnectionId {
+    fn outer(&mut self, side: WhichListener, inner: ConnectionId) -> ConnectionId {
         *self.outer.entry((side, inner)).or_insert_with(|| {
             self.made += 1;
             let outer = ConnectionId::new(self.made);
@@ -64,8 +64,8 @@ impl<A: Transport, B: Transport> Both<A, B> {
 
     fn route(&self, outer: ConnectionId) -> Option<(&dyn Transport, ConnectionId)> {
         Some(match *self.ids.inner.get(&outer)? {
-            (Side::First, inner) => (&self.first, inner),
-            (Side::Second, inner) => (&self.second, inner),
+            (WhichListener::First, inner) => (&self.first, inner),
+            (WhichListener::Second, inner) => (&self.second, inner),
         })
     }
 
@@ -74,8 +74,8 @@ impl<A: Transport, B: Transport> Both<A, B> {
         outer: ConnectionId,
     ) -> Result<(&mut dyn Transport, ConnectionId), TransportError> {
         match self.ids.inner.get(&outer) {
-            Some(&(Side::First, inner)) => Ok((&mut self.first, inner)),
-            Some(&(Side::Second, inner)) => Ok((&mut self.second, inner)),
+            Some(&(WhichListener::First, inner)) => Ok((&mut self.first, inner)),
+            Some(&(WhichListener::Second, inner)) => Ok((&mut self.second, inner)),
             None => Err(TransportError::NotConnected),
         }
     }
@@ -88,9 +88,9 @@ impl<A: Transport, B: Transport> Transport for Both<A, B> {
     }
 
     fn next_event(&mut self) -> Option<TransportEvent<'_>> {
-        let mut turns: [(Side, &mut dyn Transport); 2] = [
-            (Side::First, &mut self.first),
-            (Side::Second, &mut self.second),
+        let mut turns: [(WhichListener, &mut dyn Transport); 2] = [
+            (WhichListener::First, &mut self.first),
+            (WhichListener::Second, &mut self.second),
         ];
         if self.second_leads {
             turns.reverse();
@@ -98,7 +98,7 @@ impl<A: Transport, B: Transport> Transport for Both<A, B> {
         let (side, mut event) = turns
             .into_iter()
             .find_map(|(side, transport)| Some((side, transport.next_event()?)))?;
-        self.second_leads = side == Side::First;
+        self.second_leads = side == WhichListener::First;
         let (TransportEvent::Incoming(connection)
         | TransportEvent::Connected(connection)
         | TransportEvent::Message { connection, .. }

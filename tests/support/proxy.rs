@@ -24,7 +24,7 @@ mod rng {
 pub use link::Link;
 use path::Path;
 use rng::Rng;
-use time::{MILLISECOND, NEVER, Nanos, SECOND, nanos};
+use time::{MILLISECOND, NEVER, SECOND, SimNanos, nanos};
 
 const IP_AND_UDP_BYTES: usize = 28;
 const MAX_DATAGRAM_BYTES: usize = 65_536;
@@ -33,9 +33,9 @@ const MAX_CLIENTS: usize = 4096;
 /// Further packets are dropped.
 const MAX_HELD_PACKETS: usize = 200_000;
 /// A client with no packet either way for this long gives up its socket and thread.
-const IDLE_LIMIT: Nanos = 120 * SECOND;
+const IDLE_LIMIT: SimNanos = 120 * SECOND;
 /// How often a thread that waits for a packet looks whether the proxy has stopped.
-const STOP_CHECK_INTERVAL: Nanos = 100 * MILLISECOND;
+const STOP_CHECK_INTERVAL: SimNanos = 100 * MILLISECOND;
 
 /// Which way a packet goes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ struct Client {
     /// Stands for this client at the target.
     socket: Arc<UdpSocket>,
     paths: [Path; 2],
-    active_at: Nanos,
+    active_at: SimNanos,
 }
 
 struct Held {
@@ -83,14 +83,14 @@ struct State {
     ways: [Way; 2],
     clients: HashMap<SocketAddr, Client>,
     /// By due time, then by order of arrival.
-    held: BTreeMap<(Nanos, u64), Held>,
+    held: BTreeMap<(SimNanos, u64), Held>,
     held_ever: u64,
     rng: Rng,
     is_stopped: bool,
 }
 
 impl State {
-    fn next_due(&self) -> Nanos {
+    fn next_due(&self) -> SimNanos {
         self.held.keys().next().map_or(NEVER, |(due, _)| *due)
     }
 }
@@ -227,7 +227,7 @@ impl Shared {
         self.state.lock().expect("a proxy thread panicked")
     }
 
-    fn now(&self) -> Nanos {
+    fn now(&self) -> SimNanos {
         nanos(self.started_at.elapsed())
     }
 

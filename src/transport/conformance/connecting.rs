@@ -1,7 +1,7 @@
 //! Checks of how connections begin and end.
 
-use super::probe::{Checked, Stage, ensure, expect};
-use super::rig::{End, LISTENER, Rig, message, messages};
+use super::probe::{Checked, ProbeStage, ensure, expect};
+use super::rig::{LISTENER, Rig, RigEnd, message, messages};
 use crate::transport::contract::{
     ConnectionId, Delivery, LaneConfig, MAX_CLOSE_CODE, MAX_CLOSE_TEXT_BYTES, TransportError,
 };
@@ -80,7 +80,7 @@ pub(super) fn unknown_connection(rig: &mut Rig<'_>) -> Checked {
         // Wrong in one bit, so that a transport that ignores part of an id shows.
         for bit in [0, 40, 63] {
             let id = ConnectionId::new(end.id.get() ^ (1 << bit));
-            is_gone(rig, End { id, ..end })?;
+            is_gone(rig, RigEnd { id, ..end })?;
         }
     }
     let sent = messages(1, 10);
@@ -88,7 +88,7 @@ pub(super) fn unknown_connection(rig: &mut Rig<'_>) -> Checked {
     rig.receive_all(host, &sent)
 }
 
-fn is_gone(rig: &mut Rig<'_>, end: End) -> Checked {
+fn is_gone(rig: &mut Rig<'_>, end: RigEnd) -> Checked {
     let sent = rig.try_send(end, 0, Delivery::Reliable, b"late");
     expect("a send on no connection", sent, NOT_CONNECTED)?;
     let transport = rig.transport(end);
@@ -136,7 +136,7 @@ pub(super) fn several_clients(rig: &mut Rig<'_>) -> Checked {
     rig.settle()?;
     let open = hosts
         .iter()
-        .filter(|host| rig.record(**host).stage == Stage::Connected);
+        .filter(|host| rig.record(**host).stage == ProbeStage::Connected);
     expect("counting the connections left of three", open.count(), 2)
 }
 

@@ -9,7 +9,7 @@ use crate::transport::contract::{CloseCause, ConnectionId, Transport, TransportE
 pub(super) type Checked<T = ()> = Result<T, String>;
 
 /// A message's lane and bytes.
-pub(super) type Message = (u8, Vec<u8>);
+pub(super) type HeardMessage = (u8, Vec<u8>);
 
 pub(super) fn ensure(holds: bool, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise.into()) }
@@ -24,7 +24,7 @@ pub(super) fn expect<T: PartialEq + Debug>(what: &str, got: T, wanted: T) -> Che
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) enum Stage {
+pub(super) enum ProbeStage {
     #[default]
     New,
     Incoming,
@@ -35,20 +35,20 @@ pub(super) enum Stage {
 }
 
 #[derive(Default)]
-pub(super) struct Record {
-    pub(super) stage: Stage,
-    pub(super) messages: Vec<Message>,
+pub(super) struct ProbeRecord {
+    pub(super) stage: ProbeStage,
+    pub(super) messages: Vec<HeardMessage>,
 }
 
-pub(super) struct Probe<'a> {
+pub(super) struct TransportProbe<'a> {
     pub(super) transport: Box<dyn Transport + 'a>,
     is_listener: bool,
-    pub(super) records: BTreeMap<ConnectionId, Record>,
+    pub(super) records: BTreeMap<ConnectionId, ProbeRecord>,
     /// The most events taken after one poll.
     pub(super) appetite: usize,
 }
 
-impl<'a> Probe<'a> {
+impl<'a> TransportProbe<'a> {
     pub(super) fn new(transport: impl Transport + 'a, is_listener: bool) -> Self {
         Self {
             transport: Box::new(transport),
@@ -77,9 +77,9 @@ impl<'a> Probe<'a> {
     }
 }
 
-impl Record {
+impl ProbeRecord {
     fn note(&mut self, event: TransportEvent<'_>, is_listener: bool) -> Checked {
-        use Stage::{Accepted, Connected, Incoming, New};
+        use ProbeStage::{Accepted, Connected, Incoming, New};
         let is_dialling = self.stage == New && !is_listener;
         match (event, &self.stage) {
             (TransportEvent::Incoming(_), New) if is_listener => self.stage = Incoming,
@@ -92,7 +92,7 @@ impl Record {
             (TransportEvent::Closed(_, cause), stage)
                 if is_dialling || matches!(stage, Incoming | Accepted | Connected) =>
             {
-                self.stage = Stage::Closed(cause);
+                self.stage = ProbeStage::Closed(cause);
             }
             (TransportEvent::Message { .. }, stage) => {
                 return Err(format!("a message came on a connection that was {stage:?}"));

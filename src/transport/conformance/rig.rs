@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::harness::Harness;
-use super::probe::{Checked, Message, Probe, Record, Stage, expect};
+use super::probe::{Checked, HeardMessage, ProbeRecord, ProbeStage, TransportProbe, expect};
 use crate::transport::contract::{CloseCause, ConnectionId, Delivery, Transport, TransportError};
 
 /// The longest wait for anything that should happen.
@@ -17,14 +17,14 @@ pub(super) const LISTENER: usize = 0;
 
 /// One side of a connection.
 #[derive(Clone, Copy)]
-pub(super) struct End {
+pub(super) struct RigEnd {
     /// The listener's index, or a client's, counted from 1.
     pub(super) probe: usize,
     pub(super) id: ConnectionId,
 }
 
 pub(super) struct Rig<'a> {
-    pub(super) probes: Vec<Probe<'a>>,
+    pub(super) probes: Vec<TransportProbe<'a>>,
     wait: Box<dyn FnMut() -> Instant + 'a>,
 }
 
@@ -36,23 +36,23 @@ impl<'a> Rig<'a> {
         let mut probes = Vec::new();
         for _ in 0..clients {
             let client = harness.connect(&listener);
-            probes.push(Probe::new(
+            probes.push(TransportProbe::new(
                 client.map_err(|error| format!("dialling failed: {error}"))?,
                 false,
             ));
         }
-        probes.insert(LISTENER, Probe::new(listener, true));
+        probes.insert(LISTENER, TransportProbe::new(listener, true));
         Ok(Self {
             probes,
             wait: Box::new(|| harness.wait()),
         })
     }
 
-    pub(super) fn transport(&mut self, end: End) -> &mut dyn Transport {
+    pub(super) fn transport(&mut self, end: RigEnd) -> &mut dyn Transport {
         &mut *self.probes[end.probe].transport
     }
 
-    pub(super) fn record(&mut self, end: End) -> &mut Record {
+    pub(super) fn record(&mut self, end: RigEnd) -> &mut ProbeRecord {
         self.probes[end.probe].records.entry(end.id).or_default()
     }
 
@@ -106,37 +106,37 @@ impl<'a> Rig<'a> {
         &mut self,
         probe: usize,
         what: &str,
-        wanted: impl Fn(&Stage) -> bool,
-    ) -> Checked<End> {
+        wanted: impl Fn(&ProbeStage) -> bool,
+    ) -> Checked<RigEnd> {
         self.find(what, |rig| {
             let mut records = rig.probes[probe].records.iter();
             let (&id, _) = records.find(|(_, record)| wanted(&record.stage))?;
-            Some(End { probe, id })
+            Some(RigEnd { probe, id })
         })
     }
 
-    pub(super) fn incoming(&mut self) -> Checked<End> {
-        self.reach(LISTENER, "Incoming", |stage| *stage == Stage::Incoming)
+    pub(super) fn incoming(&mut self) -> Checked<RigEnd> {
+        self.reach(LISTENER, "Incoming", |stage| *stage == ProbeStage::Incoming)
     }
 
-    pub(super) fn accept(&mut self) -> Checked<End> {
+    pub(super) fn accept(&mut self) -> Checked<RigEnd> {
         let end = self.incoming()?;
         expect("accept", self.transport(end).accept(end.id), Ok(()))?;
-        self.record(end).stage = Stage::Accepted;
+        self.record(end).stage = ProbeStage::Accepted;
         self.until("Connected at the listener", |rig| {
-            rig.record(end).stage == Stage::Connected
+            rig.record(end).stage == ProbeStage::Connected
         })?;
         Ok(end)
     }
 
-    pub(super) fn connected(&mut self, client: usize) -> Checked<End> {
+    pub(super) fn connected(&mut self, client: usize) -> Checked<RigEnd> {
         self.reach(client, "Connected at the client", |stage| {
-            *stage == Stage::Connected
+            *stage == ProbeStage::Connected
         })
     }
 
     /// Connects the only client. Returns the listener's end, then the client's.
-    pub(super) fn pair(&mut self) -> Checked<(End, End)> {
+    pub(super) fn pair(&mut self) -> Checked<(RigEnd, RigEnd)> {
         let ends = (self.accept()?, self.connected(1)?);
         for end in [ends.0, ends.1] {
             self.transport(end)
@@ -147,7 +147,7 @@ impl<'a> Rig<'a> {
 
     pub(super) fn try_send(
         &mut self,
-        from: End,
+        from: RigEnd,
         lane: u8,
         delivery: Delivery,
         bytes: &[u8],
@@ -158,9 +158,9 @@ impl<'a> Rig<'a> {
     /// Sends, waiting for room if need be.
     pub(super) fn send(
         &mut self,
-        from: End,
+        from: RigEnd,
         delivery: Delivery,
-        (lane, bytes): &Message,
+        (lane, bytes): &HeardMessage,
     ) -> Checked {
         let result = self.find("room in the send buffer", |rig| {
             Some(rig.try_send(from, *lane, delivery, bytes))
@@ -173,14 +173,14 @@ impl<'a> Rig<'a> {
         )
     }
 
-    pub(super) fn send_all(&mut self, from: End, messages: &[Message]) -> Checked {
+    pub(super) fn send_all(&mut self, from: RigEnd, messages: &[HeardMessage]) -> Checked {
         messages
             .iter()
             .try_for_each(|message| self.send(from, Delivery::Reliable, message))
     }
 
     /// Demands these messages and no others, each lane's in order.
-    pub(super) fn receive_all(&mut self, at: End, sent: &[Message]) -> Checked {
+    pub(super) fn receive_all(&mut self, at: RigEnd, sent: &[HeardMessage]) -> Checked {
         let what = format!("{} reliable messages", sent.len());
         self.until(&what, |rig| rig.record(at).messages.len() >= sent.len())?;
         self.settle()?;
@@ -199,26 +199,28 @@ impl<'a> Rig<'a> {
         }
     }
 
-    pub(super) fn close(&mut self, end: End, code: u16, text: &str, linger: bool) {
+    pub(super) fn close(&mut self, end: RigEnd, code: u16, text: &str, linger: bool) {
         self.transport(end).close(end.id, code, text, linger);
-        self.record(end).stage = Stage::ClosedHere;
+        self.record(end).stage = ProbeStage::ClosedHere;
     }
 
     /// Demands that a connection of `probe` be closed by its peer with this code and text.
     pub(super) fn hear_close(&mut self, probe: usize, code: u16, text: &str) -> Checked {
-        let end = self.reach(probe, "Closed", |stage| matches!(stage, Stage::Closed(_)))?;
+        let end = self.reach(probe, "Closed", |stage| {
+            matches!(stage, ProbeStage::Closed(_))
+        })?;
         let text = text.into();
-        let wanted = Stage::Closed(CloseCause::Peer { code, text });
+        let wanted = ProbeStage::Closed(CloseCause::Peer { code, text });
         expect("the peer's close", &self.record(end).stage, &wanted)
     }
 }
 
 /// A message on lane 0 whose bytes depend on its number and on their place.
-pub(super) fn message(number: usize, len: usize) -> Message {
+pub(super) fn message(number: usize, len: usize) -> HeardMessage {
     let byte = |place: usize| (number >> (place % 2 * 8)).wrapping_add(place % 251) as u8;
     (0, (0..len).map(byte).collect())
 }
 
-pub(super) fn messages(count: usize, len: usize) -> Vec<Message> {
+pub(super) fn messages(count: usize, len: usize) -> Vec<HeardMessage> {
     (0..count).map(|number| message(number, len)).collect()
 }

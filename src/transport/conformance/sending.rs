@@ -1,7 +1,7 @@
 //! Checks of how messages travel.
 
-use super::probe::{Checked, Message, ensure, expect};
-use super::rig::{End, Rig, message, messages};
+use super::probe::{Checked, HeardMessage, ensure, expect};
+use super::rig::{Rig, RigEnd, message, messages};
 use crate::transport::contract::Delivery::{Reliable, Unreliable};
 use crate::transport::contract::{
     LaneConfig, MAX_LANES, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES, TransportError,
@@ -61,7 +61,7 @@ pub(super) fn sizes(rig: &mut Rig<'_>) -> Checked {
 }
 
 /// Repeats an unreliable message until one copy arrives.
-fn get_through(rig: &mut Rig<'_>, from: End, to: End, message: &Message) -> Checked {
+fn get_through(rig: &mut Rig<'_>, from: RigEnd, to: RigEnd, message: &HeardMessage) -> Checked {
     for _ in 0..200 {
         rig.send(from, Unreliable, message)?;
         rig.settle()?;
@@ -124,7 +124,7 @@ pub(super) fn lanes(rig: &mut Rig<'_>) -> Checked {
     get_through(rig, client, host, &sent[MAX_LANES - 1])
 }
 
-fn lacks_lane(rig: &mut Rig<'_>, end: End, lanes: usize) -> Checked {
+fn lacks_lane(rig: &mut Rig<'_>, end: RigEnd, lanes: usize) -> Checked {
     let lane = lanes as u8;
     let result = rig.try_send(end, lane, Reliable, b"astray");
     expect(
@@ -135,7 +135,7 @@ fn lacks_lane(rig: &mut Rig<'_>, end: End, lanes: usize) -> Checked {
 }
 
 /// Sends until the buffer is full, and returns what was taken.
-fn fill(rig: &mut Rig<'_>, from: End) -> Checked<Vec<Message>> {
+fn fill(rig: &mut Rig<'_>, from: RigEnd) -> Checked<Vec<HeardMessage>> {
     const LEN: usize = 60_000;
     let mut sent = Vec::new();
     while sent.len() * LEN < MAX_SEND_BUFFER_BYTES {
