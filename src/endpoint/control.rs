@@ -100,7 +100,7 @@ impl Endpoint {
 
     /// Sends ahead of all the game's traffic, at the next flush.
     ///
-    /// An unreliable message is one datagram of up to 1,150 bytes, and is dropped if it can't go.
+    /// An unreliable message is one datagram of up to 1,120 bytes, and is dropped if it can't go.
     /// Reliable ones arrive in order, and have up to 2 MiB each and 16 MiB in the queue.
     pub(crate) fn send_control(
         &mut self,

@@ -237,8 +237,8 @@ fn a_large_message_does_not_delay_datagrams_and_its_backlog_drains() {
     let host = &mut star.host.endpoint;
     let too_large = |len, limit| Err(SendError::TooLarge { len, limit });
     assert_eq!(
-        host.send_control(FIRST, false, &[0; 1151]),
-        too_large(1151, 1150)
+        host.send_control(FIRST, false, &[0; 1121]),
+        too_large(1121, 1120)
     );
     assert_eq!(
         host.send_control(FIRST, true, &vec![0; (2 << 20) + 1]),
@@ -254,10 +254,10 @@ fn a_large_message_does_not_delay_datagrams_and_its_backlog_drains() {
     star.clients[0].seen.clear();
     star.host
         .endpoint
-        .send_control(FIRST, false, &[1; 1150])
+        .send_control(FIRST, false, &[1; 1120])
         .unwrap();
     star.run(6);
-    assert_eq!(star.clients[0].seen, [Seen::Datagram(HOST, vec![1; 1150])]);
+    assert_eq!(star.clients[0].seen, [Seen::Datagram(HOST, vec![1; 1120])]);
     star.run(2000);
     assert!(star.clients[0].seen.last() == Some(&Seen::Reliable(HOST, large)));
 }

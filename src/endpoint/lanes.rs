@@ -8,7 +8,7 @@ use crate::transport::{LaneConfig, MAX_LANES};
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 pub(super) const MAX_CONTROL_BYTES: usize = 2 << 20;
 /// What fits one UDP packet beside the transport's headers.
-pub(super) const DATAGRAM_BYTES: usize = 1150;
+pub(super) const DATAGRAM_BYTES: usize = 1120;
 
 /// What a message is promised. Lanes don't wait for one another, and keep no order between them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -22,7 +22,7 @@ pub(crate) const CHAT_INTERVAL: i64 = 500_000_000;
 pub(crate) const MAX_BUILD_TEXT_BYTES: usize = 128;
 
 /// What fits one packet on any path, after the transport's own headers.
-pub(crate) const DATAGRAM_BYTES: usize = 1150;
+pub(crate) const DATAGRAM_BYTES: usize = 1120;
 /// Records go reliably in messages of about this size; one larger record goes alone.
 pub(crate) const RELIABLE_BATCH_BYTES: usize = 64 * KIB;
 /// The most unacknowledged bytes of one stream that are handed to the reliable path.

@@ -1,7 +1,7 @@
 //! Opens a UDP port. GNS can't pick a free one, and doesn't say why one can't be had.
 
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,35 +11,67 @@ use super::driver::Driver;
 use super::error::SocketError;
 use super::library::Place;
 use super::listener::ListeningPort;
-use super::reaper;
+use super::{reaper, wildcard};
 
 /// How often to try, since another program can take a port between our probe and GNS's bind.
 const MAX_TRIES: usize = 16;
 /// How long GNS may take to free a port that we closed. It usually needs under a millisecond.
 const MAX_RELEASE_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) fn listen(
-    driver: &Driver,
-    address: &Address,
-) -> Result<Arc<ListeningPort>, SocketError> {
-    let wanted = match (address.socket_addr(), address.name().unwrap_or_default()) {
-        (Some(address), _) => address,
-        (None, "localhost") => (Ipv4Addr::LOCALHOST, address.port()).into(),
-        (None, name) => return Err(SocketError::ListenOnName(name.to_owned())),
+pub(super) fn listen(driver: &mut Driver, address: &Address) -> Result<(), SocketError> {
+    let wanted = resolve(address)?;
+    let port = match driver.adopt_listener(Place::Ip(wanted)) {
+        Some(port) => port,
+        None => open(driver, wanted)?,
     };
-    if let Some(listener) = driver.adopt_listener(Place::Ip(wanted)) {
-        return Ok(listener);
+    if let Some(address) = port.place.socket_addr()
+        && !port.has_socket(port.place)
+    {
+        let watched = driver.watch_addresses(address);
+        watched.map_err(|cause| SocketError::Bind { address, cause })?;
     }
+    driver.serve(port);
+    Ok(())
+}
+
+fn resolve(address: &Address) -> Result<SocketAddr, SocketError> {
+    let lacks_ipv6 = || UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_err();
+    match (address.socket_addr(), address.name().unwrap_or_default()) {
+        (Some(any), _) if any.ip() == Ipv6Addr::UNSPECIFIED && lacks_ipv6() => {
+            Ok((Ipv4Addr::UNSPECIFIED, any.port()).into())
+        }
+        (Some(address), _) => Ok(address),
+        (None, "localhost") => Ok((Ipv4Addr::LOCALHOST, address.port()).into()),
+        (None, name) => Err(SocketError::ListenOnName(name.to_owned())),
+    }
+}
+
+fn open(driver: &Driver, wanted: SocketAddr) -> Result<Arc<ListeningPort>, SocketError> {
     reaper::release(wanted.port());
     for _ in 0..MAX_TRIES {
-        if let Some(listener) = driver.open_listener(Place::Ip(probe(wanted)?)) {
-            return Ok(listener);
+        let bound = probe(wanted)?;
+        if let Some(port) = driver.open_listener(Place::Ip(bound), &places(bound)) {
+            return Ok(port);
         }
         thread::sleep(Duration::from_millis(1));
     }
     Err(SocketError::Library(format!(
         "it could not listen on {wanted}"
     )))
+}
+
+/// Where to open sockets so as to listen on `address`.
+fn places(address: SocketAddr) -> Vec<Place> {
+    let mut addresses = Vec::new();
+    if address.ip().is_unspecified() {
+        addresses = wildcard::addresses(address);
+        // One that the system is still setting up gets its socket later.
+        addresses.retain(|it| UdpSocket::bind((it.ip(), 0)).is_ok());
+    }
+    if addresses.is_empty() {
+        addresses.push(address);
+    }
+    addresses.into_iter().map(Place::Ip).collect()
 }
 
 /// Binds and frees `address`, to learn its port or why it can't be bound.

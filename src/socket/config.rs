@@ -4,14 +4,21 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::ffi::{Setting, key};
+use super::segments::PACKET_OVERHEAD_BYTES;
 use super::send_buffer::SendLimits;
 use crate::range::{ConfigError, in_range};
-use crate::transport::MAX_RELIABLE_BYTES;
+use crate::transport::{MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES};
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 /// The largest buffer that GNS accepts.
 const MAX_BUFFER: usize = 256 * MIB;
+/// What every IPv6 path must carry, 1,280 bytes, less the headers of IPv6 and UDP. GNS doesn't probe.
+const DEFAULT_PACKET_BYTES: usize = 1232;
+/// GNS puts an unreliable message together from 21 pieces at most, and the first may be of any size.
+const MAX_UNRELIABLE_PACKETS: usize = 20;
+/// GNS counts a message's header, and the rest of its last packet, against the receive buffer.
+const RECEIVE_SLACK_BYTES: usize = 4 * KIB;
 /// The rates that GNS accepts, in bytes a second.
 const SEND_RATES: RangeInclusive<usize> = KIB..=100 * MIB;
 
@@ -45,7 +52,7 @@ impl Default for SocketConfig {
             },
             receive_buffer_bytes: 32 * MIB,
             receive_buffer_messages: 131_072,
-            packet_bytes: 1300,
+            packet_bytes: DEFAULT_PACKET_BYTES,
             measures_jitter: true,
             takes_library_log: true,
         }
@@ -125,8 +132,11 @@ impl SocketConfig {
         self
     }
 
-    /// The largest UDP payload: 576 to 1,300 bytes, default 1,300. Lower it for a path that loses
-    /// large packets, as some tunnels do.
+    /// The largest UDP payload: 576 to 1,300 bytes, default 1,232, which passes VPNs and other tunnels
+    /// with an MTU of 1,280.
+    ///
+    /// An unreliable message must fit 20 packets, so below 953 bytes the largest ones are refused
+    /// with [`TooLarge`](crate::transport::TransportError::TooLarge). An endpoint's always fit.
     pub fn with_packet_bytes(mut self, bytes: usize) -> Self {
         self.packet_bytes = bytes;
         self
@@ -144,6 +154,11 @@ impl SocketConfig {
     pub fn with_library_log(mut self, on: bool) -> Self {
         self.takes_library_log = on;
         self
+    }
+
+    pub(super) fn max_unreliable_bytes(&self) -> usize {
+        MAX_UNRELIABLE_BYTES
+            .min(MAX_UNRELIABLE_PACKETS * (self.packet_bytes - PACKET_OVERHEAD_BYTES))
     }
 
     pub(super) fn check(&self) -> Result<(), ConfigError> {
@@ -197,13 +212,14 @@ impl SocketConfig {
 
     /// The settings as GNS takes them. [`check`](Self::check) has made sure that they fit.
     pub(super) fn settings(&self) -> Vec<Setting> {
+        let receive_bytes = MAX_BUFFER.min(self.receive_buffer_bytes + RECEIVE_SLACK_BYTES);
         let mut settings = vec![
             Setting::int(key::TIMEOUT_INITIAL, timeout_ms(Some(self.connect_timeout))),
             timeout_setting(self.timeout),
             // We keep the send limit ourselves. If GNS did, it could refuse part of a batch whose
             // messages we had already accepted.
             Setting::int(key::SEND_BUFFER_SIZE, MAX_BUFFER as i32),
-            Setting::int(key::RECV_BUFFER_SIZE, self.receive_buffer_bytes as i32),
+            Setting::int(key::RECV_BUFFER_SIZE, receive_bytes as i32),
             Setting::int(
                 key::RECV_BUFFER_MESSAGES,
                 self.receive_buffer_messages as i32,

@@ -11,8 +11,7 @@ use super::library::Library;
 use super::segments::Segments;
 use super::send_buffer::{Backlog, MIN_HEADER_BYTES, SendBuffer};
 use crate::transport::{
-    ConnectionStatus, Delivery, Identity, LaneConfig, MAX_LANES, MAX_RELIABLE_BYTES,
-    MAX_UNRELIABLE_BYTES, TransportError,
+    ConnectionStatus, Delivery, Identity, LaneConfig, MAX_LANES, MAX_RELIABLE_BYTES, TransportError,
 };
 
 /// The library forgets the largest jitter each time it is asked, so we keep it for this long.
@@ -157,7 +156,7 @@ impl SocketConnection {
             .ok_or(TransportError::NotConnected)?;
         let limit = match delivery {
             Delivery::Reliable => MAX_RELIABLE_BYTES,
-            Delivery::Unreliable => MAX_UNRELIABLE_BYTES,
+            Delivery::Unreliable => config.max_unreliable_bytes(),
         };
         if len > limit {
             return Err(TransportError::TooLarge { len, limit });

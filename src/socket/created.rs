@@ -80,11 +80,11 @@ impl Socket<Created> {
 
     /// Listens on an IP address of this computer, or on `localhost`.
     ///
-    /// `0.0.0.0` means every IPv4 address, and `::` every address of both families. Port 0 picks a
-    /// free port, which [`local_addr`](Socket::local_addr) then gives.
+    /// `0.0.0.0` means every IPv4 address, and `::` every address of both families, or of IPv4 if
+    /// that is all that the computer has. Port 0 picks a free port, which
+    /// [`local_addr`](Socket::local_addr) then gives.
     pub fn listen(mut self, address: impl ToAddress) -> Result<Socket<Server>, SocketError> {
-        let listener = bind::listen(&self.driver, &address.to_address()?)?;
-        self.driver.serve(listener);
+        bind::listen(&mut self.driver, &address.to_address()?)?;
         Ok(self.into_state())
     }
 

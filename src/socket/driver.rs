@@ -20,6 +20,8 @@ use super::mailbox::{Mailbox, StateChange, StateReport};
 use super::outbox::SendBatch;
 use super::oversight::{Oversight, Ruling};
 use super::reaper::{self, Remains};
+#[cfg(feature = "gns")]
+use super::wildcard::AddressWatch;
 use crate::reason::Reason;
 use crate::transport::{
     Advert, CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig,
@@ -45,6 +47,8 @@ pub(super) struct Driver {
     group: u32,
     mailbox: Arc<Mailbox>,
     listener: Option<Arc<ListeningPort>>,
+    #[cfg(feature = "gns")]
+    watch: Option<AddressWatch>,
     dialler: Option<Dialler>,
     connections: BTreeMap<ConnectionId, SocketConnection>,
     ids: BTreeMap<Handle, ConnectionId>,
@@ -66,6 +70,8 @@ impl Driver {
             group: library.create_group().ok_or_else(no_group)?,
             mailbox: Arc::new(Mailbox::new()),
             listener: None,
+            #[cfg(feature = "gns")]
+            watch: None,
             dialler: None,
             connections: BTreeMap::new(),
             ids: BTreeMap::new(),
@@ -84,8 +90,39 @@ impl Driver {
         reaper::adopt(place).inspect(|listener| listener.reconfigure(&self.config.settings()))
     }
 
-    pub(super) fn open_listener(&self, place: Place) -> Option<Arc<ListeningPort>> {
-        ListeningPort::open(&self.library, place, &self.config.settings()).map(Arc::new)
+    /// A port that goes by `name` and has a socket at each of `places`, if all can be had.
+    pub(super) fn open_listener(
+        &self,
+        name: Place,
+        places: &[Place],
+    ) -> Option<Arc<ListeningPort>> {
+        let port = ListeningPort::new(&self.library, name);
+        let settings = self.config.settings();
+        let is_open = places
+            .iter()
+            .all(|&place| port.open_socket(place, &settings));
+        is_open.then(|| Arc::new(port))
+    }
+
+    /// Keeps a port that has a socket for each of the computer's addresses up to date.
+    #[cfg(feature = "gns")]
+    pub(super) fn watch_addresses(&mut self, wildcard: SocketAddr) -> std::io::Result<()> {
+        self.watch = Some(AddressWatch::start(wildcard, self.config.settings())?);
+        Ok(())
+    }
+
+    #[cfg(feature = "gns")]
+    fn follow_addresses(&mut self) {
+        let watched = self.watch.as_ref().zip(self.listener.as_ref());
+        if watched.is_some_and(|(watch, port)| watch.poll(port)) {
+            // The library frees a closed socket's connections without a callback.
+            let mut orphans = self.ids.clone();
+            orphans.retain(|&handle, _| self.library.info(handle).is_none());
+            for id in orphans.into_values() {
+                let why = "this computer no longer has the address".to_owned();
+                self.end(id, CloseCause::Network(Reason::Lost(why)));
+            }
+        }
     }
 
     pub(super) fn serve(&mut self, listener: Arc<ListeningPort>) {
@@ -294,6 +331,8 @@ impl Transport for Driver {
         while let Some(notice) = self.mailbox.take() {
             self.handle_notice(notice);
         }
+        #[cfg(feature = "gns")]
+        self.follow_addresses();
         self.oversee();
         self.advance_dial();
         self.closing.poll(&self.library);

@@ -58,6 +58,8 @@ mod lookup;
 #[cfg(feature = "gns")]
 #[allow(unsafe_code)]
 mod standalone;
+#[cfg(feature = "gns")]
+mod wildcard;
 
 pub use address::{Address, AddressError, DEFAULT_PORT, ToAddress};
 #[cfg(feature = "gns")]

@@ -11,7 +11,7 @@ use crate::transport::MAX_LANES;
 const MAX_SEGMENTS: usize = 28 * BATCH_SEGMENTS;
 const BATCH_SEGMENTS: usize = 1024;
 /// More than a packet spends on anything but messages.
-const PACKET_OVERHEAD_BYTES: usize = 128;
+pub(super) const PACKET_OVERHEAD_BYTES: usize = 128;
 
 pub(super) struct Segments {
     /// Oldest first.

@@ -83,7 +83,7 @@ impl<S> Socket<S> {
     #[cfg(feature = "steam")]
     pub(crate) fn listen_at(mut self, place: super::library::Place) -> Option<Socket<Server>> {
         let adopted = self.driver.adopt_listener(place);
-        let listener = adopted.or_else(|| self.driver.open_listener(place))?;
+        let listener = adopted.or_else(|| self.driver.open_listener(place, &[place]))?;
         self.driver.serve(listener);
         Some(self.into_state())
     }

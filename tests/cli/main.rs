@@ -11,7 +11,7 @@ mod tool;
 #[path = "../formats/game.rs"]
 mod game;
 #[cfg(target_os = "linux")]
-#[path = "../discovery/lan.rs"]
+#[path = "../support/lan.rs"]
 pub mod lan;
 #[path = "../support/process.rs"]
 pub mod process;

@@ -2,7 +2,8 @@
 #![cfg(all(feature = "discovery", target_os = "linux"))]
 
 mod browsing;
-mod lan;
 
+#[path = "../support/lan.rs"]
+pub mod lan;
 #[path = "../support/process.rs"]
 pub mod process;

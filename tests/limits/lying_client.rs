@@ -67,7 +67,7 @@ fn a_size_or_a_count_past_its_limit_ends_only_that_client() {
             varints(&[((2 << 20) + 1) << 2]),
             "a message's length is 2097153",
         ),
-        (DATAGRAM_LANE, vec![0; 1151], "message for its lane"),
+        (DATAGRAM_LANE, vec![0; 1121], "message for its lane"),
         (BULK_LANE, transfer, "that nobody asked for"),
     ];
     for victim in [Victim::Host, Victim::Relay] {

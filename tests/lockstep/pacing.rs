@@ -348,7 +348,7 @@ fn the_largest_inputs_from_everyone_on_every_frame_never_outgrow_a_datagram() {
         }
         table.finish_in_sync(0..4);
         for peer in &table.peers {
-            assert!(table.network.traffic(peer.node).largest_unreliable_bytes <= 1150);
+            assert!(table.network.traffic(peer.node).largest_unreliable_bytes <= 1120);
         }
     }
 }

@@ -13,4 +13,5 @@ mod messages;
 mod plain_gns;
 mod resources;
 mod rig;
+mod sizes;
 mod teardown;

@@ -52,7 +52,7 @@ pub fn on_a_lan(host: impl FnOnce(), browser: impl FnOnce(Process)) {
 fn start() {
     let ways: [&[&str]; 2] = [&["--net"], &["--map-root-user", "--net"]];
     let Some(flags) = ways.into_iter().find(|flags| can_make_a_lan(flags)) else {
-        let warning = "LAN DISCOVERY WAS NOT TESTED: no network namespace could be made. \
+        let warning = "A TEST ON A PRIVATE LAN DID NOT RUN: no network namespace could be made. \
                        It takes `unshare`, `ip`, and either root or user namespaces.";
         assert!(env::var_os(REQUIRED).is_none(), "{warning}");
         // Unlike `eprintln!`, this gets past the capture of a passing test's output.
