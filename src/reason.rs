@@ -26,8 +26,11 @@ pub enum Reason {
     WrongVersion(String),
     /// The host has other content, whose hash this is.
     WrongContent(u64),
-    /// The password is wrong or missing.
+    /// The password is wrong or missing, or the host could not prove that it has the same one.
     WrongPassword,
+    /// The player gave a password and the host has none, so it may be a false host. It was not shown the
+    /// player's token or seat token. To join it all the same, give no password.
+    NoPassword,
     /// There were too many wrong passwords or unfinished handshakes. A later try may work.
     TooManyAttempts,
     /// The host's game turned the player down, with its text.
@@ -99,6 +102,7 @@ impl Reason {
             Self::LobbyFull => (24, ""),
             Self::LobbyGone => (25, ""),
             Self::LobbyOwnerLeft => (26, ""),
+            Self::NoPassword => (27, ""),
         }
     }
 
@@ -152,6 +156,7 @@ impl Reason {
             24 => Self::LobbyFull,
             25 => Self::LobbyGone,
             26 => Self::LobbyOwnerLeft,
+            27 => Self::NoPassword,
             _ => Self::Other(text),
         }
     }
@@ -186,6 +191,9 @@ impl fmt::Display for Reason {
             Self::WrongVersion(_) => "the host runs another version",
             Self::WrongContent(_) => "the host has other game content",
             Self::WrongPassword => "the password is wrong",
+            Self::NoPassword => {
+                "the host has no password, and may be a false one; to join it anyway, give none"
+            }
             Self::TooManyAttempts => "there were too many attempts to join; try again later",
             Self::Refused(_) => "the host refused the player",
             Self::Incompatible(_) => "the host speaks another protocol",
@@ -221,7 +229,7 @@ mod tests {
 
     #[test]
     fn every_code_round_trips() {
-        for code in 0..=26 {
+        for code in 0..=27 {
             let reason = Reason::from_code(code, "00000000000000ff");
             assert_eq!(reason.to_code().0, code);
             let mut out = Vec::new();

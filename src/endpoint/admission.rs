@@ -4,15 +4,19 @@ use std::mem;
 
 use super::event::{Event, JoinRequest};
 use super::gate::HandshakeStage;
-use super::handshake::{ClientHello, HostWelcome};
+use super::handshake::{ClientHello, GuardedHello, Opening};
 use super::inbox::Charge;
 use super::lanes::{DATAGRAM_LANE, TRANSPORT_LANES};
-use super::link::{LinkEnd, LinkPhase, PeerLink};
+use super::link::{LinkEnd, PeerLink};
 use super::notice::{LinkNotice, hang_up, say_goodbye};
 use super::state::EndpointState;
 use crate::ids::PeerId;
 use crate::reason::Reason;
-use crate::transport::{ConnectionId, Delivery, TransportError};
+use crate::transport::{ConnectionId, TransportError};
+use crate::wire::Malformed;
+
+/// Each takes about a quarter of a millisecond. The rest wait for a later poll.
+const MAX_CHALLENGES_PER_POLL: usize = 8;
 
 impl EndpointState {
     pub(super) fn on_incoming(&mut self, connection: ConnectionId) {
@@ -51,24 +55,75 @@ impl EndpointState {
         }
     }
 
-    pub(super) fn on_hello(
+    pub(super) fn on_handshake_message(
         &mut self,
         connection: ConnectionId,
-        hello: Result<ClientHello, Reason>,
+        lane: u8,
+        message: &[u8],
     ) {
-        if let Err(reason) = hello.and_then(|hello| self.examine(connection, hello)) {
+        if let Err(reason) = self.hear(connection, lane, message) {
             self.turn_away(connection, &reason);
         }
     }
 
-    fn examine(&mut self, connection: ConnectionId, mut hello: ClientHello) -> Result<(), Reason> {
-        (self
+    fn hear(&mut self, connection: ConnectionId, lane: u8, message: &[u8]) -> Result<(), Reason> {
+        let now = self.clock.now;
+        match (lane, self.gate.take_awaiting(connection)) {
+            (DATAGRAM_LANE, Some(HandshakeStage::Silent)) => {
+                self.on_opening(connection, Opening::decode(message)?)
+            }
+            (DATAGRAM_LANE, Some(HandshakeStage::Challenged(half))) => {
+                // The right password is refused too, or the refusal would tell that a guess was wrong.
+                self.gate.check_attempts(connection, now)?;
+                match half.complete(message)? {
+                    Some(hello) => self.examine(connection, hello),
+                    None => Err(self.gate.count_wrong_password(connection, now)),
+                }
+            }
+            _ => Err(Malformed::Invalid("message before admission").into()),
+        }
+    }
+
+    fn on_opening(&mut self, connection: ConnectionId, opening: Opening) -> Result<(), Reason> {
+        let (config, now) = (&self.messages.config, self.clock.now);
+        let lanes = self
             .transport
             .get()
-            .configure_lanes(connection, &TRANSPORT_LANES))
-        .map_err(|error| Reason::FailedToConnect(error.to_string()))?;
+            .configure_lanes(connection, &TRANSPORT_LANES);
+        lanes.map_err(|error| Reason::FailedToConnect(error.to_string()))?;
+        self.gate.check_game(opening.game(), config)?;
+        self.gate.check_attempts(connection, now)?;
+        match opening {
+            Opening::Guarded(hello) => {
+                self.gate
+                    .set_stage(connection, HandshakeStage::Queued(hello), now);
+                Ok(())
+            }
+            Opening::Whole(_) if config.has_password() => {
+                Err(self.gate.count_wrong_password(connection, now))
+            }
+            Opening::Whole(hello) => self.examine(connection, hello),
+        }
+    }
+
+    fn challenge(&mut self, connection: ConnectionId, hello: GuardedHello) -> Result<(), Reason> {
+        let (challenge, half) = hello.challenge(&self.messages.config)?;
+        let sent = LinkNotice::Challenge(challenge).send(&mut **self.transport.get(), connection);
+        sent.map_err(|error| Reason::FailedToConnect(error.to_string()))?;
+        self.owes_flush = true;
         self.gate
-            .check(connection, &hello, &self.messages.config, self.clock.now)?;
+            .set_stage(connection, HandshakeStage::Challenged(half), self.clock.now);
+        Ok(())
+    }
+
+    /// Takes a client that has the right game and password on to the game's decision.
+    fn examine(&mut self, connection: ConnectionId, mut hello: ClientHello) -> Result<(), Reason> {
+        if hello.session.is_some() != self.is_session() {
+            return Err(Reason::Incompatible(match self.is_session() {
+                true => "the host runs a lockstep session, and the client only messages".into(),
+                false => "the client runs a lockstep session, and the host only messages".into(),
+            }));
+        }
         if !self.messages.config.needs_approval {
             return self.pass(connection, hello);
         }
@@ -81,14 +136,9 @@ impl EndpointState {
         };
         self.inbox
             .push(Charge::free(connection), Event::JoinRequest(request));
-        self.set_stage(connection, HandshakeStage::Requested(hello));
+        self.gate
+            .set_stage(connection, HandshakeStage::Requested(hello), self.clock.now);
         Ok(())
-    }
-
-    fn set_stage(&mut self, connection: ConnectionId, stage: HandshakeStage) {
-        if let Some(handshake) = self.gate.handshakes.get_mut(&connection) {
-            (handshake.stage, handshake.since) = (stage, self.clock.now);
-        }
     }
 
     pub(super) fn check_room(&self) -> Result<(), Reason> {
@@ -106,7 +156,11 @@ impl EndpointState {
     fn pass(&mut self, connection: ConnectionId, hello: ClientHello) -> Result<(), Reason> {
         self.check_room()?;
         if self.is_session() {
-            self.set_stage(connection, HandshakeStage::Applied(hello, None));
+            self.gate.set_stage(
+                connection,
+                HandshakeStage::Applied(hello, None),
+                self.clock.now,
+            );
             self.gate.applicants.push_back(connection);
         } else {
             self.gate.remove(connection);
@@ -117,6 +171,7 @@ impl EndpointState {
     }
 
     pub(super) fn admit(&mut self, connection: ConnectionId, peer: PeerId, hello: ClientHello) {
+        let welcome = hello.welcome(peer, &self.messages.config.name);
         let ClientHello { game, name, .. } = hello;
         tracing::debug!(%peer, name, "admitted a client");
         if self.messages.config.any_version {
@@ -130,9 +185,7 @@ impl EndpointState {
             name.clone(),
             now,
         );
-        let host_name = self.messages.config.name.clone();
-        link.outgoing
-            .notify(&LinkNotice::Welcome(HostWelcome { peer, host_name }));
+        link.welcome(welcome);
         self.add_link(link);
         self.messages.peers.insert(peer, connection);
         self.inbox
@@ -140,8 +193,17 @@ impl EndpointState {
         self.advertise_clients();
     }
 
-    /// Once a poll: acts on the game's decisions, and ends the handshakes that took too long.
+    /// Once a poll: challenges clients, acts on the game's decisions, and ends the handshakes that took
+    /// too long.
     pub(super) fn tick_handshakes(&mut self) {
+        for _ in 0..MAX_CHALLENGES_PER_POLL {
+            let Some((connection, hello)) = self.gate.take_queued() else {
+                break;
+            };
+            if let Err(reason) = self.challenge(connection, hello) {
+                self.turn_away(connection, &reason);
+            }
+        }
         while let Some((connection, decision)) = self.messages.decisions.pop_first() {
             let Some(handshake) = self.gate.handshakes.get_mut(&connection) else {
                 continue;
@@ -174,28 +236,15 @@ impl EndpointState {
         let (transport, now) = (&mut **self.transport.get(), self.clock.now);
         let lanes = transport.configure_lanes(connection, &TRANSPORT_LANES);
         let mut link = PeerLink::new(transport, connection, PeerId::HOST, String::new(), now);
-        link.phase = LinkPhase::Joining {
-            since: now,
-            early: Vec::new(),
-            early_bytes: 0,
-        };
-        let (hello, outlet) = (
-            ClientHello::encode(&self.messages.config),
-            &mut self.clock.outlet(transport),
-        );
-        // If this fails the connection is gone already, and the transport's next event says why.
-        self.owes_flush |=
-            link.outgoing
-                .pipe
-                .send(outlet, DATAGRAM_LANE, Delivery::Reliable, &hello);
+        let joined = link.join(&self.messages.config, now);
         self.add_link(link);
-        if let Err(error) = lanes
-            && error != TransportError::NotConnected
-        {
-            self.end_link(
-                connection,
-                LinkEnd::Silent(Reason::FailedToConnect(error.to_string())),
-            );
+        let ready = joined.and(match lanes {
+            // The connection is gone already, and the transport's next event says why.
+            Ok(()) | Err(TransportError::NotConnected) => Ok(()),
+            Err(error) => Err(Reason::FailedToConnect(error.to_string())),
+        });
+        if let Err(reason) = ready {
+            self.end_link(connection, LinkEnd::Silent(reason));
         }
     }
 }

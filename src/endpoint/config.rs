@@ -3,14 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use subtle::ConstantTimeEq;
-
 use super::lanes::MAX_MESSAGE_BYTES;
 use crate::game_id::GameId;
 use crate::range::{ConfigError, in_range};
 use crate::text::clean_name;
 
-pub(super) const MAX_PASSWORD_BYTES: usize = 256;
+const MAX_PASSWORD_BYTES: usize = 256;
 pub(super) const MAX_TOKEN_BYTES: usize = 4096;
 pub(super) const MAX_SESSION_HELLO_BYTES: usize = 1024;
 pub(super) const MAX_TRANSFER_BYTES: usize = 1 << 30;
@@ -21,16 +19,6 @@ const MAX_SESSION_CLIENTS: usize = 2048;
 /// Bytes that stay out of `Debug`, and so out of logs.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Secret(pub(super) Vec<u8>);
-
-impl Secret {
-    /// Takes the same time wherever two passwords differ, and whatever their lengths.
-    pub(super) fn matches_password(&self, other: &Self) -> bool {
-        let padded = |secret: &Self| -> [u8; MAX_PASSWORD_BYTES] {
-            std::array::from_fn(|at| secret.0.get(at).copied().unwrap_or(0))
-        };
-        (padded(self).ct_eq(&padded(other)) & self.0.len().ct_eq(&other.0.len())).into()
-    }
-}
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -54,6 +42,7 @@ pub struct EndpointConfig {
     max_incoming_transfer_bytes: usize,
     pub(super) session: Option<Secret>,
     pub(super) any_version: bool,
+    demands_proof: bool,
 }
 
 impl EndpointConfig {
@@ -72,6 +61,7 @@ impl EndpointConfig {
             max_incoming_transfer_bytes: usize::MAX,
             session: None,
             any_version: false,
+            demands_proof: false,
         }
     }
 
@@ -84,6 +74,10 @@ impl EndpointConfig {
     }
 
     /// The password that a host demands, or that a client gives: up to 256 bytes. Empty means none.
+    ///
+    /// It never travels: each side proves to the other that it has the same one. A client that has one
+    /// still joins a host that has none, unless that would give away its token; see
+    /// [`Reason::NoPassword`](crate::Reason::NoPassword).
     #[must_use]
     pub fn with_password(mut self, password: impl Into<String>) -> Self {
         self.password = Secret(password.into().into_bytes());
@@ -91,7 +85,8 @@ impl EndpointConfig {
     }
 
     /// What a client shows to a host that uses [`with_approval`](Self::with_approval), such as an
-    /// invite code or a login ticket: up to 4,096 bytes.
+    /// invite code or a login ticket: up to 4,096 bytes. If the client has a password, only a host with
+    /// the same one can read this.
     #[must_use]
     pub fn with_token(mut self, token: impl Into<Vec<u8>>) -> Self {
         self.token = Secret(token.into());
@@ -154,6 +149,19 @@ impl EndpointConfig {
     pub(crate) fn with_any_version(mut self) -> Self {
         self.any_version = true;
         self
+    }
+
+    /// Makes a client that has a password refuse a host without one, as its session's hello is a secret.
+    pub(crate) fn demand_proof(&mut self) {
+        self.demands_proof = true;
+    }
+
+    pub(super) fn demands_proof(&self) -> bool {
+        self.demands_proof
+    }
+
+    pub(super) fn has_password(&self) -> bool {
+        !self.password.0.is_empty()
     }
 
     pub(crate) fn game(&self) -> &GameId {

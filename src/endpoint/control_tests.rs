@@ -493,3 +493,27 @@ fn a_steady_frame_allocates_nothing() {
     play(1000);
     assert_eq!(crate::allocations::allocated_bytes(|| play(3000)), 0);
 }
+
+#[test]
+fn a_host_that_once_proved_the_password_must_prove_it_on_every_reconnect() {
+    for (first_password, outcome) in [
+        ("sesame", Seen::Disconnected(HOST, Reason::NoPassword)),
+        ("", Seen::Connected),
+    ] {
+        let mut star = Star::new(1, config(b"").with_password(first_password));
+        star.dial(Link::lan(), config(b"new").with_password("sesame"));
+        star.run(60);
+        assert_eq!(star.host.seen, [Seen::Applicant(FIRST, b"new".into())]);
+
+        star.host.endpoint.config = config(b"");
+        star.clients[0].endpoint.reconnect(b"token".into()).unwrap();
+        star.clients[0].seen.clear();
+        star.run(60);
+        assert_eq!(star.clients[0].seen[1], outcome);
+        let applicant = Seen::Applicant(PeerId::new(2), b"token".into());
+        assert_eq!(
+            star.host.seen.contains(&applicant),
+            outcome == Seen::Connected
+        );
+    }
+}

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use super::config::EndpointConfig;
 use super::error::KickError;
 use super::event::Event;
-use super::gate::HandshakeStage;
-use super::handshake::ClientHello;
+
 use super::incoming::Sinks;
-use super::lanes::{DATAGRAM_LANE, NOTICE_LANE};
+use super::lanes::NOTICE_LANE;
 use super::link::{LinkEnd, LinkPhase};
 use super::messages::Messages;
 use super::notice::close_after_data;
@@ -21,7 +20,6 @@ use crate::range::ConfigError;
 use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId, Transport, TransportEvent};
 use crate::wait;
-use crate::wire::Malformed;
 
 /// Keeps a poll finite under a flood. The rest wait in the transport.
 const MAX_TRANSPORT_EVENTS_PER_POLL: usize = 1 << 16;
@@ -233,19 +231,19 @@ fn take_transport_event(state: &mut EndpointState, now: Instant) -> bool {
                 match link.receive(lane, age, payload, &mut sinks) {
                     Ok(None) => {}
                     Ok(welcomed_as) => {
+                        // Whatever this host hands out must not go to a false one after a reconnect.
+                        if link.has_proved_password() {
+                            config.demand_proof();
+                        }
                         *local_id = welcomed_as;
                         peers.insert(PeerId::HOST, connection);
                     }
                     Err(end) => state.end_link(connection, end),
                 }
-            } else if let Some(handshake) = state.gate.handshakes.get(&connection) {
-                let hello = match (lane, &handshake.stage) {
-                    // A waiting client probes, and that can overtake its hello.
-                    (NOTICE_LANE, _) => return true,
-                    (DATAGRAM_LANE, HandshakeStage::Silent) => ClientHello::decode(payload),
-                    _ => Err(Malformed::Invalid("message before admission").into()),
-                };
-                state.on_hello(connection, hello);
+            } else if lane != NOTICE_LANE && state.gate.handshakes.contains_key(&connection) {
+                // A waiting client's notices are only probes, which can overtake its hello.
+                let message = payload.to_vec();
+                state.on_handshake_message(connection, lane, &message);
             }
         }
         TransportEvent::Incoming(connection) => state.on_incoming(connection),

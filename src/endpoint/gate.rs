@@ -1,10 +1,11 @@
 //! The connections that a host has not admitted yet, and the checks that they must pass.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::mem;
 use std::time::Duration;
 
 use super::config::EndpointConfig;
-use super::handshake::ClientHello;
+use super::handshake::{ClientHello, GuardedHello, HalfHello};
 use super::throttle::{Origin, Throttle};
 use crate::game_id::GameId;
 use crate::ids::PeerId;
@@ -22,16 +23,26 @@ const EVICT_AFTER: Duration = Duration::from_secs(1);
 pub(super) enum HandshakeStage {
     /// No hello has come yet.
     Silent,
+    /// It has a password, and waits for its turn to be challenged.
+    Queued(GuardedHello),
+    /// Its credentials have yet to come.
+    Challenged(HalfHello),
     /// The game has been asked.
     Requested(ClientHello),
     /// It is the session's turn. The id is given when the session is asked.
     Applied(ClientHello, Option<PeerId>),
 }
 
+impl HandshakeStage {
+    fn awaits_client(&self) -> bool {
+        matches!(self, Self::Silent | Self::Challenged(_))
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Handshake {
     source: Origin,
-    pub(super) since: Duration,
+    since: Duration,
     pub(super) stage: HandshakeStage,
 }
 
@@ -42,6 +53,8 @@ pub(super) struct Gate {
     pub(super) applicants: VecDeque<ConnectionId>,
     /// What the first client of a host that takes any version brought.
     pub(super) pinned: Option<GameId>,
+    /// Those that wait to be challenged, oldest first.
+    queue: VecDeque<ConnectionId>,
     throttle: Throttle,
     last_peer: u64,
 }
@@ -73,7 +86,7 @@ impl Gate {
             return None;
         }
         let idler = self.handshakes.iter().find(|(_, other)| {
-            matches!(other.stage, HandshakeStage::Silent)
+            other.stage.awaits_client()
                 && other.source != source
                 && now - other.since >= EVICT_AFTER
         });
@@ -85,13 +98,51 @@ impl Gate {
         if let HandshakeStage::Applied(_, None) = stage {
             self.applicants.retain(|&applicant| applicant != connection);
         }
+        if let HandshakeStage::Queued(_) = stage {
+            self.queue.retain(|&queued| queued != connection);
+        }
         Some(stage)
+    }
+
+    pub(super) fn set_stage(
+        &mut self,
+        connection: ConnectionId,
+        stage: HandshakeStage,
+        now: Duration,
+    ) {
+        if let Some(handshake) = self.handshakes.get_mut(&connection) {
+            if let HandshakeStage::Queued(_) = stage {
+                self.queue.push_back(connection);
+            }
+            handshake.stage = stage;
+            handshake.since = now;
+        }
+    }
+
+    /// The stage of a client from which a message is due. Give it its next, or turn it away.
+    pub(super) fn take_awaiting(&mut self, connection: ConnectionId) -> Option<HandshakeStage> {
+        let stage = &mut self.handshakes.get_mut(&connection)?.stage;
+        stage
+            .awaits_client()
+            .then(|| mem::replace(stage, HandshakeStage::Silent))
+    }
+
+    /// The client that has waited longest to be challenged. Give it its next stage, or turn it away.
+    pub(super) fn take_queued(&mut self) -> Option<(ConnectionId, GuardedHello)> {
+        let connection = self.queue.pop_front()?;
+        let stage = &mut self.handshakes.get_mut(&connection)?.stage;
+        match mem::replace(stage, HandshakeStage::Silent) {
+            HandshakeStage::Queued(hello) => Some((connection, hello)),
+            _ => None,
+        }
     }
 
     /// The handshakes that have taken too long, and what to tell each.
     pub(super) fn overdue(&self, now: Duration) -> Vec<(ConnectionId, Reason)> {
         let reason = |handshake: &Handshake| match (&handshake.stage, now - handshake.since) {
-            (HandshakeStage::Silent, waited) => (waited > HELLO_LIMIT).then_some(Reason::TimedOut),
+            (stage, waited) if stage.awaits_client() => {
+                (waited > HELLO_LIMIT).then_some(Reason::TimedOut)
+            }
             (_, waited) => (waited > DECISION_LIMIT)
                 .then(|| Reason::Refused("the host did not decide in time".into())),
         };
@@ -120,35 +171,27 @@ impl Gate {
         }
     }
 
-    pub(super) fn check(
+    fn origin(&self, connection: ConnectionId) -> Origin {
+        (self.handshakes.get(&connection)).map_or(Origin::Unknown, |it| it.source)
+    }
+
+    /// Fails if too many wrong passwords have come from where this client is.
+    pub(super) fn check_attempts(
         &mut self,
         connection: ConnectionId,
-        hello: &ClientHello,
-        config: &EndpointConfig,
         now: Duration,
     ) -> Result<(), Reason> {
-        self.check_game(&hello.game, config)?;
-        if hello.session.is_some() != config.session.is_some() {
-            return Err(Reason::Incompatible(match config.session {
-                Some(_) => "the host runs a lockstep session, and the client only messages".into(),
-                None => "the client runs a lockstep session, and the host only messages".into(),
-            }));
-        }
-        if config.password.0.is_empty() {
-            return Ok(());
-        }
-        let source = self
-            .handshakes
-            .get(&connection)
-            .map_or(Origin::Unknown, |it| it.source);
-        // The right password is refused too, or the refusal would tell that a guess was wrong.
-        if !self.throttle.allows(source, now) {
-            return Err(Reason::TooManyAttempts);
-        }
-        if !config.password.matches_password(&hello.password) {
-            self.throttle.count_failure(source, now);
-            return Err(Reason::WrongPassword);
-        }
-        Ok(())
+        let is_allowed = self.throttle.allows(self.origin(connection), now);
+        is_allowed.then_some(()).ok_or(Reason::TooManyAttempts)
+    }
+
+    /// Counts a wrong password, and gives the reason for it.
+    pub(super) fn count_wrong_password(
+        &mut self,
+        connection: ConnectionId,
+        now: Duration,
+    ) -> Reason {
+        self.throttle.count_failure(self.origin(connection), now);
+        Reason::WrongPassword
     }
 }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use super::config::EndpointConfig;
 use super::event::Event;
-use super::handshake::HostWelcome;
+use super::handshake::{Challenge, HostWelcome};
 use super::inbox::Charge;
 use super::incoming::{Inbound, Sinks};
+use super::joiner::Joiner;
 use super::lanes::{DATAGRAM_LANE, Lane, NOTICE_LANE, UNRELIABLE_LANE};
 use super::liveness::{Health, Liveness};
 use super::notice::LinkNotice;
@@ -31,6 +33,7 @@ const UNFINISHED_LIMIT: Duration = Duration::from_secs(120);
 pub(super) enum LinkPhase {
     /// A client awaits its welcome, and keeps the reliable messages that overtake it.
     Joining {
+        joiner: Joiner,
         since: Duration,
         early: Vec<(u8, Vec<u8>)>,
         early_bytes: usize,
@@ -66,6 +69,7 @@ pub(super) struct PeerLink {
     pub(super) peer: PeerId,
     pub(super) name: String,
     identity: Identity,
+    has_proved_password: bool,
     pub(super) phase: LinkPhase,
     pub(super) incoming: Inbound,
     pub(super) outgoing: Outbound,
@@ -89,6 +93,7 @@ impl PeerLink {
             peer,
             name,
             identity: transport.identity(connection),
+            has_proved_password: false,
             phase: LinkPhase::Open,
             incoming: Inbound::new(connection, peer),
             outgoing: Outbound::new(Pipe::new(transport, connection)),
@@ -96,6 +101,29 @@ impl PeerLink {
             bytes_received: 0,
             messages_sent: 0,
         }
+    }
+
+    /// Makes it a client's link, which says hello and awaits its welcome.
+    pub(super) fn join(&mut self, config: &EndpointConfig, now: Duration) -> Result<(), Reason> {
+        let (joiner, hello) = Joiner::start(config)?;
+        self.outgoing.say_hello(hello);
+        self.phase = LinkPhase::Joining {
+            joiner,
+            since: now,
+            early: Vec::new(),
+            early_bytes: 0,
+        };
+        Ok(())
+    }
+
+    /// Tells a host's new client that it is in.
+    pub(super) fn welcome(&mut self, welcome: HostWelcome) {
+        self.has_proved_password = welcome.proof().is_some();
+        self.outgoing.notify(&LinkNotice::Welcome(welcome));
+    }
+
+    pub(super) fn has_proved_password(&self) -> bool {
+        self.has_proved_password
     }
 
     pub(super) fn connection(&self) -> ConnectionId {
@@ -113,6 +141,7 @@ impl PeerLink {
             id: self.peer,
             name: &self.name,
             identity: &self.identity,
+            has_proved_password: self.has_proved_password,
             ping: status.ping,
             stats: PeerStats {
                 bytes_sent: self.outgoing.pipe.sent_bytes(),
@@ -181,6 +210,7 @@ impl PeerLink {
             let mut event = None;
             match notice {
                 LinkNotice::Probe => {}
+                LinkNotice::Challenge(challenge) => self.answer(challenge, sinks)?,
                 LinkNotice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
                 LinkNotice::Goodbye(reason) => return Err(LinkEnd::ByPeer(reason)),
                 LinkNotice::Credit { stream, limit } => self.outgoing.raise_credit(stream, limit),
@@ -206,12 +236,24 @@ impl PeerLink {
         Ok(local_id)
     }
 
+    fn answer(&mut self, challenge: Challenge, sinks: &Sinks<'_>) -> Result<(), LinkEnd> {
+        let LinkPhase::Joining { joiner, since, .. } = &mut self.phase else {
+            return Err(Malformed::Invalid("challenge after the welcome").into());
+        };
+        *since = sinks.now;
+        self.outgoing
+            .say_hello(joiner.answer(challenge, sinks.config)?);
+        Ok(())
+    }
+
     fn open(&mut self, welcome: HostWelcome, sinks: &mut Sinks<'_>) -> Result<PeerId, LinkEnd> {
-        let LinkPhase::Joining { early, .. } = &mut self.phase else {
+        let LinkPhase::Joining { joiner, early, .. } = &mut self.phase else {
             return Err(Malformed::Invalid("second welcome").into());
         };
+        self.has_proved_password = joiner.judge(&welcome)?;
         let early = std::mem::take(early);
-        (self.phase, self.name) = (LinkPhase::Open, welcome.host_name);
+        self.phase = LinkPhase::Open;
+        self.name = welcome.host_name;
         let (peer, name) = (self.peer, self.name.clone());
         sinks.inbox.push(
             Charge::free(self.connection()),

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::event::CancelCause;
-use super::handshake::HostWelcome;
+use super::handshake::{Challenge, HostWelcome};
 use super::lanes::{CreditStream, NOTICE_LANE};
 use crate::reason::Reason;
 use crate::text::cut;
-use crate::transport::{ConnectionId, Delivery, MAX_CLOSE_TEXT_BYTES, Transport};
+use crate::transport::{ConnectionId, Delivery, MAX_CLOSE_TEXT_BYTES, Transport, TransportError};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// How long the transport may try to deliver a goodbye to a silent peer.
@@ -17,6 +17,7 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) enum LinkNotice {
     /// Asks for nothing but the transport's acknowledgement.
     Probe,
+    Challenge(Challenge),
     Welcome(HostWelcome),
     Goodbye(Reason),
     Credit {
@@ -40,6 +41,7 @@ impl LinkNotice {
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
         match self {
             Self::Arrived { bytes } => out.put_section(6, false, |body| body.put_varint(*bytes)),
+            Self::Challenge(challenge) => out.put_section(7, true, |body| challenge.encode(body)),
             Self::Probe => out.put_section(0, false, |_| {}),
             Self::Welcome(welcome) => out.put_section(1, true, |body| welcome.encode(body)),
             Self::Goodbye(reason) => out.put_section(2, true, |body| reason.encode(body)),
@@ -60,6 +62,17 @@ impl LinkNotice {
                 }
             }),
         }
+    }
+
+    /// Hands it straight to the transport, for a connection that has no link or is losing it.
+    pub(super) fn send(
+        &self,
+        transport: &mut dyn Transport,
+        connection: ConnectionId,
+    ) -> Result<(), TransportError> {
+        let mut bytes = Vec::new();
+        self.encode(&mut bytes);
+        transport.send(connection, NOTICE_LANE, Delivery::Reliable, &bytes)
     }
 
     /// The next notice that asks for something, or `None` at the end.
@@ -91,6 +104,7 @@ impl LinkNotice {
                 6 => Self::Arrived {
                     bytes: body.varint()?,
                 },
+                7 => Self::Challenge(Challenge::decode(body)?),
                 _ => {
                     section.skip()?;
                     continue;
@@ -112,9 +126,7 @@ pub(super) fn say_goodbye(
     connection: ConnectionId,
     reason: &Reason,
 ) {
-    let mut bytes = Vec::new();
-    LinkNotice::Goodbye(reason.clone()).encode(&mut bytes);
-    match transport.send(connection, NOTICE_LANE, Delivery::Reliable, &bytes) {
+    match LinkNotice::Goodbye(reason.clone()).send(transport, connection) {
         Ok(()) => close_after_data(transport, connection, reason),
         Err(_) => hang_up(transport, connection, reason),
     }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::lanes::{BULK_LANE, CreditStream, DATAGRAM_BYTES, Lane, NOTICE_LANE, UNRELIABLE_LANE};
+use super::lanes::{
+    BULK_LANE, CreditStream, DATAGRAM_BYTES, DATAGRAM_LANE, Lane, NOTICE_LANE, UNRELIABLE_LANE,
+};
 use super::notice::LinkNotice;
 use super::pipe::{Class, Outlet, Pipe};
 use super::stream::{OutboundMessage, SendQueue};
@@ -17,6 +19,8 @@ const CHUNK_BYTES: usize = 32 * 1024;
 #[derive(Debug)]
 pub(super) struct Outbound {
     pub(super) pipe: Pipe,
+    /// A client's next message of the handshake.
+    hello: Option<Vec<u8>>,
     notices: Vec<u8>,
     windows: [SendWindow; CreditStream::ALL.len()],
     queues: [SendQueue; CreditStream::FRAMED.len()],
@@ -32,6 +36,7 @@ impl Outbound {
     pub(super) fn new(pipe: Pipe) -> Self {
         Self {
             pipe,
+            hello: None,
             notices: Vec::with_capacity(64),
             windows: CreditStream::ALL.map(|stream| SendWindow::new(stream.window_bytes())),
             queues: Default::default(),
@@ -41,6 +46,10 @@ impl Outbound {
             unordered: CreditStream::UnorderedA,
             turn: 0,
         }
+    }
+
+    pub(super) fn say_hello(&mut self, message: Vec<u8>) {
+        self.hello = Some(message);
     }
 
     pub(super) fn notify(&mut self, notice: &LinkNotice) {
@@ -113,6 +122,10 @@ impl Outbound {
 
     /// Hands the transport what it should have now, most urgent first.
     pub(super) fn pump(&mut self, outlet: &mut Outlet<'_>, scratch: &mut Vec<u8>) {
+        self.hello.take_if(|hello| {
+            self.pipe
+                .send(outlet, DATAGRAM_LANE, Delivery::Reliable, hello)
+        });
         if !self.is_empty() {
             if self.has_notices()
                 && self

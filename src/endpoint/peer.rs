@@ -24,6 +24,9 @@ pub struct Peer<'a> {
     pub name: &'a str,
     /// Who the transport says that it is.
     pub identity: &'a Identity,
+    /// Whether it proved that it has this side's password. It is false if either side has none, so
+    /// a client that gave one can tell its player that the host may be anyone.
+    pub has_proved_password: bool,
     /// The round trip to it, at most a second old.
     pub ping: Duration,
     /// The traffic with it.

@@ -123,7 +123,7 @@ impl EndpointState {
         if self.is_host() && !is_current {
             let mut advert = Advert::new(game.clone(), &config.name, max_players);
             (advert.players, advert.joinable) = (players, joinable);
-            advert.has_password = !config.password.0.is_empty();
+            advert.has_password = config.has_password();
             self.transport.get().advertise(self.advert.insert(advert));
         }
     }
@@ -304,6 +304,7 @@ fn as_a_clients(reason: Reason) -> Reason {
         | Reason::WrongVersion(_)
         | Reason::WrongContent(_)
         | Reason::WrongPassword
+        | Reason::NoPassword
         | Reason::TooManyAttempts => Reason::Left,
         reason => reason,
     }

@@ -60,6 +60,7 @@ impl SessionConfig {
     /// A running match that no longer holds the seat refuses with
     /// [`SeatExpired`](crate::Reason::SeatExpired). A lobby ignores a token that it doesn't know.
     pub fn with_seat_token(mut self, token: SeatToken) -> Self {
+        self.endpoint.demand_proof();
         self.seat_token = Some(token);
         self
     }

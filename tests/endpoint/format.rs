@@ -21,12 +21,9 @@ pub fn client_of_raw_host(config: EndpointConfig) -> (Rig, Raw) {
 
 #[test]
 fn a_client_says_hello() {
-    let config = config()
-        .with_name("Ana")
-        .with_password("pw")
-        .with_token([7, 8]);
+    let config = config().with_name("Ana").with_token([7, 8]);
     let (mut rig, mut host) = client_of_raw_host(config);
-    let sections = b"\x04\x04\x03Ana\x06\x03\x02pw\x08\x03\x02\x07\x08";
+    let sections = b"\x04\x04\x03Ana\x08\x03\x02\x07\x08";
     assert_eq!(host.heard, [(0, [PREFIX, GAME, sections].concat())]);
     host.send(1, WELCOME);
     assert_eq!(rig.answer(0), Ok(PeerId::new(1)));
@@ -117,12 +114,48 @@ fn a_later_release_gets_in_if_it_can_and_a_reason_if_not() {
     };
     let versions_1_to_9 = b"TKWR\x01\0\x09\0\xff\xff\xff\xff\xff\xff\xff\xff";
     assert_eq!(try_hello(&[versions_1_to_9, b"\x7e\x01?", GAME]), None);
-    let (code, text) = try_hello(&[b"TKWR\x02\0\x09\0\0\0\0\0\0\0\0\0", b"anything"]).unwrap();
-    assert!(code == 11 && text.contains("2 to 9"), "{code} {text}");
+    let (code, text) = try_hello(&[b"TKWR\x03\0\x09\0\0\0\0\0\0\0\0\0", b"anything"]).unwrap();
+    assert!(code == 11 && text.contains("3 to 9"), "{code} {text}");
     assert_eq!(try_hello(&[PREFIX, GAME, b"\x7f\x01?"]).unwrap().0, 11);
     assert_eq!(try_hello(&[b"GET / HTTP/1.1"]).unwrap().0, 11);
     let session_hello = b"\x0b\x01\0";
     assert_eq!(try_hello(&[PREFIX, GAME, session_hello]).unwrap().0, 11);
+}
+
+/// What release 0.1.0 said for "Ana" with password "pw", and how it welcomed client 1.
+const RELEASED_HELLO: &[u8] = b"TKWR\x01\0\x01\0\0\0\0\0\0\0\0\0\
+    \x03\x11\x04test\x031.0\0\0\0\0\0\0\0\0\x04\x04\x03Ana\x06\x03\x02pw";
+const RELEASED_WELCOME: &[u8] =
+    b"\x03\x1cTKWR\x01\0\x01\0\0\0\0\0\0\0\0\0\x0d\x01\x01\x04\x07\x06Player";
+
+#[test]
+fn a_version_1_client_is_refused_by_a_close_that_it_reads_as_incompatible() {
+    for host in [config(), config().with_password("pw")] {
+        let mut rig = Rig::new(1, host);
+        let mut client = Raw::connect(&mut rig);
+        client.send(0, RELEASED_HELLO);
+        let text = "one side has protocol version 2 and the other 1 to 1";
+        assert_eq!(client.close_code(&mut rig), (11, text.into()));
+        assert_eq!((client.heard, rig.host.events), (vec![], vec![]));
+    }
+}
+
+#[test]
+fn a_version_1_host_can_read_that_it_must_refuse_and_is_refused_if_it_does_not() {
+    let refusal = "one side has protocol version 1 and the other 2 to 2";
+    for client in [config(), config().with_password("pw")] {
+        let (mut rig, mut host) = client_of_raw_host(client.clone());
+        // That release reads no further than a range of versions that lacks 1.
+        assert!(matches!(&host.heard[0], (0, hello) if hello.starts_with(b"TKWR\x02\0\x02\0")));
+        host.transport
+            .close(host.connection.unwrap(), 11, refusal, false);
+        assert_eq!(rig.answer(0), Err(Reason::Incompatible(refusal.into())));
+
+        let (mut rig, mut host) = client_of_raw_host(client);
+        host.send(1, RELEASED_WELCOME);
+        assert!(matches!(rig.answer(0), Err(Reason::Incompatible(_))));
+        assert_eq!(host.close_code(&mut rig).0, 11);
+    }
 }
 
 #[test]

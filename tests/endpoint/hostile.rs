@@ -208,7 +208,7 @@ fn a_client_cannot_claim_to_have_been_kicked() {
 
 /// Valid messages with a few bytes changed get deeper into the parsers than noise does.
 fn mutant(rng: &mut Rng) -> (u8, Vec<u8>) {
-    let hello = [PREFIX, GAME, b"\x04\x04\x03Ana\x06\x03\x02pw"].concat();
+    let hello = [PREFIX, GAME, b"\x04\x04\x03Ana\x08\x03\x02pw"].concat();
     let seeds: [(u8, &[u8]); 9] = [
         (0, &hello),
         (1, WELCOME),

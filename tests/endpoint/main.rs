@@ -20,6 +20,7 @@ mod format;
 mod hostile;
 mod lanes;
 mod liveness;
+mod passwords;
 mod payloads;
 mod raw;
 #[cfg(feature = "gns")]

@@ -8,12 +8,12 @@ use tickwire::transport::{
 
 use crate::rig::{Rig, secs};
 
-pub const PREFIX: &[u8] = b"TKWR\x01\0\x01\0\0\0\0\0\0\0\0\0";
+pub const PREFIX: &[u8] = b"TKWR\x02\0\x02\0\0\0\0\0\0\0\0\0";
 /// The section that names game "test", version "1.0" and content hash 0.
 pub const GAME: &[u8] = b"\x03\x11\x04test\x031.0\0\0\0\0\0\0\0\0";
 /// Welcomes client 1 to host "Player".
 pub const WELCOME: &[u8] =
-    b"\x03\x1cTKWR\x01\0\x01\0\0\0\0\0\0\0\0\0\x0d\x01\x01\x04\x07\x06Player";
+    b"\x03\x1cTKWR\x02\0\x02\0\0\0\0\0\0\0\0\0\x0d\x01\x01\x04\x07\x06Player";
 
 pub struct Raw {
     pub transport: SimTransport,

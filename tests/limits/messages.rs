@@ -68,9 +68,9 @@ fn a_length_past_its_limit_ends_the_connection_before_anything_is_reserved() {
 
 #[test]
 fn a_hello_with_a_field_past_its_limit_is_refused_with_that_limit() {
-    for (tag, limit) in [(1, 64), (2, 256), (3, 256), (4, 4096), (5, 1024)] {
+    for (tag, limit) in [(1, 64), (2, 256), (4, 4096), (5, 1024)] {
         let field = section(tag, &blob(&[], &vec![b'a'; limit + 1]));
-        let hello = [&b"TKWR\x01\0\x01\0"[..], &[0; 8], &field].concat();
+        let hello = [&b"TKWR\x02\0\x02\0"[..], &[0; 8], &field].concat();
         let mut pair = Pair::new(0);
         assert_eq!(within(SMALL, || pair.forge(DATAGRAM_LANE, &hello)), []);
         pair.liar.poll(Instant::now());

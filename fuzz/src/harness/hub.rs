@@ -35,6 +35,8 @@ pub struct Forgery {
     pub edit: Option<Edit>,
     /// The liar's own messages with their lanes, if they are being kept.
     pub tap: Option<Vec<(u8, Vec<u8>)>>,
+    /// The same for the victim's messages to the liar.
+    pub overheard: Option<Vec<Vec<u8>>>,
 }
 
 #[derive(Default)]
@@ -196,6 +198,11 @@ impl Transport for Port {
             .client(connection)
             .ok_or(TransportError::NotConnected)?;
         let (forgery, mut message) = (&mut wires.forgery, message.to_vec());
+        if (forgery.client, forgery.is_by_host) == (client, self.node != HOST)
+            && let Some(overheard) = &mut forgery.overheard
+        {
+            overheard.push(message.clone());
+        }
         if (forgery.client, forgery.is_by_host) == (client, self.node == HOST) {
             if let Some(tap) = &mut forgery.tap {
                 tap.push((lane, message.clone()));

@@ -15,12 +15,17 @@ use super::text::{assert_name, assert_plain};
 
 /// The host lies to a client, and not a client to the host.
 pub const BY_HOST: u8 = 1;
-const PASSWORD: u8 = 2;
-const APPROVAL: u8 = 4;
+pub const PASSWORD: u8 = 2;
+pub const APPROVAL: u8 = 4;
 /// The victim takes no events until the script is over.
 pub const DEAF: u8 = 8;
+/// The liar has another password than the victim.
+pub const GUESSES: u8 = 16;
+/// The liar has no password, whether the victim has one or not.
+pub const HAS_NONE: u8 = 32;
 
-const PASSWORD_TEXT: &str = "open sesame";
+pub const PASSWORD_TEXT: &str = "open sesame";
+pub const TOKEN_TEXT: &str = "an invitation";
 const GAP: Duration = Duration::from_millis(50);
 
 pub fn check_event(event: &Event) {
@@ -55,19 +60,26 @@ impl Pair {
     pub fn new(options: u8) -> Self {
         let mut config = EndpointConfig::new(game_id())
             .with_name("Ana")
-            .with_token("invite");
+            .with_token(TOKEN_TEXT);
         if options & PASSWORD != 0 {
             config = config.with_password(PASSWORD_TEXT);
         }
         if options & APPROVAL != 0 {
             config = config.with_approval(true);
         }
+        let liars = match options {
+            _ if options & HAS_NONE != 0 => config.clone().with_password(""),
+            _ if options & GUESSES != 0 => config.clone().with_password("a guess"),
+            _ => config.clone(),
+        };
+        let (hosts, clients) = if options & BY_HOST != 0 {
+            (liars, config)
+        } else {
+            (config, liars)
+        };
         let (hub, port) = Hub::listen();
-        let (mut host, now) = (
-            Endpoint::host(port, config.clone()).unwrap(),
-            Instant::now(),
-        );
-        let client = Endpoint::join(hub.connect_forged(options & BY_HOST != 0), config).unwrap();
+        let (mut host, now) = (Endpoint::host(port, hosts).unwrap(), Instant::now());
+        let client = Endpoint::join(hub.connect_forged(options & BY_HOST != 0), clients).unwrap();
         host.poll(now);
         let (victim, liar) = if options & BY_HOST != 0 {
             (client, host)
@@ -119,6 +131,9 @@ impl Cast for Pair {
         self.liar.poll(self.now);
         while let Some(event) = self.liar.next_event() {
             check_event(&event);
+            if let Event::JoinRequest(request) = &event {
+                self.liar.approve(request);
+            }
         }
         self.bystander
             .iter_mut()
@@ -183,11 +198,21 @@ pub fn handshake(mut input: &[u8]) {
                 .windows(text.len())
                 .any(|bytes| bytes == text.as_bytes())
         };
-        assert!(has(game_id().name()) && (options & PASSWORD == 0 || has(PASSWORD_TEXT)));
+        assert!(has(game_id().name()));
     }
+    assert!(options & PASSWORD == 0 || !events.iter().any(is_admission) || has_no_proof(&pair));
 }
 
-fn tapped(pair: &mut Pair, work: impl FnOnce(&mut Pair)) -> Vec<(u8, Vec<u8>)> {
+/// Whether the victim is a client that knows that its host proved nothing.
+pub fn has_no_proof(pair: &Pair) -> bool {
+    pair.options & BY_HOST != 0 && !pair.victim.peers().any(|host| host.has_proved_password)
+}
+
+pub fn is_admission(event: &Event) -> bool {
+    matches!(event, Event::JoinRequest(_) | Event::Connected { .. })
+}
+
+pub fn tapped(pair: &mut Pair, work: impl FnOnce(&mut Pair)) -> Vec<(u8, Vec<u8>)> {
     pair.hub.wires().forgery.tap = Some(Vec::new());
     work(pair);
     pair.hub.wires().forgery.tap.take().unwrap()

@@ -7,6 +7,7 @@ pub mod hub;
 pub mod matches;
 pub mod memory;
 pub mod messages;
+pub mod password;
 pub mod script;
 pub mod text;
 pub mod traffic;
@@ -43,7 +44,7 @@ impl Target {
 }
 
 /// Each session in a match reserves 4 MiB for the replay that a report would hold.
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 12] = [
     Target::new("address", text::address, text::address_seeds, MIB),
     Target::new("token", text::token, text::token_seeds, MIB),
     Target::new(
@@ -51,6 +52,12 @@ pub const TARGETS: [Target; 11] = [
         messages::handshake,
         messages::handshake_seeds,
         MIB,
+    ),
+    Target::new(
+        "password",
+        password::password,
+        password::password_seeds,
+        24 * MIB,
     ),
     Target::new("packet", messages::packet, messages::packet_seeds, 2 * MIB),
     Target::new(
