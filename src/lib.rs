@@ -50,6 +50,8 @@ mod session;
 mod game_id;
 mod reason;
 
+mod content;
+
 mod binary;
 mod ids;
 mod range;
@@ -62,6 +64,7 @@ mod wire;
 pub mod allocations;
 
 pub use checksum::Verdict;
+pub use content::ContentMismatch;
 pub use game_id::GameId;
 pub use ids::{PeerId, PlayerId, Tick};
 pub use lockstep::{

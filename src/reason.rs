@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+use crate::content::ContentMismatch;
 use crate::text::{Escaped, cut};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// The most bytes of text that travel with a reason. Longer text is cut between characters.
 pub(crate) const MAX_REASON_BYTES: usize = 512;
+/// The one code whose text is followed by more.
+const CONTENT_DIFFERS: u16 = 28;
 
 /// Why a connection, a seat or a match ended. It displays as a sentence for the player.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,6 +29,8 @@ pub enum Reason {
     WrongVersion(String),
     /// The host has other content, whose hash this is.
     WrongContent(u64),
+    /// The host has other [named content](crate::GameId::with_content), as listed.
+    ContentDiffers(Box<ContentMismatch>),
     /// The password is wrong or missing, or the host could not prove that it has the same one.
     WrongPassword,
     /// The player gave a password and the host has none, so it may be a false host. It was not shown the
@@ -103,6 +108,7 @@ impl Reason {
             Self::LobbyGone => (25, ""),
             Self::LobbyOwnerLeft => (26, ""),
             Self::NoPassword => (27, ""),
+            Self::ContentDiffers(_) => (CONTENT_DIFFERS, ""),
         }
     }
 
@@ -123,6 +129,7 @@ impl Reason {
         let (code, text) = self.parts();
         match self {
             Self::WrongContent(hash) => (code, format!("{hash:016x}")),
+            Self::ContentDiffers(names) => (code, cut(&names.to_string(), MAX_REASON_BYTES).into()),
             _ => (code, cut(text, MAX_REASON_BYTES).to_owned()),
         }
     }
@@ -165,12 +172,18 @@ impl Reason {
         let (code, text) = self.to_code();
         out.put_varint(code.into());
         out.put_text(&text);
+        if let Self::ContentDiffers(names) = self {
+            names.encode(out);
+        }
     }
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
         let code = reader.bounded("a reason's code", u16::MAX.into())? as u16;
         let text = reader.text("a reason's length", MAX_REASON_BYTES)?;
-        Ok(Self::from_code(code, text))
+        Ok(match code {
+            CONTENT_DIFFERS => Self::ContentDiffers(ContentMismatch::decode(reader)?.into()),
+            _ => Self::from_code(code, text),
+        })
     }
 }
 
@@ -189,7 +202,7 @@ impl fmt::Display for Reason {
             Self::Full => "the game is full",
             Self::WrongGame(_) => "the host runs another game",
             Self::WrongVersion(_) => "the host runs another version",
-            Self::WrongContent(_) => "the host has other game content",
+            Self::WrongContent(_) | Self::ContentDiffers(_) => "the host has other game content",
             Self::WrongPassword => "the password is wrong",
             Self::NoPassword => {
                 "the host has no password, and may be a false one; to join it anyway, give none"

@@ -7,6 +7,7 @@ use std::path::Path;
 /// From the bottom up. A module may import from its own files and from earlier rows.
 const LAYERS: &[&[&str]] = &[
     &["wire", "binary", "text", "ids", "range", "wait"],
+    &["content"],
     &["reason", "game_id"],
     &["transport", "checksum"],
     &["socket", "sim"],

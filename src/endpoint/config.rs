@@ -214,6 +214,7 @@ impl EndpointConfig {
             &self.token.0,
             MAX_TOKEN_BYTES,
         )?;
+        game.content().check()?;
         if let Some(hello) = &self.session {
             bytes(
                 "the session hello's length in bytes",

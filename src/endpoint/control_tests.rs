@@ -517,3 +517,20 @@ fn a_host_that_once_proved_the_password_must_prove_it_on_every_reconnect() {
         );
     }
 }
+
+#[test]
+fn a_host_that_takes_any_version_names_what_differs_from_its_first_client() {
+    let modded = |name| {
+        EndpointConfig::new(GameId::new("test", "1").with_content(name, 1)).with_session(Vec::new())
+    };
+    let mut star = Star::new(1, config(b"").with_any_version());
+    for name in ["trains", "boats"] {
+        star.dial(Link::lan(), modded(name));
+        star.run(60);
+    }
+    assert!(matches!(
+        &star.clients[1].seen[..],
+        [Seen::Disconnected(_, Reason::ContentDiffers(names))]
+            if names.missing() == ["trains"] && names.extra() == ["boats"]
+    ));
+}

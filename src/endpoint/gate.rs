@@ -165,7 +165,10 @@ impl Gate {
         } else if theirs.version() != ours.version() {
             Err(Reason::WrongVersion(ours.version().into()))
         } else if theirs.content_hash() != ours.content_hash() {
-            Err(Reason::WrongContent(ours.content_hash()))
+            Err(match ours.content().mismatch(theirs.content()) {
+                Some(names) => Reason::ContentDiffers(names.into()),
+                None => Reason::WrongContent(ours.content_hash()),
+            })
         } else {
             Ok(())
         }

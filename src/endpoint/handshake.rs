@@ -2,6 +2,7 @@
 
 use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TOKEN_BYTES, Secret};
 use super::password::{HandshakeKeys, HelloDigest, HostProof, PasswordExchange, Share};
+use crate::content::Content;
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::reason::Reason;
@@ -23,6 +24,7 @@ const TOKEN: u64 = 4;
 const SESSION: u64 = 5;
 const PEER: u64 = 6;
 const PROOF: u64 = 7;
+const CONTENT: u64 = 8;
 
 /// These 16 bytes keep their layout in every release.
 fn write_prefix(out: &mut Vec<u8>) {
@@ -68,6 +70,7 @@ fn check_len(message: &[u8]) -> Result<(), Malformed> {
 #[derive(Default)]
 struct HelloSections {
     game: Option<GameId>,
+    content: Option<Content>,
     share: Option<Share>,
     name: Option<String>,
     token: Secret,
@@ -85,6 +88,7 @@ impl HelloSections {
                 SESSION => {
                     read.session = Some(secret("a hello's length", MAX_SESSION_HELLO_BYTES)?)
                 }
+                CONTENT => read.content = Some(Content::decode(body)?),
                 SHARE => read.share = Some(body.array()?),
                 GAME if read.game.is_none() => read.game = Some(GameId::decode(body)?),
                 NAME if read.name.is_none() => read.name = Some(read_name(body)?),
@@ -122,6 +126,9 @@ impl Opening {
         let mut out = Vec::new();
         write_prefix(&mut out);
         out.put_section(GAME, true, |body| config.game.encode(body));
+        if config.game.content().has_pieces() {
+            out.put_section(CONTENT, false, |body| config.game.content().encode(body));
+        }
         match share {
             Some(share) => out.put_section(SHARE, true, |body| body.extend(share)),
             None => out.extend(ClientHello::credentials(config, true)),
@@ -134,7 +141,11 @@ impl Opening {
         read_prefix(&mut reader)?;
         check_len(bytes)?;
         let mut sections = HelloSections::decode(reader)?;
-        let game = (sections.game.take()).ok_or(Malformed::Invalid("hello: it names no game"))?;
+        let mut game =
+            (sections.game.take()).ok_or(Malformed::Invalid("hello: it names no game"))?;
+        if let Some(content) = sections.content.take() {
+            game = game.with_pieces(content)?;
+        }
         Ok(match sections.share {
             None => Self::Whole(sections.into_hello(game, None)),
             Some(share) => Self::Guarded(GuardedHello {

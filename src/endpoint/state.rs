@@ -303,6 +303,7 @@ fn as_a_clients(reason: Reason) -> Reason {
         | Reason::WrongGame(_)
         | Reason::WrongVersion(_)
         | Reason::WrongContent(_)
+        | Reason::ContentDiffers(_)
         | Reason::WrongPassword
         | Reason::NoPassword
         | Reason::TooManyAttempts => Reason::Left,

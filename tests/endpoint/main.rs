@@ -14,6 +14,7 @@ pub mod proxy;
 mod admission;
 mod closing;
 mod congestion;
+mod content;
 #[cfg(feature = "gns")]
 mod examples;
 mod format;

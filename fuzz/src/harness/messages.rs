@@ -23,6 +23,8 @@ pub const DEAF: u8 = 8;
 pub const GUESSES: u8 = 16;
 /// The liar has no password, whether the victim has one or not.
 pub const HAS_NONE: u8 = 32;
+/// The game has named content.
+pub const MODS: u8 = 64;
 
 pub const PASSWORD_TEXT: &str = "open sesame";
 pub const TOKEN_TEXT: &str = "an invitation";
@@ -58,7 +60,12 @@ pub struct Pair {
 impl Pair {
     /// The client has dialled, and not yet said hello.
     pub fn new(options: u8) -> Self {
-        let mut config = EndpointConfig::new(game_id())
+        let game = if options & MODS == 0 {
+            game_id()
+        } else {
+            game_id().with_content("maps", 1).with_content("mod", 2)
+        };
+        let mut config = EndpointConfig::new(game)
             .with_name("Ana")
             .with_token(TOKEN_TEXT);
         if options & PASSWORD != 0 {
@@ -228,7 +235,10 @@ pub fn handshake_seeds() -> Vec<Vec<u8>> {
         &craft::section(2, &craft::blob(&[3], b"out"))[..],
     ]
     .concat();
-    vec![seed(0), seed(PASSWORD | APPROVAL), seed(BY_HOST), goodbye]
+    let names = b"\x1c\0\x01\x03mod\0\x01\x04maps";
+    let mismatch = [&[BY_HOST], &craft::section(2, names)[..]].concat();
+    let hellos = [0, MODS, PASSWORD | APPROVAL, BY_HOST].map(seed);
+    [&hellos[..], &[goodbye, mismatch]].concat()
 }
 
 /// An input is a byte of options, and a script.

@@ -2,7 +2,7 @@
 
 use super::craft::{DATAGRAM_LANE, NOTICE_LANE};
 use super::messages::{
-    APPROVAL, BY_HOST, DEAF, GUESSES, HAS_NONE, PASSWORD, PASSWORD_TEXT, Pair, TOKEN_TEXT,
+    APPROVAL, BY_HOST, DEAF, GUESSES, HAS_NONE, MODS, PASSWORD, PASSWORD_TEXT, Pair, TOKEN_TEXT,
     has_no_proof, is_admission, tapped,
 };
 use super::script::{self, EDIT, MUTE, RAW, RUN, chunk};
@@ -36,7 +36,9 @@ pub fn password(mut input: &[u8]) {
 pub fn password_seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (side, lane) in [(0, DATAGRAM_LANE), (BY_HOST, NOTICE_LANE)] {
-        for options in [0, APPROVAL, GUESSES, HAS_NONE, HAS_NONE | APPROVAL].map(|it| it | side) {
+        for options in
+            [0, MODS, APPROVAL, GUESSES, HAS_NONE, HAS_NONE | APPROVAL].map(|it| it | side)
+        {
             seeds.push(vec![options]);
             for polls in 0..2 {
                 let run = chunk(RUN, &[0]).repeat(polls + usize::from(side));
