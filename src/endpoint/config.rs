@@ -132,7 +132,10 @@ impl EndpointConfig {
     }
 
     /// A lower limit for the transfers that this side takes, which leaves those that it sends alone.
-    /// Each peer can make this side hold that much, so a host that expects no uploads should give 0.
+    /// 0 refuses them all.
+    ///
+    /// Whatever it is, the transfers of over 5 MiB from all peers hold 256 MiB together, or this limit
+    /// if that is more. The rest wait for their turn.
     #[must_use]
     pub fn with_max_incoming_transfer_bytes(mut self, bytes: usize) -> Self {
         self.max_incoming_transfer_bytes = bytes;

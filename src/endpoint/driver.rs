@@ -112,6 +112,7 @@ impl Endpoint {
         }
         state.tick_handshakes();
         state.tick_links();
+        state.grant_claims();
         state.flush();
     }
 

@@ -138,7 +138,7 @@ pub enum CancelCause {
         /// The most bytes that the receiver takes.
         limit: u64,
     },
-    /// The receiver has no memory for it.
+    /// The receiver has no memory for it, or needed that for others while this one hardly moved.
     OutOfMemory,
 }
 

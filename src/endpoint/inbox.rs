@@ -140,6 +140,15 @@ impl EventInbox {
             .retain(|(charge, _)| charge.connection != connection);
     }
 
+    /// The bytes in the untaken transfers that are larger than `floor`.
+    pub(super) fn transfer_bytes_over(&self, floor: usize) -> usize {
+        let lens = self.entries.iter().map(|(_, item)| match item {
+            InboxItem::Event(Event::TransferReceived { data, .. }) => data.len(),
+            _ => 0,
+        });
+        lens.filter(|&len| len > floor).sum()
+    }
+
     pub(super) fn is_clogged(&self) -> bool {
         self.departed_bytes > MAX_DEPARTED_BYTES
     }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
+use super::claim::{TransferClaim, UNCLAIMED_BYTES};
 use super::config::{EndpointConfig, MAX_TRANSFER_BYTES};
 use super::control_inbox::ControlInbox;
 use super::event::{CancelCause, Event, TransferId};
@@ -50,6 +51,7 @@ pub(super) struct Inbound {
     unreported_bytes: u64,
     reported_at: Duration,
     pub(super) game_transfer: TransferReceiver,
+    claim: TransferClaim,
     pub(super) control_transfer: TransferReceiver,
     /// The size limit of each control transfer that a client may still send.
     expected_transfers: Vec<u64>,
@@ -70,6 +72,7 @@ impl Inbound {
             unreported_bytes: 0,
             reported_at: Duration::ZERO,
             game_transfer: TransferReceiver::default(),
+            claim: TransferClaim::None,
             control_transfer: TransferReceiver::default(),
             expected_transfers: Vec::new(),
             progressed_at: Duration::ZERO,
@@ -130,13 +133,49 @@ impl Inbound {
                 self.progressed_at = now;
             }
         }
+        let bulk = CreditStream::GameBulk;
+        let is_held_up = self.windows[bulk as usize].held() >= bulk.window_bytes() / 2;
+        self.claim.update(
+            self.game_transfer.progress().map(|it| it.1),
+            is_held_up,
+            now,
+        );
+        if may_grant && self.claim.take_reminder(now) {
+            outgoing.notify(&LinkNotice::Queued);
+        }
         for (stream, window) in CreditStream::ALL.into_iter().zip(&mut self.windows) {
-            if window.held() >= stream.window_bytes() / 2 {
+            let is_in_line = stream == bulk && self.claim.waiting_since().is_some();
+            if is_in_line || window.held() >= stream.window_bytes() / 2 {
                 self.progressed_at = now;
             }
-            if may_grant && let Some(limit) = window.grant() {
+            if may_grant
+                && !is_in_line
+                && let Some(limit) = window.grant()
+            {
                 outgoing.notify(&LinkNotice::Credit { stream, limit });
             }
+        }
+    }
+
+    /// The claim of the game's transfer that is under way, and that transfer's size.
+    pub(super) fn claim(&self) -> Option<(TransferClaim, usize)> {
+        let (_, progress) = self.game_transfer.progress()?;
+        Some((self.claim, progress.total_bytes as usize))
+    }
+
+    pub(super) fn grant_claim(&mut self, now: Duration) {
+        if let Some((_, progress)) = self.game_transfer.progress() {
+            self.claim = TransferClaim::granted(progress, now);
+            self.game_transfer.reserve_at_most(usize::MAX);
+        }
+    }
+
+    /// Cancels the game's transfer, to give its memory to another.
+    pub(super) fn revoke_claim(&mut self, outgoing: &mut Outbound, inbox: &mut EventInbox) {
+        if let Some((number, _)) = self.game_transfer.progress() {
+            self.game_transfer.decline(number);
+            let event = self.decline(number, CancelCause::OutOfMemory, outgoing);
+            inbox.push(self.hold(Account::Stream(CreditStream::GameBulk), 0), event);
         }
     }
 
@@ -308,6 +347,8 @@ impl Inbound {
             return self.decline(number, CancelCause::TooLarge { limit }, outgoing);
         }
         self.game_transfer.accept();
+        self.game_transfer.reserve_at_most(UNCLAIMED_BYTES);
+        self.claim = TransferClaim::None;
         let id = self.transfer_id(number, false);
         Event::TransferStarted { id, tag, len }
     }

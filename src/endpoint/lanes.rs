@@ -109,7 +109,7 @@ impl CreditStream {
     }
 
     /// How far a sender may run ahead of what the receiver has taken.
-    pub(super) fn window_bytes(self) -> usize {
+    pub(super) const fn window_bytes(self) -> usize {
         match self {
             Self::GameBulk | Self::ControlBulk => 4 << 20,
             _ => 1 << 20,

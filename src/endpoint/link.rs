@@ -210,6 +210,8 @@ impl PeerLink {
             let mut event = None;
             match notice {
                 LinkNotice::Probe => {}
+                // A close waits for a transfer that is in line, as for one that moves.
+                LinkNotice::Queued => self.outgoing.pipe.data_acked_at = sinks.now,
                 LinkNotice::Challenge(challenge) => self.answer(challenge, sinks)?,
                 LinkNotice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
                 LinkNotice::Goodbye(reason) => return Err(LinkEnd::ByPeer(reason)),

@@ -3,6 +3,7 @@
 //! Start at [`Endpoint`]. [`Messages`] is its sending half, which a running session lends out too.
 
 mod admission;
+mod claim;
 mod config;
 mod control;
 mod control_inbox;

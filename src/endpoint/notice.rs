@@ -31,6 +31,8 @@ pub(super) enum LinkNotice {
         number: u64,
         cause: CancelCause,
     },
+    /// The transfer under way waits for its turn.
+    Queued,
     /// So many more unreliable bytes came, which the transport does not acknowledge.
     Arrived {
         bytes: u64,
@@ -42,6 +44,7 @@ impl LinkNotice {
         match self {
             Self::Arrived { bytes } => out.put_section(6, false, |body| body.put_varint(*bytes)),
             Self::Challenge(challenge) => out.put_section(7, true, |body| challenge.encode(body)),
+            Self::Queued => out.put_section(8, false, |_| {}),
             Self::Probe => out.put_section(0, false, |_| {}),
             Self::Welcome(welcome) => out.put_section(1, true, |body| welcome.encode(body)),
             Self::Goodbye(reason) => out.put_section(2, true, |body| reason.encode(body)),
@@ -105,6 +108,7 @@ impl LinkNotice {
                     bytes: body.varint()?,
                 },
                 7 => Self::Challenge(Challenge::decode(body)?),
+                8 => Self::Queued,
                 _ => {
                     section.skip()?;
                     continue;

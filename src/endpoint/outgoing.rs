@@ -10,7 +10,7 @@ use super::pipe::{Class, Outlet, Pipe};
 use super::stream::{OutboundMessage, SendQueue};
 use super::transfer::{MIN_RECORD_ROOM, TransferSender};
 use super::unreliable::UnreliableSender;
-use super::window::SendWindow;
+use super::window::{CHUNK_COST, SendWindow};
 use crate::transport::Delivery;
 
 /// The most bytes in one reliable transport message.
@@ -252,7 +252,14 @@ impl Outbound {
         if !self.transfers(stream).has_records() {
             return false;
         }
-        let room = self.chunk_room(outlet, stream, CHUNK_BYTES);
+        // A transfer that waits for its turn gets no credit, and must still be able to abort.
+        let kept = if self.transfers(stream).owes_abort() {
+            0
+        } else {
+            MIN_RECORD_ROOM + CHUNK_COST
+        };
+        let credit = self.windows[stream as usize].room().saturating_sub(kept);
+        let room = self.chunk_room(outlet, stream, credit);
         if room < MIN_RECORD_ROOM {
             return false;
         }

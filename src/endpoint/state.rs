@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::claim::{SHARED_TRANSFER_BYTES, UNCLAIMED_BYTES};
 use super::config::EndpointConfig;
 use super::control_inbox::ControlInbox;
 use super::gate::Gate;
@@ -155,6 +156,42 @@ impl EndpointState {
         }
         for (connection, end) in ended {
             self.end_link(connection, end);
+        }
+    }
+
+    /// Once a poll: gives their turn to the large transfers that fit, oldest first.
+    pub(super) fn grant_claims(&mut self) {
+        let Messages { links, config, .. } = &mut self.messages;
+        let mut waiting = Vec::from_iter(links.iter().filter_map(|(&connection, link)| {
+            let (claim, len) = link.incoming.claim()?;
+            Some((claim.waiting_since()?, connection, len))
+        }));
+        if waiting.is_empty() {
+            return;
+        }
+        let claims = links.values().filter_map(|link| link.incoming.claim());
+        let granted: usize = claims.filter(|it| it.0.is_granted()).map(|it| it.1).sum();
+        let mut free = SHARED_TRANSFER_BYTES
+            .max(config.incoming_transfer_limit_bytes())
+            .saturating_sub(granted + self.inbox.transfer_bytes_over(UNCLAIMED_BYTES));
+        waiting.sort_unstable();
+        waiting.retain(|&(_, connection, len)| {
+            let fits = len <= free;
+            if fits && let Some(link) = links.get_mut(&connection) {
+                link.incoming.grant_claim(self.clock.now);
+                free -= len;
+            }
+            !fits
+        });
+        for link in links.values_mut().filter(|_| !waiting.is_empty()) {
+            if link
+                .incoming
+                .claim()
+                .is_some_and(|it| it.0.is_dawdling(self.clock.now))
+            {
+                link.incoming
+                    .revoke_claim(&mut link.outgoing, &mut self.inbox);
+            }
         }
     }
 

@@ -72,6 +72,10 @@ impl TransferSender {
         self.owes_abort || !self.queue.is_empty()
     }
 
+    pub(super) fn owes_abort(&self) -> bool {
+        self.owes_abort
+    }
+
     /// The new transfer's number, or `None` if too many are unfinished.
     pub(super) fn push(&mut self, tag: u64, data: Bytes) -> Option<u64> {
         if self.queue.len() + self.unconfirmed.len() >= MAX_TRANSFERS {
@@ -189,6 +193,8 @@ fn grow(data: &mut Vec<u8>, needed: usize, total: usize) -> bool {
 struct Arriving {
     offer: Offer,
     missing: u64,
+    /// The most to reserve for it.
+    reserve_bytes: usize,
     /// `None` if it is not wanted.
     data: Option<Vec<u8>>,
 }
@@ -210,6 +216,7 @@ impl TransferReceiver {
                 self.current = Some(Arriving {
                     offer,
                     missing: len,
+                    reserve_bytes: usize::MAX,
                     data: None,
                 });
                 Ok(Some(TransferChange::Offered(offer)))
@@ -219,7 +226,10 @@ impl TransferReceiver {
                 arriving.missing = (arriving.missing.checked_sub(piece.len() as u64))
                     .ok_or(Malformed::Invalid("piece: it runs past its transfer's end"))?;
                 if let Some(data) = &mut arriving.data {
-                    if !grow(data, data.len() + piece.len(), arriving.offer.len as usize) {
+                    let needed = data.len() + piece.len();
+                    let total =
+                        (arriving.offer.len as usize).min(arriving.reserve_bytes.max(needed));
+                    if !grow(data, needed, total) {
                         arriving.data = None;
                         return Ok(Some(TransferChange::OutOfMemory(arriving.offer)));
                     }
@@ -242,6 +252,13 @@ impl TransferReceiver {
     pub(super) fn accept(&mut self) {
         if let Some(arriving) = &mut self.current {
             arriving.data = Some(Vec::new());
+        }
+    }
+
+    /// Keeps the buffer of the transfer under way from growing ahead past `bytes`.
+    pub(super) fn reserve_at_most(&mut self, bytes: usize) {
+        if let Some(arriving) = &mut self.current {
+            arriving.reserve_bytes = bytes;
         }
     }
 

@@ -1,8 +1,10 @@
 //! Bulk transfers.
 
-use tickwire::endpoint::{CancelCause, Event, Lane, SendError, TransferId};
+use tickwire::endpoint::{Bytes, CancelCause, Event, Lane, SendError, TransferId};
 use tickwire::sim::Link;
 
+use crate::allocations::retained_bytes;
+use crate::raw::{Raw, varint};
 use crate::rig::{Game, HOST, Rig, config, ms, noise, secs};
 
 fn cancelled(game: &Game) -> Vec<(TransferId, CancelCause)> {
@@ -164,4 +166,118 @@ fn an_untaken_transfer_holds_up_the_next() {
     assert!(second.done_bytes <= 4 << 20, "{second:?}");
     rig.clients[0].takes_events = true;
     rig.until(secs(20), |rig| whole(&rig.clients[0]).len() == 3);
+}
+
+const MIB: usize = 1 << 20;
+
+/// A host, and clients that have each begun to upload `len` bytes.
+fn uploading(clients: usize, len: usize) -> (Rig, Vec<TransferId>) {
+    let (mut rig, data) = (Rig::new(1, config()), Bytes::from(vec![0; len]));
+    for _ in 0..clients {
+        rig.join(Link::lan(), config()).unwrap();
+    }
+    let upload = |client: &mut Game| client.send_transfer(HOST, 0, data.clone()).unwrap();
+    let ids = rig.clients.iter_mut().map(upload).collect();
+    (rig, ids)
+}
+
+fn sent_bytes(rig: &Rig, client: usize, id: TransferId) -> usize {
+    rig.clients[client]
+        .transfer_progress(id)
+        .unwrap()
+        .done_bytes as usize
+}
+
+#[test]
+fn thirty_two_uploads_of_256_mib_hold_the_memory_of_one_and_the_rest_wait() {
+    let (mut rig, ids) = uploading(32, 256 * MIB);
+    // A finished transfer counts until the game takes it, and no wait is too long.
+    rig.host.takes_events = false;
+    let retained = retained_bytes(|| rig.run(secs(180)));
+    assert!(
+        (256 * MIB..(256 + 32 * 5) * MIB).contains(&(retained as usize)),
+        "{retained}"
+    );
+    let is_done = |client: usize| rig.clients[client].transfer_progress(ids[client]).is_none();
+    let waiting = Vec::from_iter((0..32).filter(|&client| !is_done(client)));
+    assert_eq!((waiting.len(), rig.host.peers().count()), (31, 32));
+
+    let moving = |rig: &Rig| {
+        waiting
+            .iter()
+            .filter(|&&it| sent_bytes(rig, it, ids[it]) > 5 * MIB)
+            .count()
+    };
+    assert_eq!(moving(&rig), 0);
+    rig.host.takes_events = true;
+    rig.run(secs(3));
+    assert_eq!((whole(&rig.host).len(), moving(&rig)), (1, 1));
+}
+
+#[test]
+fn uploads_that_wait_all_arrive_even_from_clients_that_are_closing() {
+    let (mut rig, _) = uploading(3, 130 * MIB);
+    rig.clients.iter_mut().for_each(|client| client.close(""));
+    let mut arrived = Vec::new();
+    let took = rig.until(secs(120), |rig| {
+        arrived.extend(whole(&rig.host).iter().map(|it| it.1.len()));
+        rig.host.events.clear();
+        rig.clients.iter().all(|client| client.is_closed())
+    });
+    assert_eq!(arrived, [130 * MIB; 3]);
+    assert!(
+        took > secs(20),
+        "the last must wait longer than a close would: {took:?}"
+    );
+}
+
+/// A client that sends the start of a 256 MiB upload, and then only signs of life.
+fn dawdler(rig: &mut Rig, sent_bytes: usize) -> Raw {
+    let mut raw = Raw::admitted(rig);
+    raw.send(7, &[&b"\0\0\0"[..], &varint(256 * MIB as u64)].concat());
+    for _ in 0..sent_bytes / 65_536 {
+        raw.send(7, &[2; 65_537]);
+        raw.step(rig);
+    }
+    rig.run(secs(1));
+    raw
+}
+
+#[test]
+fn an_offer_alone_holds_up_nobody() {
+    let mut rig = Rig::new(1, config());
+    let _offerer = dawdler(&mut rig, 0);
+    rig.join(Link::lan(), config()).unwrap();
+    rig.clients[0]
+        .send_transfer(HOST, 0, vec![0; 8 * MIB])
+        .unwrap();
+    rig.until(secs(10), |rig| whole(&rig.host).len() == 1);
+}
+
+#[test]
+fn a_waiting_upload_can_be_cancelled_a_small_one_passes_and_a_dawdler_loses_its_turn() {
+    let mut rig = Rig::new(1, config());
+    let mut raw = dawdler(&mut rig, MIB);
+    let dawdling = started(&rig.host).unwrap();
+    rig.join(Link::lan(), config()).unwrap();
+    let uploads = [(1, 8), (2, 5), (3, 8)];
+    let [first, ..] = uploads.map(|(tag, mib)| {
+        rig.clients[0]
+            .send_transfer(HOST, tag, vec![0; mib * MIB])
+            .unwrap()
+    });
+    rig.run(secs(10));
+    assert!(sent_bytes(&rig, 0, first) <= 5 * MIB);
+    assert!(rig.clients[0].cancel_transfer(first));
+    rig.until(secs(10), |rig| whole(&rig.host).len() == 1);
+
+    let waited = rig.until(secs(120), |rig| {
+        raw.send(7, &[2, 0]);
+        whole(&rig.host).len() == 2
+    });
+    assert!(waited > secs(90), "{waited:?}");
+    assert_eq!(
+        cancelled(&rig.host)[1..],
+        [(dawdling, CancelCause::OutOfMemory)]
+    );
 }
