@@ -17,7 +17,7 @@ use super::notice::LinkNotice;
 use super::outgoing::Outbound;
 use super::stream::{Deframer, MessageRun};
 use super::transfer::{self, MAX_TRANSFERS, Offer, TransferChange, TransferReceiver};
-use super::unreliable::{self, UnreliableReceiver};
+use super::unreliable::{UnreliableFlow, UnreliableReceiver};
 use super::window::{CHUNK_COST, ReceiveWindow};
 use crate::ids::PeerId;
 use crate::reason::Reason;
@@ -46,7 +46,7 @@ pub(super) struct Inbound {
     peer: PeerId,
     windows: [ReceiveWindow; CreditStream::ALL.len()],
     deframers: [Deframer; CreditStream::FRAMED.len()],
-    unreliable: [UnreliableReceiver; 2],
+    unreliable: [UnreliableReceiver; UnreliableFlow::ALL.len()],
     unreliable_held: [usize; 2],
     unreported_bytes: u64,
     reported_at: Duration,
@@ -284,9 +284,10 @@ impl Inbound {
     }
 
     fn receive_unreliable(&mut self, chunk: &[u8], sinks: &mut Sinks<'_>) -> Result<(), Malformed> {
-        let index = unreliable::lane_index(chunk);
+        let flow = UnreliableFlow::of(chunk);
+        let index = usize::from(flow != UnreliableFlow::Plain);
         let account = Account::Unreliable(index);
-        if let Some(run) = self.unreliable[index].receive(chunk, sinks.now)? {
+        if let Some(run) = self.unreliable[flow as usize].receive(chunk, sinks.now)? {
             if self.unreliable_held[index] + run.bytes.len() > MAX_UNRELIABLE_HELD_BYTES {
                 let freed =
                     sinks

@@ -19,6 +19,8 @@ pub enum Lane {
     /// It arrives once, and may pass an earlier one that was lost. For events that stand alone.
     ReliableUnordered,
     /// It may be lost, and is dropped if a later one came first. For positions and other state.
+    ///
+    /// If each message is about another thing, send with [`Lane::newest_of`].
     Newest,
     /// It may be lost or out of order, and never arrives twice. For voice and effects.
     Unreliable,
@@ -32,6 +34,38 @@ impl Lane {
         Self::Newest,
         Self::Unreliable,
     ];
+
+    /// [`Newest`](Self::Newest) for one thing of many: a message is dropped only if a later one with the
+    /// same key came first. The key, such as an entity's number, adds 1 to 10 bytes.
+    pub const fn newest_of(key: u64) -> Route {
+        Route {
+            lane: Self::Newest,
+            key: Some(key),
+        }
+    }
+}
+
+/// How a message is sent: a [`Lane`], which converts into this, or [`Lane::newest_of`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Route {
+    lane: Lane,
+    key: Option<u64>,
+}
+
+impl Route {
+    pub(super) fn lane(self) -> Lane {
+        self.lane
+    }
+
+    pub(super) fn key(self) -> Option<u64> {
+        self.key
+    }
+}
+
+impl From<Lane> for Route {
+    fn from(lane: Lane) -> Self {
+        Self { lane, key: None }
+    }
 }
 
 impl fmt::Display for Lane {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::config::EndpointConfig;
 use super::error::SendError;
 use super::event::{CancelCause, JoinRequest, Progress, TransferId};
-use super::lanes::{Lane, MAX_MESSAGE_BYTES};
+use super::lanes::{Lane, MAX_MESSAGE_BYTES, Route};
 use super::link::{LinkPhase, PeerLink};
 use super::message::Format;
 use super::notice::LinkNotice;
@@ -79,18 +79,27 @@ impl Messages {
     /// Queues up to 1 MiB of bytes. A peer gets all of a message or none of it.
     ///
     /// If some recipients' lanes are full, the others still get it and the error names who did not.
-    pub fn send(&mut self, to: impl Into<To>, lane: Lane, bytes: &[u8]) -> Result<(), SendError> {
-        self.enqueue(to.into(), lane, OutboundMessage::new(Format::Bytes, bytes))
+    pub fn send(
+        &mut self,
+        to: impl Into<To>,
+        lane: impl Into<Route>,
+        bytes: &[u8],
+    ) -> Result<(), SendError> {
+        self.enqueue(
+            to.into(),
+            lane.into(),
+            OutboundMessage::new(Format::Bytes, bytes),
+        )
     }
 
     /// Queues a value as JSON, which tolerates added fields. [`Message::decode`](super::Message::decode) reads it.
     pub fn send_json<T: Serialize + ?Sized>(
         &mut self,
         to: impl Into<To>,
-        lane: Lane,
+        lane: impl Into<Route>,
         value: &T,
     ) -> Result<(), SendError> {
-        self.encode(to.into(), lane, Format::Json, |out| {
+        self.encode(to.into(), lane.into(), Format::Json, |out| {
             serde_json::to_writer(out, value)
         })
     }
@@ -99,10 +108,10 @@ impl Messages {
     pub fn send_binary<T: Serialize + ?Sized>(
         &mut self,
         to: impl Into<To>,
-        lane: Lane,
+        lane: impl Into<Route>,
         value: &T,
     ) -> Result<(), SendError> {
-        self.encode(to.into(), lane, Format::Binary, |out| {
+        self.encode(to.into(), lane.into(), Format::Binary, |out| {
             postcard::to_io(value, out).map(drop)
         })
     }
@@ -111,22 +120,24 @@ impl Messages {
     pub fn send_packet(
         &mut self,
         to: impl Into<To>,
-        lane: Lane,
+        lane: impl Into<Route>,
         packet: &Packet,
     ) -> Result<(), SendError> {
-        self.encode(to.into(), lane, Format::Packet, |out| packet.encode(out))
+        self.encode(to.into(), lane.into(), Format::Packet, |out| {
+            packet.encode(out)
+        })
     }
 
     fn encode<E: ToString>(
         &mut self,
         to: To,
-        lane: Lane,
+        route: Route,
         format: Format,
         write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
     ) -> Result<(), SendError> {
         let mut encoded = std::mem::take(&mut self.encoded);
         write(&mut encoded).map_err(|error| SendError::Encode(error.to_string()))?;
-        let result = self.enqueue(to, lane, OutboundMessage::new(format, &encoded));
+        let result = self.enqueue(to, route, OutboundMessage::new(format, &encoded));
         encoded.clear();
         encoded.shrink_to(MAX_MESSAGE_BYTES);
         self.encoded = encoded;
@@ -136,10 +147,12 @@ impl Messages {
     fn enqueue(
         &mut self,
         to: To,
-        lane: Lane,
-        mut payload: OutboundMessage<'_>,
+        route: Route,
+        payload: OutboundMessage<'_>,
     ) -> Result<(), SendError> {
         check_len(payload.bytes.len(), MAX_MESSAGE_BYTES)?;
+        let lane = route.lane();
+        let mut payload = payload.with_key(route.key());
         let (limit, mut peers) = (self.config.lane_bytes, Vec::new());
         let mut push = |link: &mut PeerLink| {
             if link.outgoing.push(lane, &mut payload, limit) {

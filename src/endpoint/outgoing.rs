@@ -9,7 +9,7 @@ use super::notice::LinkNotice;
 use super::pipe::{Class, Outlet, Pipe};
 use super::stream::{OutboundMessage, SendQueue};
 use super::transfer::{MIN_RECORD_ROOM, TransferSender};
-use super::unreliable::UnreliableSender;
+use super::unreliable::{UnreliableFlow, UnreliableSender};
 use super::window::{CHUNK_COST, SendWindow};
 use crate::transport::Delivery;
 
@@ -24,7 +24,7 @@ pub(super) struct Outbound {
     notices: Vec<u8>,
     windows: [SendWindow; CreditStream::ALL.len()],
     queues: [SendQueue; CreditStream::FRAMED.len()],
-    unreliable: [UnreliableSender; 2],
+    unreliable: [UnreliableSender; UnreliableFlow::ALL.len()],
     pub(super) game_transfers: TransferSender,
     pub(super) control_transfers: TransferSender,
     unordered: CreditStream,
@@ -40,7 +40,7 @@ impl Outbound {
             notices: Vec::with_capacity(64),
             windows: CreditStream::ALL.map(|stream| SendWindow::new(stream.window_bytes())),
             queues: Default::default(),
-            unreliable: [false, true].map(UnreliableSender::new),
+            unreliable: UnreliableFlow::ALL.map(UnreliableSender::new),
             game_transfers: TransferSender::new(false),
             control_transfers: TransferSender::new(true),
             unordered: CreditStream::UnorderedA,
@@ -66,13 +66,14 @@ impl Outbound {
 
     pub(super) fn queued_bytes(&self, lane: Lane) -> usize {
         let queued = |stream: CreditStream| self.queues[stream as usize].len();
+        let unsent = |flow: UnreliableFlow| self.unreliable[flow as usize].len();
         match lane {
             Lane::Reliable => queued(CreditStream::Ordered),
             Lane::ReliableUnordered => {
                 queued(CreditStream::UnorderedA) + queued(CreditStream::UnorderedB)
             }
-            Lane::Unreliable => self.unreliable[0].len(),
-            Lane::Newest => self.unreliable[1].len(),
+            Lane::Unreliable => unsent(UnreliableFlow::Plain),
+            Lane::Newest => unsent(UnreliableFlow::Newest) + unsent(UnreliableFlow::Keyed),
         }
     }
 
@@ -90,8 +91,11 @@ impl Outbound {
         match lane {
             Lane::Reliable => self.queues[CreditStream::Ordered as usize].push(payload),
             Lane::ReliableUnordered => self.queues[self.unordered as usize].push(payload),
-            Lane::Unreliable => self.unreliable[0].push(payload),
-            Lane::Newest => self.unreliable[1].push(payload),
+            Lane::Unreliable => self.unreliable[UnreliableFlow::Plain as usize].push(payload),
+            Lane::Newest if payload.has_key() => {
+                self.unreliable[UnreliableFlow::Keyed as usize].push(payload)
+            }
+            Lane::Newest => self.unreliable[UnreliableFlow::Newest as usize].push(payload),
         }
         true
     }
@@ -137,8 +141,8 @@ impl Outbound {
             while self.send_chunk(outlet, CreditStream::Control) {}
             let has_unordered = self.queues[self.unordered as usize].len() > 0;
             self.turn = self.turn.wrapping_add(1);
-            self.take_turns([0, 1], |this, lane| {
-                this.send_unreliable(outlet, scratch, lane)
+            self.take_turns(UnreliableFlow::ALL, |this, flow| {
+                this.send_unreliable(outlet, scratch, flow)
             });
             let reliable = [
                 CreditStream::Ordered,
@@ -219,9 +223,9 @@ impl Outbound {
         &mut self,
         outlet: &mut Outlet<'_>,
         scratch: &mut Vec<u8>,
-        lane: usize,
+        flow: UnreliableFlow,
     ) -> bool {
-        let sender = &mut self.unreliable[lane];
+        let sender = &mut self.unreliable[flow as usize];
         if sender.len() == 0 || self.pipe.room(outlet, Class::Unreliable, 1) == 0 {
             return false;
         }

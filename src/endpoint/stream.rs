@@ -7,8 +7,9 @@ use std::mem;
 use bytes::{Buf, Bytes};
 
 use super::message::{Format, MessageHeader};
-use crate::wire::Malformed;
+use crate::wire::{Malformed, Writer};
 
+pub(super) const MAX_KEY_BYTES: usize = 10;
 /// A payload of this size gets a buffer of its own, which all its recipients share.
 const SHARED_BYTES: usize = 16 * 1024;
 /// Small messages collect in one buffer up to this size.
@@ -19,6 +20,7 @@ const TAIL_BYTES: usize = 64 * 1024;
 pub(super) struct OutboundMessage<'a> {
     pub(super) format: Format,
     pub(super) bytes: &'a [u8],
+    key: Option<u64>,
     framed: Option<Bytes>,
 }
 
@@ -27,12 +29,30 @@ impl<'a> OutboundMessage<'a> {
         Self {
             format,
             bytes,
+            key: None,
             framed: None,
         }
     }
 
+    /// A key goes before the header. Only the keyed newest-wins lane has them.
+    pub(super) fn with_key(self, key: Option<u64>) -> Self {
+        Self { key, ..self }
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// The most bytes that [`write`](Self::write) adds.
+    pub(super) fn max_framed_len(&self) -> usize {
+        self.key.map_or(0, |_| MAX_KEY_BYTES) + MessageHeader::MAX_BYTES + self.bytes.len()
+    }
+
     #[inline]
     pub(super) fn write(&self, out: &mut Vec<u8>) {
+        if let Some(key) = self.key {
+            out.put_varint(key);
+        }
         MessageHeader::write(out, self.format, self.bytes.len());
         out.extend_from_slice(self.bytes);
     }
@@ -40,7 +60,7 @@ impl<'a> OutboundMessage<'a> {
     /// The header and the payload, copied once however many ask.
     pub(super) fn framed(&mut self) -> Bytes {
         let framed = self.framed.take().unwrap_or_else(|| {
-            let mut out = Vec::with_capacity(MessageHeader::MAX_BYTES + self.bytes.len());
+            let mut out = Vec::with_capacity(self.max_framed_len());
             self.write(&mut out);
             out.into()
         });
@@ -70,7 +90,7 @@ impl SendQueue {
             self.push_segment(payload.framed());
             return;
         }
-        if self.tail.len() + MessageHeader::MAX_BYTES + payload.bytes.len() > TAIL_BYTES {
+        if self.tail.len() + payload.max_framed_len() > TAIL_BYTES {
             self.freeze_tail();
         }
         payload.write(&mut self.tail);

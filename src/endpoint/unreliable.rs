@@ -1,4 +1,4 @@
-//! The two unreliable lanes: small messages in batches, large ones in fragments.
+//! The unreliable lanes: small messages in batches, large ones in fragments.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
@@ -6,30 +6,58 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::keyed::KeyFilter;
 use super::lanes::{DATAGRAM_BYTES, MAX_MESSAGE_BYTES};
 use super::message::MessageHeader;
-use super::stream::{MessageRun, OutboundMessage};
+use super::stream::{MAX_KEY_BYTES, MessageRun, OutboundMessage};
 use crate::wire::{Malformed, Reader, Writer};
 
-/// Small enough that the transport never turns a fragment reliable.
-const FRAGMENT_BYTES: usize = 16_000;
+/// Small enough that GNS can put a fragment together even from the smallest packets.
+const FRAGMENT_BYTES: usize = 8000;
 /// A batch fits one packet, so that a lost packet takes no other's messages with it.
 const BATCH_BYTES: usize = DATAGRAM_BYTES - 10;
-const MAX_FRAMED_BYTES: usize = MAX_MESSAGE_BYTES + MessageHeader::MAX_BYTES;
-const MAX_PARTIALS: usize = 4;
+const MAX_FRAMED_BYTES: usize = MAX_MESSAGE_BYTES + MessageHeader::MAX_BYTES + MAX_KEY_BYTES;
+/// Half-arrived messages on one lane: how many, and their whole sizes together.
+const MAX_PARTIALS: usize = 64;
+const MAX_PARTIAL_BYTES: usize = 4 * MAX_FRAMED_BYTES;
 /// A message that has waited this long to leave is dropped: its successors are worth more.
 const STALE_AFTER: Duration = Duration::from_secs(1);
-/// The same for one in fragments, which may wait behind others like it.
+const LARGE_BYTES: usize = 16_000;
+/// The same for one of over `LARGE_BYTES`, which may wait behind others like it.
 const LARGE_STALE_AFTER: Duration = Duration::from_secs(10);
 
 const NEWEST_BIT: u64 = 1;
 const FRAGMENT_BIT: u64 = 2;
+const KEYED_BIT: u64 = 4;
+const SEQUENCE_SHIFT: u32 = 3;
 
-/// Which lane a transport message belongs to: 1 for newest-wins, 0 for the other.
-pub(super) fn lane_index(chunk: &[u8]) -> usize {
-    chunk
-        .first()
-        .map_or(0, |&first| (u64::from(first) & NEWEST_BIT) as usize)
+/// Unreliable messages that are numbered together. The game sees the last two as one lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum UnreliableFlow {
+    Plain,
+    Newest,
+    Keyed,
+}
+
+impl UnreliableFlow {
+    pub(super) const ALL: [Self; 3] = [Self::Plain, Self::Newest, Self::Keyed];
+
+    /// Which one a transport message belongs to.
+    pub(super) fn of(chunk: &[u8]) -> Self {
+        match chunk.first().copied().map_or(0, u64::from) {
+            head if head & KEYED_BIT != 0 => Self::Keyed,
+            head if head & NEWEST_BIT != 0 => Self::Newest,
+            _ => Self::Plain,
+        }
+    }
+
+    fn bits(self) -> u64 {
+        match self {
+            Self::Plain => 0,
+            Self::Newest => NEWEST_BIT,
+            Self::Keyed => KEYED_BIT,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -43,7 +71,7 @@ struct QueuedBatch {
 /// One unreliable lane's sending side.
 #[derive(Debug)]
 pub(super) struct UnreliableSender {
-    newest: bool,
+    flow: UnreliableFlow,
     next_sequence: u64,
     queue: VecDeque<QueuedBatch>,
     queue_bytes: usize,
@@ -52,9 +80,9 @@ pub(super) struct UnreliableSender {
 }
 
 impl UnreliableSender {
-    pub(super) fn new(newest: bool) -> Self {
+    pub(super) fn new(flow: UnreliableFlow) -> Self {
         Self {
-            newest,
+            flow,
             next_sequence: 0,
             queue: VecDeque::new(),
             queue_bytes: 0,
@@ -67,7 +95,7 @@ impl UnreliableSender {
     }
 
     pub(super) fn push(&mut self, payload: &mut OutboundMessage<'_>) {
-        let len = MessageHeader::MAX_BYTES + payload.bytes.len();
+        let len = payload.max_framed_len();
         if self.batch.len() + len > BATCH_BYTES && !self.batch.is_empty() {
             self.enqueue(Bytes::copy_from_slice(&self.batch));
             self.batch.clear();
@@ -94,7 +122,7 @@ impl UnreliableSender {
             queued.waiting_since = Some(now);
         }
         while let Some(stale) = self.queue.pop_front_if(|queued| {
-            let is_large = queued.framed.len() > FRAGMENT_BYTES;
+            let is_large = queued.framed.len() > LARGE_BYTES;
             let limit = if is_large {
                 LARGE_STALE_AFTER
             } else {
@@ -115,17 +143,17 @@ impl UnreliableSender {
             Some(queued) => (&queued.framed[..], queued.sent),
             None => (&self.batch[..], 0),
         };
-        let lane_bit = if self.newest { NEWEST_BIT } else { 0 };
+        let head = self.next_sequence << SEQUENCE_SHIFT | self.flow.bits();
         if framed.len() > FRAGMENT_BYTES {
-            out.put_varint(self.next_sequence << 2 | FRAGMENT_BIT | lane_bit);
+            out.put_varint(head | FRAGMENT_BIT);
             out.put_varint(framed.len() as u64);
             out.put_varint((sent / FRAGMENT_BYTES) as u64);
         } else {
             // Only newest-wins needs to number its batches.
-            out.put_varint(if self.newest {
-                self.next_sequence << 2 | lane_bit
-            } else {
+            out.put_varint(if self.flow == UnreliableFlow::Plain {
                 0
+            } else {
+                head
             });
         }
         out.extend_from_slice(&framed[sent..framed.len().min(sent + FRAGMENT_BYTES)]);
@@ -160,6 +188,7 @@ struct Partial {
 pub(super) struct UnreliableReceiver {
     /// On the newest-wins lane, anything numbered below this is late.
     oldest_wanted: u64,
+    keys: KeyFilter,
     partials: Vec<Partial>,
 }
 
@@ -172,7 +201,7 @@ impl UnreliableReceiver {
     ) -> Result<Option<MessageRun<'a>>, Malformed> {
         let mut reader = Reader::new(chunk);
         let head = reader.varint()?;
-        let sequence = head >> 2;
+        let sequence = head >> SEQUENCE_SHIFT;
         if sequence < self.oldest_wanted {
             return Ok(None);
         }
@@ -184,11 +213,15 @@ impl UnreliableReceiver {
                 None => return Ok(None),
             },
         };
+        let flow = UnreliableFlow::of(chunk);
+        if flow == UnreliableFlow::Keyed {
+            return self.keys.sift(&bytes, sequence);
+        }
         let (MessageRun { messages, .. }, rest) = MessageRun::split(&bytes, MAX_MESSAGE_BYTES)?;
         if messages == 0 || !rest.is_empty() {
             return Err(Malformed::Truncated);
         }
-        if head & NEWEST_BIT != 0 {
+        if flow == UnreliableFlow::Newest {
             self.oldest_wanted = sequence + 1;
             self.partials.retain(|partial| partial.sequence > sequence);
         }
@@ -226,10 +259,12 @@ impl UnreliableReceiver {
             let fragments: Vec<_> = partial.fragments.into_iter().flatten().collect();
             return Ok(Some(fragments.concat()));
         }
-        if self.partials.len() == MAX_PARTIALS {
+        self.partials.push(partial);
+        while self.partials.len() > MAX_PARTIALS
+            || self.partials.iter().map(|it| it.len).sum::<usize>() > MAX_PARTIAL_BYTES
+        {
             self.partials.remove(0);
         }
-        self.partials.push(partial);
         Ok(None)
     }
 

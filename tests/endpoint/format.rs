@@ -49,6 +49,7 @@ fn a_host_welcomes_sends_and_says_goodbye() {
     host.send_packet(To::All, Lane::Unreliable, &packet)
         .unwrap();
     host.send(peer, Lane::Newest, b"").unwrap();
+    host.send(peer, Lane::newest_of(300), b"k").unwrap();
     host.send_transfer(peer, 6, &b"map"[..]).unwrap();
     host.close("bye");
     assert_eq!(client.close_code(&mut rig), (2, "bye".into()));
@@ -56,10 +57,11 @@ fn a_host_welcomes_sends_and_says_goodbye() {
     client.heard.sort();
     let packet = b"\0\xaf\x01\x09\x01\x02\x03\x03\0\0\0\0\0\0\xf0\x3f\x04\x01a\x05\x01\x05\
         \x06\0\0\x80\x3f\0\0\0\0\x07\0\0\0\0\0\0\0\0\0\0\0\x40\x08\x01";
-    let golden: [(u8, &[u8]); 7] = [
+    let golden: [(u8, &[u8]); 8] = [
         (1, b"\x05\x05\x02\x03bye"),
         (3, packet),
         (3, b"\x01\0"),
+        (3, b"\x04\xac\x02\x04k"),
         (4, b"\x08hi\x0d[1]"),
         (5, b"\x0a\xac\x02"),
         (7, b"\0\0\x06\x03"),
@@ -75,13 +77,13 @@ fn a_host_welcomes_sends_and_says_goodbye() {
 fn a_large_unreliable_message_goes_in_numbered_fragments() {
     let mut rig = Rig::new(1, config());
     let mut client = Raw::admitted(&mut rig);
-    rig.host.send(To::All, Lane::Newest, &[9; 16_000]).unwrap();
+    rig.host.send(To::All, Lane::Newest, &[9; 8000]).unwrap();
     client.until(&mut rig, |client| {
         client.heard.iter().filter(|it| it.0 == 3).count() == 2
     });
     client.heard.retain(|message| message.0 == 3);
-    assert_eq!(client.heard[0].1[..8], *b"\x03\x83\x7d\0\x80\xf4\x03\x09");
-    assert_eq!(client.heard[1].1, b"\x03\x83\x7d\x01\x09\x09\x09");
+    assert_eq!(client.heard[0].1[..8], *b"\x03\xc3\x3e\0\x80\xfa\x01\x09");
+    assert_eq!(client.heard[1].1, b"\x03\xc3\x3e\x01\x09\x09\x09");
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn assert_bystander_is_served(rig: &mut Rig, bystander: PeerId) {
 
 fn fragment(sequence: u64, len: u64, index: u64, bytes: usize) -> Vec<u8> {
     [
-        varint(sequence << 2 | 2),
+        varint(sequence << 3 | 2),
         varint(len),
         varint(index),
         vec![0; bytes],
@@ -49,17 +49,16 @@ fn each_malformed_message_closes_its_sender_alone() {
         (2, vec![b"\0".into()], "lane"),
         (3, vec![vec![]], "ends too early"),
         (3, vec![b"\0\x08a".into()], "ends too early"),
+        (3, vec![b"\x04\x07".into()], "ends too early"),
+        (3, vec![b"\x04\x07\x08a".into()], "ends too early"),
         (3, vec![vec![0; 20_000]], "batch"),
-        (3, vec![fragment(0, 2 << 20, 0, 16_000)], "over the limit"),
-        (3, vec![fragment(0, 20_000, 2, 4000)], "index"),
+        (3, vec![fragment(0, 2 << 20, 0, 8000)], "over the limit"),
+        (3, vec![fragment(0, 20_000, 3, 4000)], "index"),
         (3, vec![fragment(0, 20_000, 1, 5)], "fragment"),
         (3, vec![fragment(0, 0, 0, 0)], "fragment"),
         (
             3,
-            vec![
-                fragment(0, 20_000, 0, 16_000),
-                fragment(0, 90_000, 4, 16_000),
-            ],
+            vec![fragment(0, 20_000, 0, 8000), fragment(0, 90_000, 4, 8000)],
             "fragment",
         ),
         (
@@ -156,9 +155,9 @@ fn unfinished_and_untaken_unreliable_messages_take_bounded_memory() {
     rig.host.takes_events = false;
     let retained = retained_bytes(|| {
         for sequence in 0..100 {
-            for index in 0..65 {
-                raw.send(3, &fragment(sequence, MIB as u64, index, 16_000));
-                raw.send(3, &[0; 2000]);
+            for index in 0..131 {
+                raw.send(3, &fragment(sequence, MIB as u64, index, 8000));
+                raw.send(3, &[0; 1000]);
                 if index % 16 == 0 {
                     raw.step(&mut rig);
                 }
@@ -209,7 +208,7 @@ fn a_client_cannot_claim_to_have_been_kicked() {
 /// Valid messages with a few bytes changed get deeper into the parsers than noise does.
 fn mutant(rng: &mut Rng) -> (u8, Vec<u8>) {
     let hello = [PREFIX, GAME, b"\x04\x04\x03Ana\x08\x03\x02pw"].concat();
-    let seeds: [(u8, &[u8]); 9] = [
+    let seeds: [(u8, &[u8]); 10] = [
         (0, &hello),
         (1, WELCOME),
         (
@@ -218,15 +217,16 @@ fn mutant(rng: &mut Rng) -> (u8, Vec<u8>) {
         ),
         (
             3,
-            b"\x05\x37\x09\x01\x02\x03\x04\x01a\x05\x01\x05\x08\x01\0",
+            b"\x09\x37\x09\x01\x02\x03\x04\x01a\x05\x01\x05\x08\x01\0",
         ),
         (3, b"\x02\x03\0\x08hi"),
+        (3, b"\x0c\x07\x08hi\x09\0"),
         (4, b"\x08hi\x0d[1]"),
         (5, b"\x0a\xac\x02"),
         (7, b"\0\0\x06\x03"),
         (7, b"\x02map"),
     ];
-    let (lane, bytes) = seeds[rng.below(9) as usize];
+    let (lane, bytes) = seeds[rng.below(10) as usize];
     let mut bytes = bytes.to_vec();
     for _ in 0..rng.below(3) {
         let at = rng.below(bytes.len() as u64) as usize;

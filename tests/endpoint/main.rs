@@ -19,6 +19,7 @@ mod content;
 mod examples;
 mod format;
 mod hostile;
+mod keyed;
 mod lanes;
 mod liveness;
 mod passwords;

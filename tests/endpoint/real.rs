@@ -209,3 +209,23 @@ fn a_small_send_buffer_is_shared_out_too_and_an_endpoint_moves_between_threads()
         |event: &Event| matches!(event, Event::TransferReceived { data: got, .. } if *got == data);
     assert!(games[1].events.iter().any(is_whole));
 }
+
+#[test]
+fn large_unreliable_messages_arrive_in_the_smallest_packets() {
+    let socket = || Socket::with_config(SocketConfig::default().with_packet_bytes(576)).unwrap();
+    let listener = socket().listen("127.0.0.1:0").unwrap();
+    let dialler = socket().connect(listener.local_addr().unwrap()).unwrap();
+    let mut games = [
+        Endpoint::host(listener, config()),
+        Endpoint::join(dialler, config()),
+    ]
+    .map(|it| Game::new(it.unwrap()));
+    until(&mut games, |games| games[1].local_id().is_some());
+    for (count, len) in [12_000, 16_000, 50_000].into_iter().enumerate() {
+        games[1]
+            .send(HOST, Lane::Unreliable, &noise(1, len))
+            .unwrap();
+        until(&mut games, |games| games[0].received().len() > count);
+        assert!(games[0].received()[count].bytes() == noise(1, len));
+    }
+}

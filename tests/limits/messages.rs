@@ -120,10 +120,10 @@ fn a_sender_that_ignores_its_credit_is_cut_off_at_the_window() {
 #[test]
 fn unreliable_floods_and_unfinished_fragments_are_shed() {
     let mut pair = Pair::connected(DEAF);
-    let batch = [vec![0], framed(0, &[0; 15_000])].concat();
+    let batch = [vec![0], framed(0, &[0; 7500])].concat();
     within(7 * MIB, || {
         for number in 0..2000 {
-            let fragment = [varints(&[number << 2 | 2, MIB as u64, 0]), vec![0; 16_000]].concat();
+            let fragment = [varints(&[number << 3 | 2, MIB as u64, 0]), vec![0; 8000]].concat();
             pair.forge(UNRELIABLE_LANE, &fragment);
             pair.forge(UNRELIABLE_LANE, &batch);
         }

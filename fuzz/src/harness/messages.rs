@@ -171,7 +171,8 @@ impl Cast for Pair {
         };
         match action % 8 {
             lane @ ..4 => _ = sender.send(peer, Lane::ALL[usize::from(lane)], argument),
-            4 | 5 => _ = sender.send_transfer(peer, 7, argument.to_vec()),
+            4 => _ = sender.send_transfer(peer, 7, argument.to_vec()),
+            5 => _ = sender.send(peer, Lane::newest_of((action >> 4).into()), argument),
             6 => {
                 for event in &self.events {
                     if let Event::TransferStarted { id, .. } = event {
@@ -284,7 +285,7 @@ pub fn framing(mut input: &[u8]) {
 pub fn framing_seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for options in [0, BY_HOST, DEAF] {
-        for action in [0, 1, 2, 3, 4, 6, 7, 12] {
+        for action in [0, 1, 2, 3, 4, 5, 6, 7, 12] {
             let act = [chunk(ACT, &[action, 1, 2, 3]), chunk(RUN, &[2])].concat();
             seeds.push(
                 [
@@ -305,14 +306,14 @@ pub fn framing_seeds() -> Vec<Vec<u8>> {
         }
         let fragment = [
             &[UNRELIABLE_LANE],
-            &craft::varints(&[2, 16_001, 0, 15_998 << 2])[..],
+            &craft::varints(&[2, 8001, 0, 7998 << 2])[..],
         ]
         .concat();
-        let rest = [&[UNRELIABLE_LANE], &craft::varints(&[2, 16_001, 1, 0])[..]].concat();
+        let rest = [&[UNRELIABLE_LANE], &craft::varints(&[2, 8001, 1, 0])[..]].concat();
         seeds.push(
             [
                 vec![options],
-                chunk(PAD, &15_997u16.to_le_bytes()),
+                chunk(PAD, &7997u16.to_le_bytes()),
                 chunk(RAW, &fragment),
                 chunk(RAW, &rest),
             ]
