@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::net::SocketAddr;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -20,6 +20,7 @@ use super::stream::OutboundMessage;
 use super::transfer::MAX_TRANSFERS;
 use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
+use crate::socket::lan_ip;
 use crate::transport::ConnectionId;
 
 /// Who gets a message. A [`PeerId`] converts into this.
@@ -275,12 +276,13 @@ impl Messages {
 
     /// The address that players on the same network type to join this host.
     ///
-    /// For a host that listens on every interface, it is that of the interface with the default route;
-    /// `None` without one. This asks the operating system each time, and sends nothing.
+    /// For a host that listens on every interface, it is that of the interface with the default route,
+    /// or on a network without a router that of the first that is up. This
+    /// asks the operating system each time, and sends nothing.
     pub fn lan_addr(&self) -> Option<SocketAddr> {
         let mut addr = self.local_addr?;
         if addr.ip().is_unspecified() {
-            addr.set_ip(default_route_ip()?);
+            addr.set_ip(lan_ip(addr.ip())?);
         }
         Some(addr)
     }
@@ -315,11 +317,4 @@ pub(super) fn check_len(len: usize, limit: usize) -> Result<(), SendError> {
         return Err(SendError::TooLarge { len, limit });
     }
     Ok(())
-}
-
-/// Connecting a UDP socket only looks up a route. The address is reserved for documentation.
-fn default_route_ip() -> Option<IpAddr> {
-    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
-    socket.connect((Ipv4Addr::new(203, 0, 113, 1), 9)).ok()?;
-    Some(socket.local_addr().ok()?.ip())
 }

@@ -59,7 +59,7 @@ impl Finder for Lookup {
 /// The order in which to try `addresses`: IPv4 and IPv6 by turns, as a whole family is often unreachable.
 pub(super) fn places(addresses: impl IntoIterator<Item = SocketAddr>) -> Vec<Place> {
     let mut ranked: Vec<(usize, SocketAddr)> = Vec::new();
-    for address in addresses.into_iter().map(reachable) {
+    for address in addresses.into_iter().flat_map(reachable) {
         let family = ranked
             .iter()
             .filter(|(_, other)| other.is_ipv4() == address.is_ipv4());
@@ -77,13 +77,17 @@ pub(super) fn places(addresses: impl IntoIterator<Item = SocketAddr>) -> Vec<Pla
 }
 
 /// A listener's "all addresses" means this computer to someone who connects to it.
-fn reachable(address: SocketAddr) -> SocketAddr {
-    let ip = match address.ip() {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-        ip => ip,
+fn reachable(address: SocketAddr) -> impl Iterator<Item = SocketAddr> {
+    let ips = match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => vec![Ipv4Addr::LOCALHOST.into()],
+        // IPv6 may be switched off.
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => {
+            vec![Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()]
+        }
+        ip => vec![ip],
     };
-    SocketAddr::new(ip, address.port())
+    ips.into_iter()
+        .map(move |ip| SocketAddr::new(ip, address.port()))
 }
 
 #[cfg(test)]

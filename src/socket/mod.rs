@@ -4,6 +4,7 @@
 //! Steam. [`Address`] needs neither.
 
 mod address;
+mod lan;
 
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod config;
@@ -71,6 +72,8 @@ pub use {
     error::SocketError,
     typestate::{Active, Client, Outgoing, Server, Socket},
 };
+
+pub(crate) use lan::lan_ip;
 
 /// What the Steam back end plugs into.
 #[cfg(feature = "steam")]

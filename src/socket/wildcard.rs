@@ -10,6 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::ffi::Setting;
+use super::lan::covers;
 use super::library::Place;
 use super::listener::ListeningPort;
 
@@ -21,11 +22,7 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 ///
 /// There are none if the system doesn't list them, or has more than can each have a socket.
 pub(super) fn addresses(wildcard: SocketAddr) -> Vec<SocketAddr> {
-    let is_covered = |ip: &IpAddr| match ip {
-        IpAddr::V4(_) => true,
-        // GNS has no way to name the interface that a link-local address belongs to.
-        IpAddr::V6(ip) => wildcard.is_ipv6() && !ip.is_unicast_link_local(),
-    };
+    let is_covered = |&ip: &IpAddr| covers(wildcard.ip(), ip);
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let ips = interfaces.iter().map(|it| it.ip()).filter(is_covered);
     let mut addresses = Vec::from_iter(ips.map(|ip| SocketAddr::new(ip, wildcard.port())));

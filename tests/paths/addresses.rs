@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::net::UdpSocket;
+use std::thread;
 
 use crate::download::{fetch, host, serve};
 use crate::lan::{PATIENCE, ip, on_a_lan};
@@ -116,10 +117,14 @@ fn listens_on_ipv4_after(switch_off_ipv6: fn()) {
     on_a_lan(
         || {
             switch_off_ipv6();
-            serve(host("[::]:7777"), || {});
+            let (local, host) = (host("[::]:7778"), host("[::]:7777"));
+            thread::spawn(|| serve(local, || {}));
+            fetch("[::]:7778");
+            println!("reached from its own computer");
+            serve(host, || {});
         },
         |mut host| {
-            host.wait_for("listening", PATIENCE);
+            host.wait_for("reached from its own computer", PATIENCE);
             fetch("10.0.0.1");
         },
     );
@@ -136,4 +141,25 @@ fn a_host_on_every_address_listens_on_ipv4_if_no_interface_has_ipv6() {
         ip("-6 address flush dev lo");
         ip("-6 address flush dev host0");
     });
+}
+
+#[test]
+fn a_host_knows_its_address_without_a_router_and_without_ipv4() {
+    on_a_lan(
+        || {
+            let (both, ipv4) = (host("[::]:7777"), host("0.0.0.0:7778"));
+            let shown = || {
+                [&both, &ipv4].map(|it| it.lan_addr().map_or(String::new(), |it| it.to_string()))
+            };
+            ip("address add fd00::1/64 dev host0 nodad");
+            assert_eq!(shown(), ["10.0.0.1:7777", "10.0.0.1:7778"]);
+            ip("address add 10.0.5.1/24 dev host0");
+            ip("route add default via 10.0.5.254");
+            assert_eq!(shown(), ["10.0.5.1:7777", "10.0.5.1:7778"]);
+            ip("-4 address flush dev host0");
+            assert_eq!(shown(), ["[fd00::1]:7777", ""]);
+            println!("all were right");
+        },
+        |mut host| drop(host.wait_for("all were right", PATIENCE)),
+    );
 }
