@@ -210,8 +210,12 @@ impl PeerLink {
             let mut event = None;
             match notice {
                 LinkNotice::Probe => {}
-                // A close waits for a transfer that is in line, as for one that moves.
-                LinkNotice::Queued => self.outgoing.pipe.data_acked_at = sinks.now,
+                // A client's close waits for an upload that is in line, as for one that moves. No client
+                // can hold up its host's close in this way.
+                LinkNotice::Queued if self.peer == PeerId::HOST && transfers.has_records() => {
+                    self.outgoing.pipe.data_acked_at = sinks.now;
+                }
+                LinkNotice::Queued => {}
                 LinkNotice::Challenge(challenge) => self.answer(challenge, sinks)?,
                 LinkNotice::Arrived { bytes } => self.outgoing.pipe.count_arrived(bytes),
                 LinkNotice::Goodbye(reason) => return Err(LinkEnd::ByPeer(reason)),

@@ -277,8 +277,8 @@ impl Messages {
     /// The address that players on the same network type to join this host.
     ///
     /// For a host that listens on every interface, it is that of the interface with the default route,
-    /// or on a network without a router that of the first that is up. This
-    /// asks the operating system each time, and sends nothing.
+    /// or on a network without a router that of the first that is up. This asks the operating system
+    /// each time, and sends nothing.
     pub fn lan_addr(&self) -> Option<SocketAddr> {
         let mut addr = self.local_addr?;
         if addr.ip().is_unspecified() {

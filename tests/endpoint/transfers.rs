@@ -1,5 +1,6 @@
 //! Bulk transfers.
 
+use tickwire::PeerId;
 use tickwire::endpoint::{Bytes, CancelCause, Event, Lane, SendError, TransferId};
 use tickwire::sim::Link;
 
@@ -281,4 +282,19 @@ fn a_waiting_upload_can_be_cancelled_a_small_one_passes_and_a_dawdler_loses_its_
         cancelled(&rig.host)[1..],
         [(dawdling, CancelCause::OutOfMemory)]
     );
+}
+
+#[test]
+fn a_client_that_says_wait_does_not_hold_up_a_closing_host() {
+    let mut rig = Rig::new(1, config());
+    let mut raw = Raw::admitted(&mut rig);
+    rig.host
+        .send_transfer(PeerId::new(1), 0, vec![0; 8 * MIB])
+        .unwrap();
+    rig.host.close("");
+    rig.until(secs(20), |rig| {
+        raw.try_send(1, b"\x10\0").ok();
+        rig.host.is_closed()
+    });
+    assert_eq!(raw.close_code(&mut rig).0, 2);
 }
