@@ -1,4 +1,5 @@
-//! Checksumming 100,000 units, against serializing them first and hashing the bytes.
+//! Checksumming 100,000 units, against serializing them first and hashing the bytes; and saving them, against
+//! plain postcard.
 //!
 //! Run with `cargo bench --no-default-features --bench checksum`.
 
@@ -6,26 +7,26 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 const UNITS: u32 = 100_000;
 const ROUNDS: usize = 100;
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Point {
     x: i32,
     y: i32,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 enum Order {
     Idle,
     Move(Point),
     Attack { target: u32 },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct Unit {
     id: u32,
     owner: u8,
@@ -65,6 +66,46 @@ fn time(work: impl FnOnce() -> u64) -> Duration {
     start.elapsed()
 }
 
+#[derive(Serialize, Deserialize)]
+struct World {
+    units: Vec<Unit>,
+    tiles: Vec<u8>,
+}
+
+fn saves_are_quick(units: Vec<Unit>) -> bool {
+    let tiles = (0..1 << 20).map(|n| n as u8).collect();
+    let world = World { units, tiles };
+    let (saved, plain) = (
+        tickwire::encode(&world).unwrap(),
+        postcard::to_stdvec(&world).unwrap(),
+    );
+    let load = |bytes| tickwire::decode::<World>(bytes).unwrap().units.len() as u64;
+    let [mut ours, mut postcard, mut our_load, mut plain_load] = [Duration::MAX; 4];
+    for _ in 0..ROUNDS {
+        let world = black_box(&world);
+        ours = ours.min(time(|| tickwire::encode(world).unwrap().len() as u64));
+        postcard = postcard.min(time(|| {
+            postcard::to_extend(world, Vec::new()).unwrap().len() as u64
+        }));
+        our_load = our_load.min(time(|| load(&saved)));
+        plain_load = plain_load.min(time(|| load(&plain)));
+    }
+
+    let (ratio, legend) = (ours.div_duration_f64(postcard), saved.len() - plain.len());
+    println!(
+        "\nThe units and 1 MiB of tiles: {} bytes, and a legend of {legend}",
+        plain.len()
+    );
+    println!("{:<20} {postcard:>9.2?}", "saving as postcard");
+    println!(
+        "{:<20} {ours:>9.2?}  {ratio:.2} times as long (target: under 2)",
+        "encode"
+    );
+    println!("{:<20} {plain_load:>9.2?}", "decode, no legend");
+    println!("{:<20} {our_load:>9.2?}", "decode");
+    ratio < 2.0
+}
+
 fn main() -> ExitCode {
     let units: Vec<_> = (0..UNITS).map(unit).collect();
     // The others reuse a warm buffer, which is their best case.
@@ -98,6 +139,9 @@ fn main() -> ExitCode {
         if ratio < target {
             status = ExitCode::FAILURE;
         }
+    }
+    if !saves_are_quick(units) {
+        status = ExitCode::FAILURE;
     }
     status
 }

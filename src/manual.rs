@@ -10,6 +10,7 @@ pages! {
     desyncs "docs/desyncs.md",
     determinism "docs/determinism.md",
     transports "docs/transports.md",
+    values "docs/values.md",
 }
 
 #[cfg(feature = "gns")]

@@ -5,13 +5,11 @@
 
 use std::fmt::{self, Write};
 
-use serde::ser::{self, Error, Serialize};
+use serde::ser::{self, Error, Serialize, SerializeSeq};
 
 use super::error::{ChecksumError, Failure, MAX_DEPTH};
+use super::scheme::{Scheme, is_hash_table};
 use super::stream::{Stream, Text};
-
-/// Changes whenever any value's checksum does. Peers and replays must share it.
-pub(crate) const SCHEME_VERSION: u64 = 1;
 
 const STATE_BUFFER_BYTES: usize = 4096;
 /// Small, because every level of nested maps has one on the stack.
@@ -24,8 +22,8 @@ const NAN_64: u64 = 0x7ff8_0000_0000_0000;
 
 /// The checksum of any serde value: the same on every platform, and computed without allocating.
 ///
-/// The order of a map's entries doesn't count, all NaNs are alike, and -0.0 differs from 0.0. A
-/// `HashSet` reaches serde as a plain sequence, so its random order does count: use `BTreeSet`.
+/// The order of a map's entries or a `HashSet`'s elements doesn't count, all NaNs are alike, and -0.0
+/// differs from 0.0.
 ///
 /// ```
 /// use std::collections::HashMap;
@@ -41,7 +39,14 @@ const NAN_64: u64 = 0x7ff8_0000_0000_0000;
 ///
 /// If the value's `Serialize` fails, or it nests more than 128 levels deep.
 pub fn of<T: Serialize + ?Sized>(value: &T) -> Result<u64, ChecksumError> {
-    let mut stream = Stream::<STATE_BUFFER_BYTES>::new();
+    by_scheme(Scheme::default(), value)
+}
+
+pub(super) fn by_scheme<T: Serialize + ?Sized>(
+    scheme: Scheme,
+    value: &T,
+) -> Result<u64, ChecksumError> {
+    let mut stream = Stream::<STATE_BUFFER_BYTES>::new(scheme);
     let hasher = Hasher {
         stream: &mut stream,
         levels_left: MAX_DEPTH,
@@ -103,6 +108,12 @@ impl<'a, const N: usize> Hasher<'a, N> {
     fn variant(self, index: u32) -> Result<Variant<'a, N>, Failure> {
         let hasher = self.nested()?;
         Ok(Variant { hasher, index })
+    }
+
+    /// Not inlined, or every sequence would have a map's buffer on the stack.
+    #[inline(never)]
+    fn unordered(self, items: impl IntoIterator<Item: Serialize>) -> Result<(), Failure> {
+        ser::Serializer::collect_map(self, items.into_iter().map(|item| (item, ())))
     }
 }
 
@@ -243,6 +254,18 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     }
 
     #[inline(always)]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Failure> {
+        if is_hash_table::<I>() && self.stream.scheme() == Scheme::UnorderedSets {
+            return self.unordered(items);
+        }
+        let mut sequence = self.serialize_seq(None)?;
+        items
+            .into_iter()
+            .try_for_each(|item| sequence.serialize_element(&item))?;
+        sequence.end()
+    }
+
+    #[inline(always)]
     fn serialize_tuple(self, _: usize) -> Result<Self, Failure> {
         self.nested()
     }
@@ -266,8 +289,8 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<Map<'a, N>, Failure> {
         Ok(Map {
+            entry: Stream::new(self.stream.scheme()),
             hasher: self.nested()?,
-            entry: Stream::new(),
             sum: 0,
             count: 0,
         })

@@ -5,6 +5,7 @@ mod dump;
 mod error;
 mod hash;
 mod parts;
+mod scheme;
 mod stream;
 pub(crate) mod verdict;
 
@@ -13,8 +14,8 @@ pub use diff::{Diff, Difference, diff};
 pub use dump::{Dump, DumpError};
 pub(crate) use dump::{DumpBuilder, MAX_DUMP_BYTES};
 pub use error::ChecksumError;
-pub(crate) use hash::SCHEME_VERSION;
 pub use hash::of;
 pub(crate) use parts::PartSums;
+pub(crate) use scheme::Scheme;
 pub use verdict::Verdict;
 pub(crate) use verdict::{MAX_PARTS, plurality};

@@ -7,18 +7,25 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::{ChecksumError, check_part};
 use super::hash;
+use super::scheme::Scheme;
 use super::verdict::{MAX_PART_NAME_BYTES, MAX_PARTS};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// One state's checksums, part by part. Once it has held a state, it refills without allocating.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct PartSums {
+    scheme: Scheme,
     names: String,
     /// Each part's place in `names`, and its checksum.
     parts: Vec<(Range<usize>, u64)>,
 }
 
 impl PartSums {
+    /// Parts that are added from now on are hashed by `scheme`.
+    pub(crate) fn set_scheme(&mut self, scheme: Scheme) {
+        self.scheme = scheme;
+    }
+
     pub(crate) fn clear(&mut self) {
         self.names.clear();
         self.parts.clear();
@@ -30,7 +37,7 @@ impl PartSums {
         name: &str,
         value: &T,
     ) -> Result<(), ChecksumError> {
-        self.add_sum(name, hash::of(value)?)
+        self.add_sum(name, hash::by_scheme(self.scheme, value)?)
     }
 
     fn add_sum(&mut self, name: &str, sum: u64) -> Result<(), ChecksumError> {

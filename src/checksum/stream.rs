@@ -4,22 +4,31 @@ use std::fmt;
 
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
+use super::scheme::Scheme;
+
 /// The xxh3 of all bytes put in. `N`, the buffer's size, has no effect on the result.
 pub(super) struct Stream<const N: usize> {
     len: usize,
     buffer: [u8; N],
     /// Made only once the buffer overflows: most map entries never need it.
     spilled: Option<Xxh3Default>,
+    /// Kept here so that a hasher stays two words, which pass in registers.
+    scheme: Scheme,
 }
 
 impl<const N: usize> Stream<N> {
     #[inline]
-    pub(super) fn new() -> Self {
+    pub(super) fn new(scheme: Scheme) -> Self {
         Self {
             len: 0,
             buffer: [0; N],
             spilled: None,
+            scheme,
         }
+    }
+
+    pub(super) fn scheme(&self) -> Scheme {
+        self.scheme
     }
 
     #[inline(always)]
@@ -86,7 +95,7 @@ mod tests {
 
     #[test]
     fn the_buffer_does_not_show_in_the_hash() {
-        let mut stream = Stream::<32>::new();
+        let mut stream = Stream::<32>::new(Scheme::default());
         for rounds in 0..100u8 {
             let mut all = Vec::new();
             for round in 0..rounds {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::error::DecodeError;
 use super::lanes::Lane;
 use super::packet::Packet;
-use crate::binary;
+use crate::binary::{self, Allowance};
 use crate::ids::PeerId;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -18,7 +18,7 @@ pub enum Format {
     Bytes = 0,
     /// A serde value as JSON.
     Json = 1,
-    /// A serde value as compact binary, in the `postcard` format.
+    /// A serde value as compact binary: `postcard`, then the names of its fields and variants.
     Binary = 2,
     /// A [`Packet`].
     Packet = 3,
@@ -111,11 +111,12 @@ impl Message {
 
     /// Reads a value that was sent as JSON or as binary.
     ///
-    /// Binary carries no types, so `T` must be what was sent. Nesting is an error past 128 levels.
+    /// For binary, `T` must be what was sent, or have the same fields. Nesting is an error past 128 levels, and
+    /// so are collections that would take more than 4 MiB of memory plus 64 times the payload's size.
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
         match self.format {
-            Format::Json => serde_json::from_slice(&self.payload).map_err(invalid),
-            Format::Binary => binary::decode(&self.payload).map_err(DecodeError::Invalid),
+            Format::Json => binary::decode_json(&self.payload).map_err(invalid),
+            Format::Binary => binary::decode(&self.payload, Allowance::MESSAGE).map_err(invalid),
             _ => Err(self.wrong_format("a serde value")),
         }
     }

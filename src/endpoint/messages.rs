@@ -18,6 +18,7 @@ use super::packet::Packet;
 use super::peer::{Peer, Role};
 use super::stream::OutboundMessage;
 use super::transfer::MAX_TRANSFERS;
+use crate::binary::{self, Allowance};
 use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
 use crate::socket::lan_ip;
@@ -94,6 +95,8 @@ impl Messages {
     }
 
     /// Queues a value as JSON, which tolerates added fields. [`Message::decode`](super::Message::decode) reads it.
+    ///
+    /// Floats arrive exactly. NaN, infinity and `Some(None)`, which JSON can't hold, are [`SendError::Encode`].
     pub fn send_json<T: Serialize + ?Sized>(
         &mut self,
         to: impl Into<To>,
@@ -101,11 +104,13 @@ impl Messages {
         value: &T,
     ) -> Result<(), SendError> {
         self.encode(to.into(), lane.into(), Format::Json, |out| {
-            serde_json::to_writer(out, value)
+            binary::encode_json(value, out)
         })
     }
 
     /// Queues a value as compact binary. [`Message::decode`](super::Message::decode) reads it.
+    ///
+    /// It takes the serde attributes that [`encode`](crate::encode) does, and refuses the same.
     pub fn send_binary<T: Serialize + ?Sized>(
         &mut self,
         to: impl Into<To>,
@@ -113,7 +118,7 @@ impl Messages {
         value: &T,
     ) -> Result<(), SendError> {
         self.encode(to.into(), lane.into(), Format::Binary, |out| {
-            postcard::to_io(value, out).map(drop)
+            binary::encode(value, out, Allowance::MESSAGE)
         })
     }
 

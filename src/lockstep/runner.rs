@@ -10,7 +10,7 @@ use super::limits::DUMP_BYTES;
 use super::notice::{Notice, Notices, StepError};
 use super::settings::MatchSettings;
 use super::state::{Effects, MatchState};
-use crate::checksum::{ChecksumError, DumpBuilder, PartSums};
+use crate::checksum::{ChecksumError, DumpBuilder, PartSums, Scheme};
 use crate::ids::Tick;
 use crate::wire::Malformed;
 
@@ -36,6 +36,7 @@ pub(crate) enum Done {
 /// Takes the parts of the game's state, to hash them or to dump them.
 #[derive(Default)]
 pub(crate) struct Probe {
+    scheme: Scheme,
     sums: PartSums,
     dump: Option<DumpBuilder>,
     error: Option<ChecksumError>,
@@ -44,6 +45,10 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
+    pub(crate) fn set_scheme(&mut self, scheme: Scheme) {
+        self.scheme = scheme;
+    }
+
     pub(crate) fn part<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) {
         self.has_parts = true;
         if let Some(dump) = &mut self.dump {
@@ -55,6 +60,7 @@ impl Probe {
 
     fn reset(&mut self, dump: Option<DumpBuilder>) {
         self.sums.clear();
+        self.sums.set_scheme(self.scheme);
         (self.dump, self.error) = (dump, None);
         (self.has_parts, self.finished) = (false, false);
     }

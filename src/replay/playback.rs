@@ -76,10 +76,12 @@ pub(crate) struct Playback {
 impl Playback {
     pub(crate) fn open(source: Box<dyn Source>, game: &GameId) -> Result<Self, ReplayError> {
         let reader = Reader::open(Exclusive::new(source))?;
-        reader.check_game(game)?;
+        let scheme = reader.check_game(game)?;
         let settings = MatchSettings::decode(&reader.header().settings);
+        let mut runner = Runner::new(settings.map_err(|error| reader.damaged(error))?);
+        runner.probe.set_scheme(scheme);
         Ok(Self {
-            runner: Runner::new(settings.map_err(|error| reader.damaged(error))?),
+            runner,
             reader,
             notices: Notices::default(),
             members: Vec::new(),

@@ -9,7 +9,7 @@ use super::block::{FORMAT_VERSION, HEAD_BYTES, Head, Kind};
 use super::error::ReplayError;
 use super::record::{Header, Record};
 use super::signature::{FileKind, SIGNATURE_BYTES};
-use crate::checksum::SCHEME_VERSION;
+use crate::checksum::Scheme;
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::reason::Reason;
@@ -138,22 +138,19 @@ impl<R: Read> Reader<R> {
         &self.header
     }
 
-    /// Fails unless `game` can play this replay and compare its checksums.
-    pub(crate) fn check_game(&self, game: &GameId) -> Result<(), ReplayError> {
+    /// Fails unless `game` can play this replay and compare its checksums. Returns their scheme.
+    pub(crate) fn check_game(&self, game: &GameId) -> Result<Scheme, ReplayError> {
         if self.header.game != *game {
             return Err(ReplayError::WrongGame {
                 recorded: Box::new(self.header.game.clone()),
                 expected: Box::new(game.clone()),
             });
         }
-        if self.header.checksum_scheme != SCHEME_VERSION {
-            return Err(ReplayError::NewerVersion {
-                format: "the checksum scheme",
-                found: self.header.checksum_scheme,
-                supported: SCHEME_VERSION,
-            });
-        }
-        Ok(())
+        Scheme::from_version(self.header.checksum_scheme).ok_or(ReplayError::NewerVersion {
+            format: "the checksum scheme",
+            found: self.header.checksum_scheme,
+            supported: Scheme::default().version(),
+        })
     }
 
     /// The error for a record that passed its hashes but makes no sense to the caller.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::error::RecordError;
-use crate::checksum::SCHEME_VERSION;
+use crate::checksum::Scheme;
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::reason::Reason;
@@ -30,7 +30,7 @@ impl Header {
             game,
             tick_rate_hz,
             tickwire_version: env!("CARGO_PKG_VERSION").to_owned(),
-            checksum_scheme: SCHEME_VERSION,
+            checksum_scheme: Scheme::default().version(),
             settings,
         }
     }

@@ -37,6 +37,7 @@ fn header() -> Header {
         vec![1, 2, 3],
     );
     header.tickwire_version = "0.1.0".into();
+    header.checksum_scheme = 1;
     header
 }
 
@@ -149,7 +150,10 @@ fn each_kind_of_wrong_file_gets_its_own_error() {
         assert_eq!(error(&converted), ReplayError::LineEndsConverted);
     }
     let reader = Reader::open(GOLDEN).unwrap();
-    assert_eq!(reader.check_game(&header().game), Ok(()));
+    assert_eq!(
+        reader.check_game(&header().game),
+        Ok(crate::checksum::Scheme::OrderedSets)
+    );
     let other = reader.check_game(&GameId::new("arena", "1.0"));
     assert!(matches!(other, Err(ReplayError::WrongGame { .. })));
 }

@@ -24,7 +24,7 @@ pub enum Error {
         /// The most allowed.
         limit: usize,
     },
-    /// Serde could not encode a value.
+    /// A value would not arrive as it was given. The text names the serde feature that is the cause.
     #[error("the value can't be encoded: {0}")]
     Encode(String),
     /// The bytes don't fit the type.

@@ -1,10 +1,14 @@
 //! The types that a game's players send, and how they become bytes.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::error::Error;
-use crate::binary;
+use super::error::{Error, check_size};
+use crate::binary::{self, Allowance, CodecError};
+use crate::checksum;
+use crate::lockstep::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES};
 
 /// Names what a game's players send. Implement it on the world, or on an empty type.
 pub trait Game: 'static {
@@ -17,9 +21,8 @@ pub trait Game: 'static {
 
 /// An input or a command: any serde type, or [`RawBytes`].
 ///
-/// Serde types travel as postcard, which is compact and not self-describing: untagged enums, flattened
-/// fields and `skip_serializing_if` don't work. A value that nests more than 128 levels deep is
-/// [`Undecodable`](crate::Event::Undecodable) on every peer.
+/// Serde types travel as postcard, which holds no names. Each value is decoded again when it is given, and one
+/// that would not run as given is an [`Error::Encode`] that names the serde attribute at fault.
 pub trait Payload: sealed::Codec + Send + 'static {}
 
 impl<T: sealed::Codec + Send + 'static> Payload for T {}
@@ -32,27 +35,39 @@ pub(super) mod sealed {
     use serde::Serialize;
     use serde::de::DeserializeOwned;
 
+    use crate::binary;
     use crate::session::error::Error;
-    use crate::session::game::{RawBytes, append, decode};
+    use crate::session::game::{RawBytes, is_same, refused, undecodable};
 
     pub trait Codec: Sized {
+        /// Replaces `out`.
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error>;
+        /// Fails unless the encoded `bytes` decode to this value.
+        fn check(&self, bytes: &[u8]) -> Result<(), Error>;
         fn decode_from(bytes: &[u8]) -> Result<Self, Error>;
     }
 
     impl<T: Serialize + DeserializeOwned> Codec for T {
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error> {
-            append(self, out)
+            binary::encode_bare(self, out).map_err(refused)
+        }
+
+        fn check(&self, bytes: &[u8]) -> Result<(), Error> {
+            binary::read_back_bare(self, bytes, |copy| is_same(self, copy)).map_err(refused)
         }
 
         fn decode_from(bytes: &[u8]) -> Result<Self, Error> {
-            decode(bytes)
+            binary::decode_bare(bytes).map_err(undecodable)
         }
     }
 
     impl Codec for RawBytes {
         fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), Error> {
-            out.extend_from_slice(&self.0);
+            out.clone_from(&self.0);
+            Ok(())
+        }
+
+        fn check(&self, _: &[u8]) -> Result<(), Error> {
             Ok(())
         }
 
@@ -62,20 +77,97 @@ pub(super) mod sealed {
     }
 }
 
-fn append<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) -> Result<(), Error> {
-    let extended = postcard::to_extend(value, std::mem::take(out));
-    *out = extended.map_err(|error| Error::Encode(error.to_string()))?;
-    Ok(())
+fn refused(error: CodecError) -> Error {
+    Error::Encode(error.to_string())
+}
+
+fn undecodable(error: CodecError) -> Error {
+    Error::Decode(error.to_string())
+}
+
+/// Checksums are compared, and not bytes, because a hash table comes back in another order.
+fn is_same<T: Serialize>(given: &T, copy: &T) -> bool {
+    checksum::of(given) == checksum::of(copy)
+}
+
+/// Encodes one player's inputs and commands, and refuses those that would not run as given.
+pub(crate) struct Packer {
+    bytes: Vec<u8>,
+    /// The last input that passed. One that is held for many frames is decoded only once.
+    checked_input: Vec<u8>,
+}
+
+impl Packer {
+    pub(crate) fn new() -> Self {
+        Self {
+            bytes: Vec::with_capacity(MAX_INPUT_BYTES),
+            checked_input: Vec::with_capacity(MAX_INPUT_BYTES),
+        }
+    }
+
+    pub(crate) fn input(&mut self, input: &impl Payload) -> Result<&[u8], Error> {
+        input.encode_into(&mut self.bytes)?;
+        check_size("the input", self.bytes.len(), MAX_INPUT_BYTES)?;
+        if self.bytes.is_empty() || self.bytes != self.checked_input {
+            input.check(&self.bytes)?;
+            self.checked_input.clone_from(&self.bytes);
+        }
+        Ok(&self.bytes)
+    }
+
+    pub(crate) fn command(&mut self, command: &impl Payload) -> Result<&[u8], Error> {
+        command.encode_into(&mut self.bytes)?;
+        check_size("the command", self.bytes.len(), MAX_COMMAND_BYTES)?;
+        command.check(&self.bytes)?;
+        Ok(&self.bytes)
+    }
+}
+
+/// Encodes worlds, and refuses those that can't be loaded.
+#[derive(Debug, Default)]
+pub(super) struct SaveCheck {
+    /// A hash for each field, variant and type in the worlds that have passed. The game's types bound their number.
+    passed: BTreeSet<u64>,
+}
+
+impl SaveCheck {
+    /// Loading takes longer than saving, so a larger world is loaded only if it holds a new kind of thing.
+    const ALWAYS_LOADED_BYTES: usize = 256 << 10;
+
+    pub(super) fn encode<T: Serialize + DeserializeOwned>(
+        &mut self,
+        world: &T,
+    ) -> Result<Vec<u8>, Error> {
+        let (bytes, features) = binary::encode_with_features(world).map_err(refused)?;
+        if bytes.len() <= Self::ALWAYS_LOADED_BYTES || !self.passed.is_superset(&features) {
+            binary::read_back(&bytes, |copy| is_same(world, copy)).map_err(refused)?;
+            self.passed.extend(features);
+        }
+        Ok(bytes)
+    }
 }
 
 /// Encodes a value as [`Save::write`](crate::Save::write) does: for a saved game or the game's settings.
+///
+/// The bytes are postcard, followed once by the names and types of the value's fields and variants. So tagged
+/// and untagged enums work, and so do skipped fields and variants.
+///
+/// # Errors
+///
+/// [`Error::Encode`] for `#[serde(flatten)]`, for a field that `skip_serializing_if` leaves out, and for nesting
+/// past 128 levels.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
-    let mut out = Vec::new();
-    append(value, &mut out)?;
-    Ok(out)
+    let mut bytes = Vec::new();
+    binary::encode(value, &mut bytes, Allowance::SAVE).map_err(refused)?;
+    Ok(bytes)
 }
 
-/// Decodes what [`encode`] made. Bytes left over are an error, and so is nesting past 128 levels.
+/// Decodes what [`encode`] made, or plain postcard.
+///
+/// # Errors
+///
+/// [`Error::Decode`] if the bytes don't fit `T` or some are left over, if the value nests past 128 levels, or if
+/// its collections would take more than 256 MiB of memory plus 64 times the size of `bytes`.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    binary::decode(bytes).map_err(Error::Decode)
+    binary::decode(bytes, Allowance::SAVE).map_err(undecodable)
 }

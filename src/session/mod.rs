@@ -28,5 +28,5 @@ pub use simulation::Simulation;
 pub use status::{Role, Stats};
 pub use step::{Advance, Inspect, Load, Save, Start, Step};
 
-pub(crate) use error::check_size;
+pub(crate) use game::Packer;
 pub(crate) use step::Decoded;

@@ -5,16 +5,16 @@ use std::io::{Read, Seek};
 use std::time::{Duration, Instant};
 
 use super::config::SessionConfig;
-use super::error::{Error, check_size};
+use super::error::Error;
 use super::event::Event;
-use super::game::Game;
 use super::game::sealed::Codec;
+use super::game::{Game, Packer};
 use super::live::{Live, next_event};
 use super::step::{Decoded, Step};
 use super::time::Clock;
 use crate::endpoint::{EndpointConfig, Messages};
 use crate::game_id::GameId;
-use crate::lockstep::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MatchConfig};
+use crate::lockstep::MatchConfig;
 use crate::reason::Reason;
 use crate::replay::Playback;
 use crate::transport::Transport;
@@ -63,7 +63,7 @@ pub struct Session<G: Game> {
     pub(super) source: Source,
     pub(super) clock: Clock,
     decoded: Decoded<G>,
-    scratch: Vec<u8>,
+    packer: Packer,
     /// Stands in for the endpoint's, offline and in a replay.
     no_messages: Option<Box<Messages>>,
 }
@@ -74,7 +74,7 @@ impl<G: Game> Session<G> {
             source,
             clock: Clock::default(),
             decoded: Decoded::new(),
-            scratch: Vec::with_capacity(MAX_INPUT_BYTES),
+            packer: Packer::new(),
             no_messages: None,
         }
     }
@@ -121,27 +121,16 @@ impl<G: Game> Session<G> {
         Ok(Self::new(Source::Replay(Box::new(playback))))
     }
 
-    fn encode(
-        &mut self,
-        what: &'static str,
-        value: &impl Codec,
-        limit: usize,
-    ) -> Result<(), Error> {
-        self.scratch.clear();
-        value.encode_into(&mut self.scratch)?;
-        check_size(what, self.scratch.len(), limit)
-    }
-
     /// Sets what this player holds, from the next poll until it is set again. Only changes travel.
     ///
     /// Under Paced, a value that is replaced within a tick or so may never run: give a tap as a
     /// [`command`](Self::command). A spectator's or a replay's input goes nowhere.
     pub fn set_input(&mut self, input: &G::Input) -> Result<(), Error> {
-        self.encode("the input", input, MAX_INPUT_BYTES)?;
+        let bytes = self.packer.input(input)?;
         if let Source::Live(live) = &mut self.source
             && !live.follower.is_spectator()
         {
-            live.follower.set_input(&self.scratch);
+            live.follower.set_input(bytes);
         }
         Ok(())
     }
@@ -150,12 +139,12 @@ impl<G: Game> Session<G> {
     ///
     /// One given in the lobby, in a pause or while reconnecting waits for the next tick that can take it.
     pub fn command(&mut self, command: &G::Command) -> Result<(), Error> {
-        self.encode("the command", command, MAX_COMMAND_BYTES)?;
+        let bytes = self.packer.command(command)?;
         match &mut self.source {
             Source::Live(live) if live.follower.closed_by().is_some() => Err(Error::NotConnected),
             Source::Live(live) if !live.follower.is_spectator() => live
                 .follower
-                .command(&self.scratch)
+                .command(bytes)
                 .then_some(())
                 .ok_or(Error::TooManyCommands),
             _ => Err(Error::NotAPlayer),

@@ -34,7 +34,7 @@ impl<G: Simulation> Step<'_, G> {
             Step::Start(start) => *world = G::start(start.settings()),
             Step::Advance(tick) => world.advance(&tick),
             Step::Inspect(state) => world.inspect(state),
-            Step::Save(save) => save.write(world)?,
+            Step::Save(save) => save.write_checked(world)?,
             Step::Load(snapshot) => *world = snapshot.read()?,
         }
         Ok(())

@@ -53,9 +53,9 @@ pub enum Cause {
     /// The rules, or a bot's input or command, were refused.
     #[error(transparent)]
     Refused(#[from] Error),
-    /// An input or a command of this player's bot could be encoded, but not decoded again.
+    /// An input or a command of this player's bot decoded when it was given, but not when it ran.
     #[error(
-        "player {0}'s input or command doesn't decode again; postcard can't take untagged enums, flattened fields or skip_serializing_if"
+        "player {0}'s input or command decoded when it was given, but not when it ran; look for a Deserialize that reads a static or a clock"
     )]
     Undecodable(PlayerId),
     /// The match could not be played to its end, as the text says.

@@ -7,11 +7,9 @@ use super::plan::Plan;
 use super::stepper::Stepper;
 use super::testable::Testable;
 use crate::ids::{PlayerId, Tick};
-use crate::lockstep::{
-    Control, FrameWriter, MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MatchSettings, RosterChange,
-};
+use crate::lockstep::{Control, FrameWriter, MatchSettings, RosterChange};
 use crate::reason::Reason;
-use crate::session::{Error, Payload, check_size};
+use crate::session::Packer;
 use crate::sim::Rng;
 
 pub(super) struct Script {
@@ -21,6 +19,7 @@ pub(super) struct Script {
     bots: BTreeMap<PlayerId, Rng>,
     rng: Rng,
     writer: FrameWriter,
+    packer: Packer,
 }
 
 impl Script {
@@ -47,6 +46,7 @@ impl Script {
             bots: BTreeMap::new(),
             rng: Rng::new(plan.seed).fork(),
             writer: FrameWriter::default(),
+            packer: Packer::new(),
         }
     }
 
@@ -60,14 +60,14 @@ impl Script {
         for (&player, rng) in &mut self.bots {
             let (input, commands) = plan.ask_bot(rng, &copy.game.world, player, copy.tick());
             if let Some(input) = input {
-                let bytes = encoded("the input", &input, MAX_INPUT_BYTES);
+                let bytes = self.packer.input(&input);
                 let bytes = bytes.map_err(|error| copy.fault(error))?;
-                self.writer.input(player, Some(&bytes));
+                self.writer.input(player, Some(bytes));
             }
             for command in commands {
-                let bytes = encoded("the command", &command, MAX_COMMAND_BYTES);
+                let bytes = self.packer.command(&command);
                 let bytes = bytes.map_err(|error| copy.fault(error))?;
-                self.writer.command(player, &bytes, true);
+                self.writer.command(player, bytes, true);
             }
         }
         let mut frame = Vec::new();
@@ -91,10 +91,4 @@ impl Script {
             self.writer.control(&Control::Roster(change));
         }
     }
-}
-
-fn encoded(what: &'static str, value: &impl Payload, limit: usize) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    value.encode_into(&mut bytes)?;
-    check_size(what, bytes.len(), limit).map(|()| bytes)
 }

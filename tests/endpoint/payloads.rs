@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::ser::SerializeTuple;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use tickwire::PeerId;
 use tickwire::endpoint::{DecodeError, Format, Lane, Message, Messages, Packet, SendError};
 use tickwire::sim::Link;
@@ -157,31 +156,21 @@ fn nesting_that_would_overflow_the_stack_is_an_error() {
 
     let got = deliver(|host, peer| {
         for depth in [60, 1_000_000] {
-            host.send_binary(peer, Lane::Reliable, &Links(depth))
-                .unwrap();
+            // After its length, this reads as that many nested `Some`s.
+            let links = Vec::from_iter((0..=depth).map(|link| link < depth));
+            host.send_binary(peer, Lane::Reliable, &links).unwrap();
         }
     });
-    let shallow: Chain = got[0].decode().unwrap();
+    let (_, shallow): (u32, Chain) = got[0].decode().unwrap();
     assert_eq!(
         std::iter::successors(Some(&shallow), |link| link.0.as_deref()).count(),
         61
     );
     assert!(
         got[1]
-            .decode::<Chain>()
+            .decode::<(u32, Chain)>()
             .unwrap_err()
             .to_string()
             .contains("more than 128 levels")
     );
-}
-
-/// Encodes like that many nested `Some`s, without recursing.
-struct Links(usize);
-
-impl Serialize for Links {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut tuple = serializer.serialize_tuple(self.0 + 1)?;
-        (0..=self.0).try_for_each(|depth| tuple.serialize_element(&(depth < self.0)))?;
-        tuple.end()
-    }
 }

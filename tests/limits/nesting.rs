@@ -50,8 +50,9 @@ fn every_kind_of_nesting_decodes_as_deep_as_it_can_be_checksummed_and_no_deeper(
         );
         let deeper = wrap(deepest);
         assert!(checksum::of(&deeper).is_err());
+        assert_says(encode(&deeper).unwrap_err(), "more than 128 levels");
         assert_says(
-            decode::<Order>(&encode(&deeper).unwrap()).unwrap_err(),
+            decode::<Order>(&postcard::to_stdvec(&deeper).unwrap()).unwrap_err(),
             "more than 128 levels",
         );
     }

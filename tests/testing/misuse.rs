@@ -152,12 +152,12 @@ fn a_load_that_keeps_old_entities_is_caught_in_a_used_world() {
 }
 
 #[test]
-fn commands_that_a_session_would_refuse_or_drop_fail_every_check() {
+fn commands_that_a_session_would_refuse_fail_every_check() {
     let huge = trial::<SOUND>(|| Order::Spawn(vec![0; 70_000]));
     let is_cause = |cause: &Cause| matches!(cause, Cause::Refused(Error::TooLarge { .. }));
     assert_eq!(fail_with(huge, is_cause), [true; 3]);
     let odd = trial::<SOUND>(|| Order::Odd(Untagged::Number(1)));
-    let is_cause = |cause: &Cause| matches!(cause, Cause::Undecodable(_));
+    let is_cause = |cause: &Cause| matches!(cause, Cause::Refused(Error::Encode(why)) if why.contains("untagged"));
     assert_eq!(fail_with(odd, is_cause), [true; 3]);
 }
 

@@ -7,6 +7,7 @@ use serde::ser::{self, Serialize};
 use super::format::tag;
 use super::names::Names;
 use crate::checksum::error::MAX_DEPTH;
+use crate::checksum::scheme::is_hash_table;
 use crate::wire::Writer;
 
 /// The most that one step writes unchecked: a tag and a 128-bit integer.
@@ -314,6 +315,18 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Container<'a, 'n>, Stop> {
         self.container(tag::SEQUENCE)
+    }
+
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Stop> {
+        if is_hash_table::<I>() {
+            return self.collect_map(items.into_iter().map(|item| (item, ())));
+        }
+        let mut sequence = self.container(tag::SEQUENCE)?;
+        items
+            .into_iter()
+            .try_for_each(|item| sequence.element(&item))?;
+        sequence.finish()
     }
 
     #[inline]

@@ -1,0 +1,150 @@
+//! Encoding and decoding, with a legend and bare, and the checks that read a value back.
+
+use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::error::{CodecError, Problem};
+use super::guard::{Allowance, Guard, MAX_DEPTH};
+use super::reader::{self, LegendUse};
+use super::scribe::Scribe;
+use super::{legend, writer};
+
+/// Whether `T` is made of the standard library's types and our ids alone, all of which bare postcard carries.
+fn is_standard<T: ?Sized>() -> bool {
+    let mut words =
+        std::any::type_name::<T>().split(|c: char| !c.is_alphanumeric() && c != ':' && c != '_');
+    words.all(|word| match word.split_once("::") {
+        Some(("tickwire", path)) => path.starts_with("ids::"),
+        Some((krate, _)) => matches!(krate, "core" | "alloc" | "std"),
+        None => {
+            let width = word.strip_prefix(['u', 'i', 'f']).unwrap_or(word);
+            matches!(word, "bool" | "char" | "str" | "usize" | "isize")
+                || width.bytes().all(|byte| byte.is_ascii_digit())
+        }
+    })
+}
+
+/// Replaces `out` with the value and its legend.
+pub(crate) fn encode<T: Serialize + ?Sized>(
+    value: &T,
+    out: &mut Vec<u8>,
+    allowance: Allowance,
+) -> Result<(), CodecError> {
+    transcribe(value, out, allowance).map(Scribe::give_back)
+}
+
+/// Encodes a world. Also returns a hash for each field, variant and type that it holds.
+pub(crate) fn encode_with_features<T: Serialize>(
+    value: &T,
+) -> Result<(Vec<u8>, BTreeSet<u64>), CodecError> {
+    let mut bytes = Vec::new();
+    let scribe = transcribe(value, &mut bytes, Allowance::SAVE)?;
+    let features = scribe.features().collect();
+    scribe.give_back();
+    Ok((bytes, features))
+}
+
+fn transcribe<T: Serialize + ?Sized>(
+    value: &T,
+    out: &mut Vec<u8>,
+    allowance: Allowance,
+) -> Result<Box<Scribe>, CodecError> {
+    out.clear();
+    let mut scribe = Scribe::take();
+    writer::write(value, out, &mut scribe, allowance)?;
+    // An array of bytes could hold just what another value with a legend does.
+    if !is_standard::<T>() || legend::split(out).is_some() {
+        let value_len = out.len();
+        scribe.write(out)?;
+        legend::close(out, value_len);
+    }
+    Ok(scribe)
+}
+
+/// Replaces `out` with the value alone, which is not to be sent before [`read_back_bare`] has passed it.
+pub(crate) fn encode_bare<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), CodecError> {
+    out.clear();
+    let mut scribe = Scribe::take();
+    let written = writer::write(value, out, &mut scribe, Allowance::MESSAGE);
+    scribe.give_back();
+    written
+}
+
+fn read_bare<'de, T: Deserialize<'de>>(bytes: &'de [u8], max_bytes: u64) -> Result<T, CodecError> {
+    let mut postcard = postcard::Deserializer::from_bytes(bytes);
+    let value = Guard::new(MAX_DEPTH, max_bytes).read(&mut postcard)?;
+    reader::finish(postcard).map(|()| value)
+}
+
+fn read<'de, T: Deserialize<'de>>(
+    bytes: &'de [u8],
+    allowance: Allowance,
+    uses: &mut LegendUse,
+) -> Result<T, CodecError> {
+    let max_bytes = allowance.for_bytes(bytes.len());
+    match legend::split(bytes) {
+        Some((value, legend)) => {
+            reader::read(value, legend, Guard::new(MAX_DEPTH, max_bytes), uses)
+        }
+        None => read_bare(bytes, max_bytes),
+    }
+}
+
+/// Decodes all of `bytes`, by their legend if they have one.
+pub(crate) fn decode<'de, T: Deserialize<'de>>(
+    bytes: &'de [u8],
+    allowance: Allowance,
+) -> Result<T, CodecError> {
+    read(bytes, allowance, &mut LegendUse::default())
+}
+
+/// Decodes all of what [`encode_bare`] made.
+pub(crate) fn decode_bare<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()))
+}
+
+/// Fails unless a saved world can be loaded. `is_same` compares a loaded one with it.
+pub(crate) fn read_back<T: DeserializeOwned>(
+    bytes: &[u8],
+    is_same: impl FnOnce(&T) -> bool,
+) -> Result<(), CodecError> {
+    let mut uses = LegendUse::default();
+    match read(bytes, Allowance::SAVE, &mut uses) {
+        Ok(copy) if uses.asked_for_types() && !is_same(&copy) => Err(Problem::Ambiguous.into()),
+        Ok(_) => Ok(()),
+        Err(error) => Err(unreadable(error)),
+    }
+}
+
+/// Fails unless the bare `bytes` of `value` decode, on every peer, to something that `is_same` accepts.
+pub(crate) fn read_back_bare<T: Serialize + DeserializeOwned>(
+    value: &T,
+    bytes: &[u8],
+    is_same: impl Fn(&T) -> bool,
+) -> Result<(), CodecError> {
+    // A value can be twice as large on a peer with wider pointers.
+    let error = match read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()) / 2) {
+        Ok(copy) if is_same(&copy) => return Ok(()),
+        Ok(_) => Problem::Changed.into(),
+        Err(error) => unreadable(error),
+    };
+    // Reading it with a legend shows what it needed one for.
+    let (mut explained, mut uses) = (Vec::new(), LegendUse::with_shifts());
+    encode(value, &mut explained, Allowance::MESSAGE)?;
+    let with_legend = read(&explained, Allowance::MESSAGE, &mut uses);
+    let cause = uses.cause(with_legend.as_ref().is_ok_and(is_same));
+    Err(match (error.problem(), cause) {
+        (Problem::TooMuchMemory(_), _) => error,
+        (_, Some(cause)) => cause.into(),
+        (_, None) => with_legend.err().map_or(error, unreadable),
+    })
+}
+
+fn unreadable(error: CodecError) -> CodecError {
+    match error.problem() {
+        Problem::Other(_) | Problem::LeftOver(_) => Problem::Unreadable(error.to_string()).into(),
+        _ => error,
+    }
+}

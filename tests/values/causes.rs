@@ -1,0 +1,212 @@
+//! Particular values that could arrive as something else.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+use tickwire::endpoint::{Lane, To};
+use tickwire::sim::Rng;
+use tickwire::testing::Trial;
+use tickwire::{Advance, Game, MatchConfig, Session, Simulation};
+
+use crate::allocations::allocated_bytes;
+use crate::assert_refused;
+use crate::paths::{self, Courier};
+use crate::shapes::{Order, Point, Sparse, Tagged, Untagged};
+
+#[test]
+fn a_variant_after_a_skipped_one_never_arrives_as_its_neighbour() {
+    let sell = Order::Sell(9);
+    for path in [paths::input, paths::command, paths::trial] {
+        assert_refused(
+            path(&sell),
+            "`Sell` would be read as another, because an earlier variant has `#[serde(skip)]`",
+        );
+    }
+    for path in [
+        paths::binary,
+        paths::json,
+        paths::settings,
+        paths::driven_save,
+        paths::written_save,
+    ] {
+        assert_eq!(path(&sell), Ok(Order::Sell(9)));
+    }
+}
+
+#[test]
+fn tagged_untagged_and_sparse_values_work_or_fail_at_the_call() {
+    let sparse = Sparse {
+        a: None,
+        b: Some(1),
+    };
+    assert_refused(paths::command(&Tagged::Stop), "#[serde(tag)]");
+    assert_refused(paths::input(&Untagged::Number(1)), "`untagged`");
+    assert_refused(
+        paths::command(&sparse),
+        "`skip_serializing_if` leaves out the field `a`",
+    );
+    assert_refused(
+        paths::written_save(&sparse),
+        "`skip_serializing_if` leaves out the field `a`",
+    );
+    assert_eq!(paths::written_save(&Tagged::Stop), Ok(Tagged::Stop));
+    assert_eq!(paths::binary(&Untagged::Number(1)), Ok(Untagged::Number(1)));
+}
+
+#[test]
+fn a_world_that_would_not_load_as_it_is_fails_when_it_is_saved() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Forgetful {
+        #[serde(skip_serializing)]
+        gold: u8,
+    }
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Amount {
+        Fraction(f64),
+        Whole(u32),
+    }
+    assert_refused(
+        paths::driven_save(&Forgetful { gold: 1 }),
+        "missing field `gold`",
+    );
+    let large = (vec![7u8; 1 << 20], Forgetful { gold: 1 });
+    assert_refused(paths::driven_save(&large), "missing field `gold`");
+    assert_refused(paths::driven_save(&Amount::Whole(1)), "`untagged`");
+}
+
+thread_local! {
+    static LOADS: Cell<u32> = const { Cell::new(0) };
+}
+
+fn count_load() {
+    LOADS.set(LOADS.get() + 1);
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Atlas {
+    map: Vec<u8>,
+    towns: Vec<Point>,
+    #[serde(skip, default = "count_load")]
+    _loaded: (),
+}
+
+impl Game for Atlas {
+    type Input = ();
+    type Command = ();
+}
+
+impl Simulation for Atlas {
+    fn advance(&mut self, tick: &Advance<'_, Self>) {
+        self.map.resize(300_000, 1);
+        self.towns
+            .extend((tick.tick().get() >= 5).then_some(Point { x: 0, y: 0 }));
+    }
+}
+
+#[test]
+fn a_large_world_is_loaded_as_a_check_only_when_it_holds_something_new() {
+    let mut trial = Trial::<Atlas>::new(MatchConfig::new(1), |_| {}).with_ticks(10);
+    trial.save_and_load(1).unwrap();
+    assert_eq!(LOADS.get(), 10 + 2);
+}
+
+#[test]
+fn a_command_that_its_own_code_changes_or_miscounts_is_refused() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(from = "u8")]
+    struct Percent(u8);
+    impl From<u8> for Percent {
+        fn from(number: u8) -> Self {
+            Self(number.min(100))
+        }
+    }
+    struct Miscounted;
+    impl Serialize for Miscounted {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serde::ser::SerializeSeq::end(serializer.serialize_seq(Some(2))?)
+        }
+    }
+    assert_eq!(paths::command(&Percent(100)), Ok(Percent(100)));
+    assert_refused(paths::command(&Percent(101)), "reads back as another value");
+    assert_refused(
+        tickwire::encode(&Miscounted),
+        "announced 2 elements and gave 0",
+    );
+}
+
+#[test]
+fn a_hash_table_written_as_a_list_is_not_taken_for_a_changed_value() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Stock(#[serde(serialize_with = "as_list")] HashMap<u8, u8>);
+    fn as_list<S: Serializer>(map: &HashMap<u8, u8>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(map.iter().map(|(key, value)| (*key, *value)))
+    }
+    let stock = Stock((0..50).map(|n| (n, n)).collect());
+    assert_eq!(paths::command(&stock), Ok(stock));
+}
+
+#[test]
+fn a_binary_message_can_borrow_text_and_bytes() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Upload<'a>(&'a str, &'a [u8], u8);
+    let upload = Upload("map", &[1, 2, 3], 4);
+    let message =
+        paths::message(|host| host.send_binary(To::All, Lane::Reliable, &upload)).unwrap();
+    assert_eq!(message.decode(), Ok(upload));
+}
+
+#[test]
+fn json_floats_arrive_bit_for_bit_and_nan_is_an_error() {
+    let mut rng = Rng::new(3);
+    let floats = std::iter::repeat_with(|| rng.next_u64())
+        .map(|bits| (f64::from_bits(bits), f32::from_bits(bits as u32)));
+    let finite = floats.filter(|(wide, narrow)| wide.is_finite() && narrow.is_finite());
+    let floats = Vec::from_iter(finite.take(10_000).chain([(-0.0, -0.0)]));
+    let bits = |floats: &[(f64, f32)]| {
+        Vec::from_iter(floats.iter().map(|it| (it.0.to_bits(), it.1.to_bits())))
+    };
+    assert!(bits(&paths::json(&floats).unwrap()) == bits(&floats));
+    assert_refused(
+        paths::json(&vec![Some(f64::NAN)]),
+        "JSON has no number for NaN",
+    );
+    assert_refused(paths::json(&f32::INFINITY), "JSON has no number for inf");
+}
+
+#[test]
+fn json_nests_as_deep_as_it_can_be_read() {
+    let nested =
+        |depth| (0..depth).fold(serde_json::json!(1), |inner, _| serde_json::json!([inner]));
+    assert_eq!(paths::json(&nested(127)), Ok(nested(127)));
+    assert_refused(paths::json(&nested(128)), "more than 127 levels");
+}
+
+#[test]
+fn a_held_input_and_a_decoded_message_allocate_nothing() {
+    let mut session =
+        Session::<Courier<Vec<u8>>>::offline(paths::game(), MatchConfig::new(1)).unwrap();
+    let held = Some(vec![1, 2, 3]);
+    session.set_input(&held).unwrap();
+    assert_eq!(allocated_bytes(|| session.set_input(&held).unwrap()), 0);
+
+    let order = Order::Build {
+        kind: 1,
+        at: (2, 3),
+    };
+    let message = paths::message(|host| host.send_binary(To::All, Lane::Reliable, &order)).unwrap();
+    assert_eq!(message.decode().as_ref(), Ok(&order));
+    assert_eq!(
+        allocated_bytes(|| assert_eq!(message.decode().as_ref(), Ok(&order))),
+        0
+    );
+    let mut send = || {
+        session
+            .messages()
+            .send_binary(To::All, Lane::Reliable, &order)
+            .unwrap()
+    };
+    send();
+    assert_eq!(allocated_bytes(send), 0);
+}
