@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthChar;
 
 /// The most characters, as a reader counts them, in a name.
 pub(crate) const MAX_NAME_CHARS: usize = 32;
@@ -16,17 +17,31 @@ pub(crate) fn is_unsafe(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// Whether `c` shows nothing by itself.
+fn is_blank(c: char) -> bool {
+    // These take up room: a Hangul filler, the empty Braille cell, annotation marks and a null notehead.
+    let is_filler = matches!(
+        c,
+        '\u{115f}' | '\u{2800}' | '\u{fff9}'..='\u{fffc}' | '\u{1d159}'
+    );
+    c.is_whitespace() || c.width() == Some(0) || is_filler
+}
+
 /// A player's name as everyone will see it.
 pub(crate) fn clean_name(raw: &str) -> String {
     let safe: String = raw.chars().filter(|&c| !is_unsafe(c)).collect();
     let mut name = String::new();
-    for character in safe.trim().graphemes(true).take(MAX_NAME_CHARS) {
+    // Further in, invisible characters shape Persian, Indic scripts and emoji.
+    let characters = safe
+        .graphemes(true)
+        .skip_while(|character| character.chars().all(is_blank));
+    for character in characters.take(MAX_NAME_CHARS) {
         if name.len() + character.len() > MAX_NAME_BYTES {
             break;
         }
         name.push_str(character);
     }
-    match name.trim_end() {
+    match name.trim() {
         "" => DEFAULT_NAME,
         name => name,
     }
@@ -70,6 +85,41 @@ mod tests {
     fn names_are_trimmed_and_lose_control_and_direction_characters() {
         assert_eq!(clean_name("  A\u{202e}n\u{1b}a\n "), "Ana");
         assert_eq!(clean_name(" \u{0}\t"), "Player");
+    }
+
+    #[test]
+    fn a_name_that_shows_nothing_is_the_default() {
+        let blanks = "\u{200b}\u{ad}\u{2062}\u{3164}\u{feff}\u{200d}\u{2060}\u{34f}\u{115f}\u{1160}\u{ffa0}\
+                      \u{180e}\u{2800}\u{fe0f}\u{e0041}\u{3000}";
+        for blank in blanks.chars() {
+            assert_eq!(
+                clean_name(&format!("{blank} {blank}")),
+                "Player",
+                "{blank:?}"
+            );
+        }
+        assert_eq!(clean_name(blanks), "Player");
+        assert_eq!(clean_name(&("\u{200b}".repeat(40) + "Ana")), "Ana");
+    }
+
+    #[test]
+    fn real_names_stay_whole() {
+        for name in [
+            "علی\u{200c}رضا",
+            "അര്\u{200d}ജുന്\u{200d}",
+            "ශ්\u{200d}රී",
+            "ᠨᠠᠷ\u{180e}ᠠ",
+            "葛\u{e0100}城",
+            "\u{1112}\u{1161}\u{11ab}",
+            "น้ำฝน",
+            "Nguye\u{302}\u{303}n Văn",
+            "👩\u{200d}🚀",
+            "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+            "⠁⠝⠁",
+            "_",
+        ] {
+            assert_eq!(clean_name(name), name);
+        }
     }
 
     #[test]
