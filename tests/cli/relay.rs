@@ -192,3 +192,60 @@ fn a_closed_pipe_does_not_end_the_match() {
     relay.wait().unwrap();
     assert!(played.is_ok());
 }
+
+#[test]
+fn a_password_that_players_would_not_type_is_an_error_that_names_the_cause() {
+    let tool = Tool::new();
+    let refusal = |command: &mut std::process::Command| {
+        let output = process::Process::spawn(command).finish(PATIENCE);
+        let said = output.stderr.concat();
+        assert!(
+            output.code != Some(0) && !said.contains("sesame"),
+            "{output:?}"
+        );
+        said
+    };
+    let relay = || tool.command("relay 127.0.0.1:0 --game purse --players 2");
+    for (password, cause) in [
+        ("sesame\r", "ends in a carriage return"),
+        ("sesame ", "ends in a space"),
+        ("sesame\n", "ends in a line break"),
+        ("sesame\u{a0}", "ends in the invisible character U+00A0"),
+        ("\u{feff}sesame", "starts with a byte order mark"),
+        ("open\tsesame", "contains a tab"),
+        ("\"sesame\"", "is in quotes"),
+    ] {
+        let said = refusal(relay().env("TICKWIRE_PASSWORD", password));
+        assert!(
+            said.contains(&format!("TICKWIRE_PASSWORD {cause}")),
+            "{said}"
+        );
+    }
+    assert!(refusal(relay().args(["--password", "sesame\r"])).contains("--password ends in"));
+    #[cfg(unix)]
+    {
+        let latin_1: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"s\xe9same");
+        assert!(refusal(relay().env("TICKWIRE_PASSWORD", latin_1)).contains("is not UTF-8"));
+    }
+}
+
+#[test]
+fn a_password_from_the_environment_may_have_inner_spaces_and_any_script() {
+    let (tool, password) = (Tool::new(), "sésame, ouvre-toi 芝麻");
+    let mut command = tool.command("relay 127.0.0.1:0 --game purse --players 2");
+    let mut relay = process::Process::spawn(command.env("TICKWIRE_PASSWORD", password));
+    let line = relay.wait_for("listening on", PATIENCE);
+    let addr = line.rsplit(' ').next().unwrap();
+    let mut stranger = [join(addr, config("Eve"))];
+    play_until(&mut stranger, has_ended);
+    assert_eq!(
+        stranger[0].session.state(),
+        State::Ended(Reason::WrongPassword)
+    );
+    assert!(
+        seat(addr, [config("Ana").with_password(password)])[0]
+            .session
+            .settings()
+            .is_some()
+    );
+}

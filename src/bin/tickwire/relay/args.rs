@@ -1,13 +1,13 @@
 //! The relay's command line.
 
-use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use tickwire::{GameId, MatchConfig, PauseRule, Policy, SessionConfig};
 
-/// Unlike a flag, it doesn't show in the list of processes.
-const PASSWORD_VARIABLE: &str = "TICKWIRE_PASSWORD";
+use super::password;
+use crate::failure::Failure;
+
 const DEFAULT_MAX_PLAYERS: usize = 32;
 
 /// Host one match after another, with no game code
@@ -78,20 +78,17 @@ fn hex(text: &str) -> Result<u64, std::num::ParseIntError> {
 }
 
 impl Args {
-    pub fn config(&self) -> SessionConfig {
+    pub fn config(&self) -> Result<SessionConfig, Failure> {
         let version = self.game_version.clone().unwrap_or_default();
         let game =
             GameId::new(&self.game, version).with_content_hash(self.content_hash.unwrap_or(0));
-        let from_environment =
-            || env::var_os(PASSWORD_VARIABLE).map(|text| text.to_string_lossy().into());
-        let password = self.password.clone().or_else(from_environment);
         let config = SessionConfig::new(game)
             .with_name(&self.name)
-            .with_password(password.unwrap_or_default());
-        match &self.report_dir {
+            .with_password(password::choose(self.password.as_deref())?);
+        Ok(match &self.report_dir {
             Some(dir) => config.with_report_dir(dir),
             None => config,
-        }
+        })
     }
 
     pub fn rules(&self) -> MatchConfig {

@@ -2,6 +2,7 @@
 
 mod args;
 mod log;
+mod password;
 mod recording;
 mod serve;
 

@@ -54,7 +54,7 @@ fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
     } else {
         Box::new(socket)
     };
-    let relay = Relay::host(transport, args.config(), args.rules()).map_err(Failure::other)?;
+    let relay = Relay::host(transport, args.config()?, args.rules()).map_err(Failure::other)?;
     for dir in args.record_dir.iter().chain(&args.report_dir) {
         fs::create_dir_all(dir).map_err(|error| Failure::with_file(dir, error))?;
     }
