@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::config::EndpointConfig;
 use super::handshake::{ClientHello, GuardedHello, HalfHello};
-use super::throttle::{Origin, Throttle};
+use super::throttle::{AttemptOrigin, Throttle};
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::reason::Reason;
@@ -41,7 +41,7 @@ impl HandshakeStage {
 
 #[derive(Debug)]
 pub(super) struct Handshake {
-    source: Origin,
+    source: AttemptOrigin,
     since: Duration,
     pub(super) stage: HandshakeStage,
 }
@@ -69,7 +69,7 @@ impl Gate {
     pub(super) fn enter(
         &mut self,
         connection: ConnectionId,
-        source: Origin,
+        source: AttemptOrigin,
         config: &EndpointConfig,
         now: Duration,
     ) -> Option<ConnectionId> {
@@ -174,8 +174,8 @@ impl Gate {
         }
     }
 
-    fn origin(&self, connection: ConnectionId) -> Origin {
-        (self.handshakes.get(&connection)).map_or(Origin::Unknown, |it| it.source)
+    fn origin(&self, connection: ConnectionId) -> AttemptOrigin {
+        (self.handshakes.get(&connection)).map_or(AttemptOrigin::Unknown, |it| it.source)
     }
 
     /// Fails if too many wrong passwords have come from where this client is.

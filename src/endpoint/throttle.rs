@@ -14,7 +14,7 @@ const MAX_SOURCES: usize = 256;
 
 /// Who an attempt counts against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Origin {
+pub(super) enum AttemptOrigin {
     Unknown,
     V4(u32),
     /// A /64, since one household has all of it.
@@ -22,7 +22,7 @@ pub(super) enum Origin {
     Steam(u64),
 }
 
-impl From<&Identity> for Origin {
+impl From<&Identity> for AttemptOrigin {
     fn from(identity: &Identity) -> Self {
         match identity {
             Identity::Address(addr) => match addr.ip().to_canonical() {
@@ -38,24 +38,24 @@ impl From<&Identity> for Origin {
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
     /// When each source's wrong guesses are all forgotten.
-    forgiven_at: BTreeMap<Origin, Duration>,
+    forgiven_at: BTreeMap<AttemptOrigin, Duration>,
 }
 
 impl Throttle {
-    fn account(&mut self, source: Origin, now: Duration) -> Origin {
+    fn account(&mut self, source: AttemptOrigin, now: Duration) -> AttemptOrigin {
         self.forgiven_at.retain(|_, at| *at > now);
         if self.forgiven_at.len() >= MAX_SOURCES && !self.forgiven_at.contains_key(&source) {
-            return Origin::Unknown;
+            return AttemptOrigin::Unknown;
         }
         source
     }
 
-    pub(super) fn allows(&mut self, source: Origin, now: Duration) -> bool {
+    pub(super) fn allows(&mut self, source: AttemptOrigin, now: Duration) -> bool {
         let account = self.account(source, now);
         (self.forgiven_at.get(&account)).is_none_or(|at| *at - now <= INTERVAL * (BURST - 1))
     }
 
-    pub(super) fn count_failure(&mut self, source: Origin, now: Duration) {
+    pub(super) fn count_failure(&mut self, source: AttemptOrigin, now: Duration) {
         let account = self.account(source, now);
         *self.forgiven_at.entry(account).or_insert(now) += INTERVAL;
     }
