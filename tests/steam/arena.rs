@@ -53,3 +53,24 @@ fn arena_plays_with_steam_and_lan_players() {
         }
     });
 }
+
+#[test]
+fn arena_takes_an_invite_while_it_runs() {
+    play(|stage| {
+        stage.role_with(ANA, find_arena, |player| {
+            let mut host = arena("host 127.0.0.1:0 --steam --players 2 --ticks 240");
+            player.post("lobby", last_word(&host.wait_for("Steam lobby", PATIENCE)));
+            player.post("checksum", checksum(host));
+        });
+        stage.role_with(BEN, find_arena, |player| {
+            let mut lonely = arena("host 127.0.0.1:0 --steam --players 2");
+            lonely.wait_for("Steam lobby", PATIENCE);
+            player.hub(
+                "invite",
+                format!("{} {} {}", BEN.id, player.wait("lobby"), ANA.id),
+            );
+            player.hub("click", BEN.id);
+            assert_eq!(checksum(lonely), player.wait("checksum"));
+        });
+    });
+}

@@ -9,14 +9,14 @@ use tickwire::{GameId, PeerId, Reason};
 use crate::party::*;
 use crate::stage::*;
 
-fn search(player: &Player, filter: &LobbyFilter) -> Vec<Listing> {
+pub fn search(player: &Player, filter: &LobbyFilter) -> Vec<Listing> {
     let mut search = player.steam().find_lobbies(filter).unwrap();
     let found = player.until(|| search.poll()).unwrap();
     assert!(search.poll().is_none());
     found
 }
 
-fn names(lobby: &Lobby) -> Vec<String> {
+pub fn names(lobby: &Lobby) -> Vec<String> {
     lobby
         .members()
         .into_iter()
@@ -27,23 +27,27 @@ fn names(lobby: &Lobby) -> Vec<String> {
 #[test]
 fn a_search_finds_public_lobbies_by_game_version_and_data() {
     play(|stage| {
-        stage.role(ANA, |ana| {
-            let lobbies = [
-                ("hidden", Visibility::Private, game()),
-                ("friends", Visibility::Friends, game()),
-                ("other", Visibility::Public, GameId::new("chess", "1.0")),
-                ("old", Visibility::Public, GameId::new(game().name(), "0.9")),
-                ("current", Visibility::Public, game()),
-            ];
-            let parties = Vec::from_iter(lobbies.into_iter().zip(1..).map(
-                |((name, visibility, game), port)| {
-                    let lobby = LobbyConfig::new(visibility).with_virtual_port(port);
-                    Party::host_with(ana, lobby, EndpointConfig::new(game).with_name(name))
-                },
-            ));
-            parties[4].lobby.set_data("map", "dunes").unwrap();
-            ana.wait("searched");
-        });
+        let lobbies = [
+            ("hidden", Visibility::Private, game()),
+            ("friends", Visibility::Friends, game()),
+            ("other", Visibility::Public, GameId::new("chess", "1.0")),
+            ("old", Visibility::Public, GameId::new(game().name(), "0.9")),
+            ("current", Visibility::Public, game()),
+        ];
+        let mut previous = None;
+        for ((persona, visibility, game), id) in lobbies.into_iter().zip(CAT.id..) {
+            let before = previous.replace(persona);
+            stage.role(User { id, persona }, |host| {
+                before.map(|cue| host.wait(cue));
+                let config = EndpointConfig::new(game).with_name(persona);
+                let party = Party::host_with(host, LobbyConfig::new(visibility), config);
+                if persona == "current" {
+                    party.lobby.set_data("map", "dunes").unwrap();
+                }
+                host.post(persona, "is open");
+                host.wait("searched");
+            });
+        }
         stage.role(BEN, |ben| {
             let filter = LobbyFilter::new(&game());
             let dunes = filter
@@ -237,6 +241,55 @@ fn a_lobby_that_opens_after_its_socket_was_dropped_is_left() {
             let has_left = || standin_was_called("SteamAPI_ISteamMatchmaking_LeaveLobby");
             assert!(!has_left());
             ana.until(|| (steam.next_invite().is_none() && has_left()).then_some(()));
+        });
+    });
+}
+
+#[test]
+fn entering_another_lobby_leaves_the_first_and_keeps_its_connection() {
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let mut host = Party::host(ana, private());
+            host.connected();
+            host.hear("still here");
+            host.until(|lobby| names(lobby) == ["Ana"]);
+            ana.post("done", "");
+        });
+        stage.role(BEN, |ben| {
+            let mut guest = Party::admitted(ben);
+            let own = Party::host_with(ben, private(), config(&ben.steam()));
+            assert_eq!(guest.lobby.state(), LobbyState::Ended(Reason::Left));
+            guest.say(PeerId::HOST, "still here");
+            guest.wait("done");
+            assert_eq!(own.lobby.state(), LobbyState::Open);
+        });
+    });
+}
+
+#[test]
+fn a_joiner_who_enters_before_the_hosts_data_waits_for_it() {
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let mut host = Party::host_with(ana, private(), config(&ana.steam()));
+            let (id, steam) = (host.lobby.id().unwrap(), ana.steam());
+            let set = |value: &str| {
+                assert!(
+                    steam
+                        .client()
+                        .matchmaking()
+                        .set_lobby_data(id, "tickwire.host", value)
+                )
+            };
+            let entry = host.lobby.data("tickwire.host").unwrap();
+            set("");
+            ana.post("lobby", id.raw());
+            host.until(|lobby| lobby.members().len() == 2);
+            set(&entry);
+            host.wait("done");
+        });
+        stage.role(BEN, |ben| {
+            Party::admitted(ben);
+            ben.post("done", "");
         });
     });
 }

@@ -8,6 +8,7 @@ pub mod process;
 mod arena;
 mod lobbies;
 mod matches;
+mod outages;
 mod own_client;
 mod party;
 mod reasons;

@@ -15,7 +15,7 @@ use crate::stage::*;
 const TICKS: u64 = 600;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-struct World {
+pub struct World {
     /// Depends on every input, its player and its tick.
     mix: u64,
     /// One bit for each player who has given input.
@@ -37,7 +37,7 @@ impl Simulation for World {
     }
 }
 
-struct Peer<'a> {
+pub struct Peer<'a> {
     player: &'a Player,
     session: Session<World>,
     world: World,
@@ -66,19 +66,19 @@ impl<'a> Peer<'a> {
         Self::new(player, session)
     }
 
-    fn host_for_two(player: &'a Player) -> (Self, Lobby) {
+    pub fn host_for_two(player: &'a Player) -> (Self, Lobby) {
         let (socket, lobby) = player.steam().host(private()).unwrap();
         (Self::host(player, socket, &lobby, 2), lobby)
     }
 
-    fn join(player: &'a Player, lobby: LobbyId, config: impl Into<SessionConfig>) -> Self {
+    pub fn join(player: &'a Player, lobby: LobbyId, config: impl Into<SessionConfig>) -> Self {
         let (socket, _) = player.steam().join(lobby).unwrap();
         Self::new(player, Session::join(socket, config).unwrap())
     }
 
     /// Plays until `found` gives something.
     #[track_caller]
-    fn until<T>(
+    pub fn until<T>(
         &mut self,
         mut found: impl FnMut(&mut Session<World>, Option<Event>) -> Option<T>,
     ) -> T {
@@ -95,13 +95,13 @@ impl<'a> Peer<'a> {
     }
 
     #[track_caller]
-    fn wait(&mut self, cue: &str) {
+    pub fn wait(&mut self, cue: &str) {
         let player = self.player;
         self.until(|_, _| player.posted(cue));
     }
 
     #[track_caller]
-    fn play_to(&mut self, tick: u64) {
+    pub fn play_to(&mut self, tick: u64) {
         self.until(|session, _| {
             assert!(
                 !matches!(session.state(), State::Ended(_)),
@@ -121,14 +121,14 @@ impl<'a> Peer<'a> {
     }
 
     /// Has the host end the match at tick 600, or a second from now if it has got further than that.
-    fn call_time(&mut self) {
+    pub fn call_time(&mut self) {
         let last = TICKS.max(self.session.tick().get() + 120);
         self.session.end_at(Tick::new(last)).unwrap();
     }
 
     /// Plays to the end, and demands the same state as the others, which `movers` have all changed.
     #[track_caller]
-    fn finish_in_sync(&mut self, own: User, others: &[User], movers: u32) {
+    pub fn finish_in_sync(&mut self, own: User, others: &[User], movers: u32) {
         assert_eq!(self.ended(), Reason::Finished);
         assert!(self.session.tick().get() >= TICKS);
         assert_eq!(self.world.movers.count_ones(), movers);

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use tickwire::Reason;
 use tickwire::endpoint::{Endpoint, Event};
 use tickwire::socket::SocketConfig;
-use tickwire::steam::steamworks::{Client, GameLobbyJoinRequested};
+use tickwire::steam::steamworks::{
+    CallbackResult, Client, GameLobbyJoinRequested, LobbyChatUpdate,
+};
 use tickwire::steam::{LobbyId, Steam};
 
 use crate::party::*;
@@ -96,5 +98,82 @@ fn a_failed_join_has_its_cause_only_once_our_handlers_are_asked_for() {
             steam.register_handlers();
             assert_eq!(join(), Reason::LobbyGone);
         });
+    });
+}
+
+#[test]
+fn the_documented_callback_loop_survives_what_steamworks_cannot_convert() {
+    play(|stage| {
+        stage.role(ANA, |ana| Party::host(ana, private()).wait("done"));
+        stage.role(BEN, |ben| {
+            let client = Client::init_app(APP_ID).unwrap();
+            let steam = Steam::with_client(client.clone()).unwrap();
+            let (_socket, lobby) = steam.join(ben.lobby()).unwrap();
+            let next = |pick: fn(CallbackResult) -> Option<String>| {
+                ben.until(|| {
+                    let mut picked = None;
+                    client.process_callbacks(|callback| {
+                        steam.forward(&callback);
+                        picked = picked.take().or(pick(callback));
+                    });
+                    picked
+                })
+            };
+            next(|callback| matches!(callback, CallbackResult::LobbyEnter(_)).then(String::new));
+            wait_open(ben, &lobby);
+            for (flags, change) in [
+                (2 | 4, "Disconnected"),
+                (2 | 8 | 16, "Banned"),
+                (64, "Left"),
+                (1, "Entered"),
+            ] {
+                ben.hub("change", format!("{} {flags}", ANA.id));
+                let seen = next(|callback| match callback {
+                    CallbackResult::LobbyChatUpdate(update) => {
+                        Some(format!("{:?}", update.member_state_change))
+                    }
+                    _ => None,
+                });
+                assert_eq!(seen, change);
+            }
+            ben.hub("connect", format!("{} 104 105 255 33", BEN.id));
+            let text = next(|callback| match callback {
+                CallbackResult::GameRichPresenceJoinRequested(request) => Some(request.connect),
+                _ => None,
+            });
+            assert_eq!(text, "hi");
+            ben.post("done", "");
+        });
+    });
+}
+
+#[test]
+fn a_game_that_forwards_from_its_handlers_keeps_the_one_for_member_changes() {
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let client = Client::init_app(APP_ID).unwrap();
+            let (sender, heard) = mpsc::channel();
+            let _changes = client.register_callback(move |update: LobbyChatUpdate| {
+                _ = sender.send(update.user_changed)
+            });
+            let steam = Steam::with_client(client.clone()).unwrap();
+            let forwarder = steam.clone();
+            let _entries = client.register_callback(move |entry| {
+                forwarder.forward(&CallbackResult::LobbyEnter(entry))
+            });
+            let (_socket, lobby) = steam.host(private()).unwrap();
+            let opened = ana.until(|| {
+                client.run_callbacks();
+                lobby.id()
+            });
+            ana.post("lobby", opened.raw());
+            let joiner = ana.until(|| {
+                client.run_callbacks();
+                heard.try_recv().ok()
+            });
+            assert_eq!(joiner, BEN.steam_id());
+            ana.post("done", "");
+        });
+        stage.role(BEN, |ben| Party::join(ben, ben.lobby()).wait("done"));
     });
 }

@@ -145,7 +145,7 @@ fn steam_going_offline() {
             ana.hub("logoff", BEN.id);
             ana.hub("cut", BEN.id);
             assert_eq!(host.disconnected(), Reason::SteamOffline);
-            assert_eq!(host.lobby.state(), LobbyState::Ended(Reason::SteamOffline));
+            assert_eq!(host.lobby.state(), LobbyState::Pending);
         });
         stage.role(BEN, |ben| {
             let mut guest = Party::admitted(ben);
@@ -169,8 +169,9 @@ fn a_connection_that_still_works_outlives_the_lobby_and_the_logon() {
             let mut host = Party::host(ana, private());
             let ben = host.connected();
             ana.hub("logoff", ANA.id);
+            ana.hub("evict", ANA.id);
             host.hear("still here");
-            assert_eq!(host.lobby.state(), LobbyState::Ended(Reason::SteamOffline));
+            assert_eq!(host.lobby.state(), LobbyState::Pending);
             host.endpoint.kick(ben, "bye").unwrap();
             host.wait("done");
         });

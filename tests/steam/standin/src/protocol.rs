@@ -95,6 +95,7 @@ frames! {
     List { call: u64, equal: Data },
     Invite { lobby: u64, friend: u64 },
     AskPersona { user: u64 },
+    SetOwner { lobby: u64, owner: u64 },
 
     // From the hub to a library.
     Welcome {},
@@ -103,6 +104,8 @@ frames! {
     Entered { call: u64, lobby: u64, response: u64 },
     /// A lobby as its members see it. An `owner` of 0 means that the receiver is no longer one.
     Lobby { lobby: u64, owner: u64, members: BTreeMap<u64, String>, data: Data },
+    MemberChanged { lobby: u64, user: u64, flags: u64 },
+    ConnectRequested { text: Vec<u8> },
     Listed { call: u64, lobbies: BTreeMap<u64, Data> },
     JoinRequested { lobby: u64, friend: u64 },
     Persona { user: u64, persona: String },

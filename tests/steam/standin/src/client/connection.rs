@@ -10,6 +10,9 @@ use crate::uplink::{StatusFunction, Uplink, timestamp};
 const MAX_MESSAGE_BYTES: usize = 512 * 1024;
 const MAX_UNRELIABLE_BYTES: usize = 16_500;
 const PACKET_BYTES: usize = 1200;
+/// Valve gives no figure for its relay's limit. One user saw heavy loss above about this, in bytes a second.
+const RELAY_RATE: f64 = 1024.0 * 1024.0;
+const RELAY_BURST_BYTES: f64 = 64.0 * 1024.0;
 const END_TIMEOUT: i32 = 5003;
 const END_STEAM_CONNECTIVITY: i32 = 5005;
 
@@ -108,6 +111,8 @@ pub struct Connection {
     made_at: i64,
     thought_at: i64,
     allowance_bytes: f64,
+    /// What the relay will still carry.
+    relay_bytes: f64,
 }
 
 impl Connection {
@@ -132,6 +137,7 @@ impl Connection {
             made_at: timestamp(),
             thought_at: timestamp(),
             allowance_bytes: 0.0,
+            relay_bytes: RELAY_BURST_BYTES,
         }
     }
 
@@ -267,7 +273,9 @@ impl Connection {
         if self.state == CONNECTED {
             self.take_in_overflow(uplink);
             self.allowance_bytes += seconds * f64::from(self.send_rate());
+            self.relay_bytes += seconds * RELAY_RATE;
             while self.allowance_bytes > 0.0 && self.transmit(uplink) {}
+            self.relay_bytes = self.relay_bytes.min(RELAY_BURST_BYTES);
             self.allowance_bytes = self.allowance_bytes.min(PACKET_BYTES as f64);
         }
     }
@@ -288,6 +296,16 @@ impl Connection {
         );
         let bytes = (total - lane.sent_bytes).min(PACKET_BYTES);
         self.allowance_bytes -= bytes as f64;
+        if self.relay_bytes < bytes as f64 {
+            // The packet is lost. If it is reliable, it is sent again.
+            uplink.was_rate_limited = true;
+            if !is_reliable {
+                lane.queued.pending_unreliable -= (total - mem::take(&mut lane.sent_bytes)) as i32;
+                lane.messages.pop_front();
+            }
+            return true;
+        }
+        self.relay_bytes -= bytes as f64;
         lane.served += bytes as f64 / f64::from(lane.weight);
         lane.sent_bytes += bytes;
         if is_reliable {

@@ -12,10 +12,10 @@ flat! {
     }
 
     fn SteamAPI_ManualDispatch_GetNextCallback(state, _pipe: i32, out: *mut CallbackMessage) -> bool {
-        let Some((id, bytes)) = state.frame.front() else {
+        let Some((id, bytes)) = state.frame.front_mut() else {
             return false;
         };
-        let (parameter, len) = (bytes.as_ptr(), bytes.len() as i32);
+        let (parameter, len) = (bytes.as_mut_ptr().cast_const(), bytes.len() as i32);
         unsafe { out.write(CallbackMessage { user: 1, id: *id, parameter, len }) };
         true
     }

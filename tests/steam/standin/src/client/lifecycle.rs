@@ -39,6 +39,12 @@ fn start(state: &mut State) -> Option<()> {
 
 fn service(state: &mut State) -> bool {
     state.network.think(&mut state.uplink);
+    state.called.extend(
+        state
+            .uplink
+            .was_rate_limited
+            .then_some("the relay's rate limit"),
+    );
     state.uplink.hub.is_some()
 }
 
@@ -91,7 +97,8 @@ flat! {
     fn SteamAPI_ISteamUser_GetSteamID(state, _this: This) -> u64 { state.user }
     fn SteamAPI_ISteamUser_BLoggedOn(state, _this: This) -> bool { state.uplink.is_logged_on }
 
-    // No part of Steam: tells a test whether a function of this library has been called.
+    // No part of Steam: tells a test whether a function of this library has been called, or
+    // "the relay's rate limit" has been met.
     fn standin_was_called(state, name: *const c_char) -> bool {
         state.called.contains(unsafe { CStr::from_ptr(name) }.to_str().unwrap())
     }

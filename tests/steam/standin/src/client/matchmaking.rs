@@ -8,7 +8,10 @@ use crate::state::State;
 use crate::types::This;
 
 const JOIN_REQUESTED: i32 = 333;
+const CONNECT_REQUESTED: i32 = 337;
 const LOBBY_ENTER: i32 = 504;
+const LOBBY_DATA_UPDATE: i32 = 505;
+const LOBBY_CHAT_UPDATE: i32 = 506;
 const LOBBY_MATCH_LIST: i32 = 510;
 const LOBBY_CREATED: i32 = 513;
 
@@ -48,6 +51,15 @@ pub fn receive(state: &mut State, frame: Frame) {
             members,
             data,
         } => {
+            if owner != 0 {
+                let update = [
+                    &lobby.to_ne_bytes()[..],
+                    &lobby.to_ne_bytes(),
+                    &[1, 0, 0, 0],
+                ]
+                .concat();
+                state.uplink.posted.push_back((LOBBY_DATA_UPDATE, update));
+            }
             let lobby = state.lobbies.entry(lobby).or_default();
             // An owner's own copy is ahead of the hub's.
             if lobby.owner != state.user || owner != state.user {
@@ -56,6 +68,16 @@ pub fn receive(state: &mut State, frame: Frame) {
             lobby.owner = owner;
             lobby.members = members.keys().copied().collect();
             state.personas.extend(members);
+        }
+        Frame::MemberChanged { lobby, user, flags } => {
+            let ids = [lobby, user, user].map(u64::to_ne_bytes).concat();
+            let update = [&ids[..], &(flags as u32).to_ne_bytes()].concat();
+            state.uplink.posted.push_back((LOBBY_CHAT_UPDATE, update));
+        }
+        Frame::ConnectRequested { text } => {
+            let mut request = [&state.user.to_ne_bytes()[..], &text].concat();
+            request.resize(8 + 256, 0);
+            state.uplink.posted.push_back((CONNECT_REQUESTED, request));
         }
         Frame::Listed { call, lobbies } => {
             state.found = lobbies.keys().copied().collect();
@@ -129,6 +151,14 @@ flat! {
 
     fn SteamAPI_ISteamMatchmaking_GetLobbyOwner(state, _this: This, lobby: u64) -> u64 {
         state.lobbies.get(&lobby).map_or(0, |lobby| lobby.owner)
+    }
+
+    fn SteamAPI_ISteamMatchmaking_SetLobbyOwner(state, _this: This, lobby: u64, owner: u64) -> bool {
+        let is_allowed = state.lobbies.get(&lobby).is_some_and(|it| it.owner == state.user && it.members.contains(&owner));
+        if is_allowed {
+            state.uplink.send(Frame::SetOwner { lobby, owner });
+        }
+        is_allowed
     }
 
     fn SteamAPI_ISteamMatchmaking_GetNumLobbyMembers(state, _this: This, lobby: u64) -> i32 {

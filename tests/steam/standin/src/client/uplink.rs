@@ -19,6 +19,7 @@ pub struct Uplink {
     pub hub: Option<UnixStream>,
     pub is_logged_on: bool,
     pub posts_status: bool,
+    pub was_rate_limited: bool,
     /// Callbacks by id, which the next frame makes available.
     pub posted: VecDeque<(i32, Vec<u8>)>,
     pub results: BTreeMap<u64, (i32, Vec<u8>)>,

@@ -24,6 +24,11 @@ const DOES_NOT_EXIST: u64 = 2;
 const FULL: u64 = 4;
 const ERROR: u64 = 5;
 
+// `EChatMemberStateChange`.
+const ENTERED: u64 = 1;
+const LEFT: u64 = 2;
+const DISCONNECTED: u64 = 4;
+
 struct Lobby {
     kind: u64,
     limit: usize,
@@ -66,7 +71,8 @@ impl Hub {
                     },
                 );
             }
-            Frame::Leave { lobby } => self.leave(user, lobby),
+            Frame::Leave { lobby } => self.leave(user, lobby, LEFT),
+            Frame::SetOwner { lobby, owner } => self.set_owner(user, lobby, owner),
             Frame::SetData { lobby, key, value } => self.set_data(user, lobby, key, value),
             Frame::List { call, equal } => {
                 let lobbies = self.list(&equal);
@@ -94,12 +100,26 @@ impl Hub {
     pub fn control(&mut self, command: &str, numbers: &[u64]) -> bool {
         let user = numbers.first().and_then(|id| self.users.0.get_mut(id));
         match (command, numbers, user) {
-            ("logon" | "logoff", &[id], Some(user)) => {
-                user.is_logged_on = command == "logon";
-                let is_on = user.is_logged_on.into();
-                self.users.tell_at_once(id, Frame::Logon { is_on });
-                self.leave_all(id);
+            ("logon" | "logoff", &[id], Some(_)) => {
+                self.users.set_logged_on(id, command == "logon")
             }
+            ("evict", &[id], Some(_)) => self.leave_others(id, 0, DISCONNECTED),
+            ("mend", &[_], Some(user)) => user.is_cut = false,
+            ("change", &[id, flags], Some(_)) => {
+                let found = self
+                    .lobbies
+                    .iter()
+                    .find(|(_, lobby)| lobby.members.contains(&id));
+                found
+                    .map(|(&lobby, _)| lobby)
+                    .into_iter()
+                    .for_each(|lobby| self.announce(lobby, id, flags));
+            }
+            ("connect", &[id, ref bytes @ ..], Some(_)) => {
+                let text = bytes.iter().map(|&byte| byte as u8).collect();
+                self.users.tell(id, Frame::ConnectRequested { text });
+            }
+            ("invite", &[id, lobby, friend], _) => _ = self.invites.insert(id, (lobby, friend)),
             ("cut", &[id], Some(user)) => {
                 user.is_cut = true;
                 self.users.isolate(id);
@@ -125,7 +145,7 @@ impl Hub {
     }
 
     pub fn depart(&mut self, user: u64) {
-        self.leave_all(user);
+        self.leave_others(user, 0, DISCONNECTED);
         self.users.isolate(user);
         self.users.0.remove(&user);
     }
@@ -145,6 +165,7 @@ impl Hub {
                 data: Data::new(),
             };
             self.lobbies.insert(id, lobby);
+            self.leave_others(user, id, LEFT);
             self.publish(id);
             (OK, id)
         };
@@ -166,11 +187,13 @@ impl Hub {
             Some(lobby) if lobby.members.len() >= lobby.limit => return FULL,
             Some(lobby) => lobby.members.push(user),
         }
+        self.leave_others(user, id, LEFT);
         self.publish(id);
+        self.announce(id, user, ENTERED);
         SUCCESS
     }
 
-    fn leave(&mut self, user: u64, id: u64) {
+    fn leave(&mut self, user: u64, id: u64, flags: u64) {
         let Some(lobby) = self
             .lobbies
             .get_mut(&id)
@@ -184,11 +207,33 @@ impl Hub {
         }
         self.put_out(user, id);
         self.publish(id);
+        self.announce(id, user, flags);
     }
 
-    fn leave_all(&mut self, user: u64) {
-        for id in Vec::from_iter(self.lobbies.keys().copied()) {
-            self.leave(user, id);
+    /// A user can be in only one regular lobby. The header doesn't say what a second does to the first.
+    fn leave_others(&mut self, user: u64, kept: u64, flags: u64) {
+        for id in Vec::from_iter(self.lobbies.keys().copied().filter(|&id| id != kept)) {
+            self.leave(user, id, flags);
+        }
+    }
+
+    fn set_owner(&mut self, user: u64, id: u64, owner: u64) {
+        if let Some(lobby) = self.lobbies.get_mut(&id).filter(|it| it.members[0] == user) {
+            lobby.members.sort_by_key(|&member| member != owner);
+            self.publish(id);
+        }
+    }
+
+    /// Tells the other members of a change in `user`.
+    fn announce(&mut self, lobby: u64, user: u64, flags: u64) {
+        let members = self
+            .lobbies
+            .get(&lobby)
+            .into_iter()
+            .flat_map(|it| &it.members);
+        for &member in members.filter(|&&member| member != user) {
+            self.users
+                .tell_news(member, Frame::MemberChanged { lobby, user, flags });
         }
     }
 
@@ -232,7 +277,7 @@ impl Hub {
         }
     }
 
-    fn publish(&self, id: u64) {
+    fn publish(&mut self, id: u64) {
         let Some(lobby) = self.lobbies.get(&id) else {
             return;
         };
@@ -247,13 +292,13 @@ impl Hub {
             data: lobby.data.clone(),
         };
         for &member in &lobby.members {
-            self.users.tell(member, frame.clone());
+            self.users.tell_news(member, frame.clone());
         }
     }
 
-    fn put_out(&self, user: u64, lobby: u64) {
+    fn put_out(&mut self, user: u64, lobby: u64) {
         let (members, data) = Default::default();
-        self.users.tell(
+        self.users.tell_news(
             user,
             Frame::Lobby {
                 lobby,

@@ -3,9 +3,14 @@
 //! `steam-hub DIR` listens on `DIR/hub` for libraries and on `DIR/control` for one-line commands,
 //! prints `ready`, and exits when its standard input ends. The commands:
 //!
-//! - `logoff USER`: the user loses Steam and their lobbies. The relay still carries their packets.
-//! - `logon USER`: they have Steam again.
+//! - `logoff USER`: the user loses Steam. They stay in their lobby, and the relay still carries their packets.
+//! - `evict USER`: Steam gives up on them, and puts them out of their lobby.
+//! - `logon USER`: they have Steam again, and get the news that they missed.
 //! - `cut USER`: the relay drops their packets from now on.
+//! - `mend USER`: the relay carries their new connections again.
+//! - `change USER FLAGS`: their lobby hears of this change in their membership, which is not made.
+//! - `connect USER BYTE...`: they ask to join a friend whose rich presence has this text.
+//! - `invite USER LOBBY FRIEND`: the friend invites them, as from the overlay.
 //! - `lag USER MS`: news of lobbies takes this long to reach them.
 //! - `delete LOBBY`: the lobby vanishes.
 //! - `click USER`: they accept their invite once they have one. If their game isn't running, its

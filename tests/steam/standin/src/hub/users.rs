@@ -17,6 +17,8 @@ pub struct User {
     pub lag: Duration,
     prompt: Sender<Frame>,
     lagged: Sender<(Instant, Frame)>,
+    /// News of lobbies that waits for them to log on again.
+    missed: Vec<Frame>,
 }
 
 #[derive(Default)]
@@ -47,6 +49,7 @@ impl Users {
             lag: DEFAULT_LAG,
             prompt,
             lagged,
+            missed: Vec::new(),
         };
         self.0.insert(id, user);
     }
@@ -55,6 +58,26 @@ impl Users {
         if let Some(user) = self.0.get(&id) {
             _ = user.lagged.send((Instant::now() + user.lag, frame));
         }
+    }
+
+    /// Tells of a lobby, which takes a logon.
+    pub fn tell_news(&mut self, id: u64, frame: Frame) {
+        match self.0.get_mut(&id) {
+            Some(user) if !user.is_logged_on => user.missed.push(frame),
+            _ => self.tell(id, frame),
+        }
+    }
+
+    pub fn set_logged_on(&mut self, id: u64, is_on: bool) {
+        let Some(user) = self.0.get_mut(&id) else {
+            return;
+        };
+        user.is_logged_on = is_on;
+        let (missed, is_on) = (std::mem::take(&mut user.missed), is_on.into());
+        self.tell_at_once(id, Frame::Logon { is_on });
+        missed
+            .into_iter()
+            .for_each(|frame| self.tell_news(id, frame));
     }
 
     pub fn tell_at_once(&self, id: u64, frame: Frame) {
