@@ -5,7 +5,7 @@ use std::error::Error;
 use tickwire::socket::{Socket, SocketConfig};
 use tickwire::transport::Transport;
 
-use crate::cli::Options;
+use crate::cli::{Mode, Options};
 
 pub struct Line {
     pub transport: Box<dyn Transport>,
@@ -34,6 +34,13 @@ pub fn connect(addr: &str, options: &Options) -> Result<Line, Box<dyn Error>> {
     Ok(Line { transport, lobby })
 }
 
+/// The match that the player has just asked, in Steam, to join. The first call starts Steam.
+pub fn invite(options: &Options) -> Option<Mode> {
+    let addr = options.steam.then(steam::next_invite)??.to_string();
+    let spectate = false;
+    Some(Mode::Join { addr, spectate })
+}
+
 #[cfg(feature = "discovery")]
 fn announce(listener: Box<dyn Transport>) -> Result<Box<dyn Transport>, Box<dyn Error>> {
     Ok(Box::new(tickwire::discovery::announce(listener)?))
@@ -46,6 +53,8 @@ fn announce(_: Box<dyn Transport>) -> Result<Box<dyn Transport>, Box<dyn Error>>
 
 #[cfg(feature = "steam")]
 pub mod steam {
+    use std::sync::LazyLock;
+
     use tickwire::Escaped;
     use tickwire::steam::{LobbyConfig, LobbyId, Steam, Visibility};
     use tickwire::transport::Both;
@@ -62,6 +71,11 @@ pub mod steam {
         pub fn number(&self) -> Option<u64> {
             self.0.id().map(|id| id.raw())
         }
+    }
+
+    pub(super) fn next_invite() -> Option<u64> {
+        static STEAM: LazyLock<Option<Steam>> = LazyLock::new(|| Steam::init(APP_ID).ok());
+        Some(STEAM.as_ref()?.next_invite()?.lobby.raw())
     }
 
     pub(super) fn host(lan: Box<dyn Transport>) -> Result<Line, Box<dyn Error>> {
@@ -97,6 +111,10 @@ pub mod steam {
         pub fn number(&self) -> Option<u64> {
             match *self {}
         }
+    }
+
+    pub(super) fn next_invite() -> Option<u64> {
+        None
     }
 
     pub(super) fn host(_: Box<dyn Transport>) -> Result<Line, Box<dyn Error>> {

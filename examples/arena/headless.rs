@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::cli::{Mode, Options};
+use crate::dial;
 use crate::outcome::{Outcome, say};
 use crate::visit::Visit;
 use crate::world::Pad;
@@ -28,6 +29,11 @@ pub fn run(mode: &Mode, options: &Options, is_interrupted: &AtomicBool) -> Outco
         }
         if is_interrupted.load(Ordering::Relaxed) {
             return visit.interrupt();
+        }
+        if let Some(mode) = dial::invite(options) {
+            visit.quit();
+            drop(visit);
+            return run(&mode, options, is_interrupted);
         }
         if is_replay {
             continue;

@@ -31,6 +31,8 @@ fn main() -> ExitCode {
             return u8::from(error.use_stderr()).into();
         }
     };
+    // Steam's overlay attaches only to a window that opens after it. An invite on the command line is in `cli.mode`.
+    dial::invite(&cli.options);
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, is_interrupted.clone()).expect("it can be caught");

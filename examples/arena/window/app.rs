@@ -13,6 +13,7 @@ use super::menu::Menu;
 use super::play::{Exit, Play};
 use super::ui;
 use crate::cli::{Mode, Options};
+use crate::dial;
 use crate::outcome::Outcome;
 
 /// Keeps the loop from spinning where the driver does not wait for the display.
@@ -64,7 +65,7 @@ async fn show(mode: Option<Mode>, options: Options, is_interrupted: &AtomicBool)
     };
     // A script is waiting for the outcome of the match that it asked for.
     let is_scripted = play.is_some() && (options.json || options.ticks.is_some());
-    let (mut menu, mut last) = (Menu::new(options), Outcome::of(&Default::default()));
+    let (mut menu, mut last) = (Menu::new(options.clone()), Outcome::of(&Default::default()));
     loop {
         let now = Instant::now();
         ui::begin_frame();
@@ -73,6 +74,10 @@ async fn show(mode: Option<Mode>, options: Options, is_interrupted: &AtomicBool)
         }
         if is_quit_requested() || (is_scripted && play.as_ref().is_none_or(Play::is_over)) {
             return play.map_or(last, Play::quit);
+        }
+        if let Some(mode) = dial::invite(&options) {
+            last = play.take().map_or(last, Play::quit);
+            play = menu.open(&mode);
         }
         if let Some(exit) = play.as_mut().and_then(|play| play.frame(now)) {
             last = play.take().map_or(last, Play::quit);
