@@ -121,6 +121,9 @@ impl Reason {
                 | Self::FailedToConnect(_)
                 | Self::TooFarBehind
                 | Self::TooManyAttempts
+                | Self::SteamOffline
+                | Self::LobbyGone
+                | Self::LobbyOwnerLeft
         )
     }
 

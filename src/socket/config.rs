@@ -88,9 +88,14 @@ impl SocketConfig {
     /// The rate at which a new connection sends: 1 KiB/s to 100 MiB/s, default 256 KiB/s.
     ///
     /// GNS has no congestion control, so a rate above the path's loses most packets. An endpoint
-    /// steers the rate itself.
+    /// steers the rate itself. On Steam it is at most 1,000,000.
     pub fn with_send_rate(mut self, bytes_per_second: u32) -> Self {
         self.send_rate = bytes_per_second;
+        self
+    }
+
+    pub(super) fn with_send_rate_at_most(mut self, bytes_per_second: u32) -> Self {
+        self.send_rate = self.send_rate.min(bytes_per_second);
         self
     }
 

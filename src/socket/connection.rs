@@ -124,6 +124,7 @@ impl SocketConnection {
     }
 
     pub(super) fn set_send_rate(&mut self, library: &Library, bytes_per_second: u32) {
+        let bytes_per_second = bytes_per_second.min(library.backend.max_send_rate());
         // Changing a setting takes the library's global lock.
         let is_new = self.send_rate.replace(bytes_per_second) != Some(bytes_per_second);
         if is_new && let Some(handle) = self.handle {
@@ -198,7 +199,7 @@ impl SocketConnection {
     pub(super) fn has_gone_silent(&mut self, library: &Library) -> bool {
         let was_heard = mem::take(&mut self.was_heard);
         let Some(handle) = self.handle.filter(|_| self.phase == ConnectionPhase::Open) else {
-            return !was_heard;
+            return false;
         };
         let owed = backlog(library, handle, &self.unflushed).undelivered_reliable_bytes;
         // The library counts its headers too, so this can dip; it rises only by acknowledgements.

@@ -65,6 +65,7 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) fn new(library: Arc<Library>, config: SocketConfig) -> Result<Self, SocketError> {
         config.check()?;
+        let config = config.with_send_rate_at_most(library.backend.max_send_rate());
         let no_group = || SocketError::Library("it could not make a poll group".to_owned());
         Ok(Self {
             group: library.create_group().ok_or_else(no_group)?,

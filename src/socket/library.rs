@@ -26,6 +26,11 @@ pub(crate) trait Backend: Send + Sync {
         results: *mut i64,
     );
 
+    /// The most that one connection may send, in bytes a second.
+    fn max_send_rate(&self) -> u32 {
+        u32::MAX
+    }
+
     /// Runs whatever else must run for callbacks to arrive.
     fn pump(&self) {}
 

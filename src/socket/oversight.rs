@@ -22,7 +22,7 @@ pub(crate) trait Overseer: Send {
     /// Catches up, and gives the trouble that may keep peers from being reached, if there is any.
     fn poll(&mut self) -> Option<Reason>;
 
-    fn admits(&self, peer: &Identity) -> bool;
+    fn admits(&mut self, peer: &Identity) -> bool;
 
     fn advertise(&mut self, advert: &Advert);
 }

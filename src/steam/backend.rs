@@ -24,6 +24,9 @@ const FILE_NAME: &str = if cfg!(all(windows, target_pointer_width = "64")) {
     "libsteam_api.so"
 };
 
+/// Valve's relay limits the rate, and gives no figure. Heavy loss has been reported above 1 MiB a second.
+const RELAY_BYTES_PER_SECOND: u32 = 1_000_000;
+
 type SendMessages = unsafe extern "C" fn(Interface, i32, *mut *mut RawMessage, *mut i64);
 
 /// Steam's networking functions, which can be looked up before Steam is initialised.
@@ -102,6 +105,10 @@ impl Backend for SteamBackend {
     ) {
         // SAFETY: the caller vouches for the pointers.
         unsafe { (self.send_messages)(sockets, count, messages, results) }
+    }
+
+    fn max_send_rate(&self) -> u32 {
+        RELAY_BYTES_PER_SECOND
     }
 
     fn pump(&self) {

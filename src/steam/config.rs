@@ -48,7 +48,7 @@ impl LobbyConfig {
         self
     }
 
-    /// Whether only members of the lobby may connect. Default on.
+    /// Whether only members of the lobby, and those who have connected as members, may connect. Default on.
     ///
     /// When off, so may anyone who has the game and the host's Steam id.
     #[must_use]

@@ -65,6 +65,13 @@ pub(super) fn read_host(matchmaking: &Matchmaking, lobby: LobbyId) -> Option<(St
     parse_host(&matchmaking.lobby_data(lobby, HOST)?)
 }
 
+/// Takes a lobby that we own out of searches.
+pub(super) fn unlist(matchmaking: &Matchmaking, lobby: LobbyId) {
+    if matchmaking.lobby_data(lobby, GAME).is_some() {
+        matchmaking.set_lobby_data(lobby, GAME, "");
+    }
+}
+
 fn parse_host(value: &str) -> Option<(SteamId, u16)> {
     let (id, port) = value
         .strip_prefix(HOST_FORMAT)?

@@ -8,13 +8,13 @@ use steamworks::{CallbackResult, LobbyId, SteamAPIInitError, SteamId};
 use super::backend::Functions;
 use super::config::{LobbyConfig, MAX_MEMBERS};
 use super::error::SteamError;
-use super::link::{HostOf, Link, Role};
+use super::link::{HostOf, LobbyLink};
 use super::lobby::Lobby;
 use super::news::{self, Invite};
 use super::progress::Progress;
 use super::runtime::Runtime;
 use super::search::{LobbyFilter, LobbySearch};
-use super::{data, handlers};
+use super::{data, handlers, repairs};
 use crate::socket::{Client, Library, Place, Server, Socket, SocketConfig, SocketError};
 
 /// This process's connection to the Steam client. Clones share it.
@@ -43,8 +43,9 @@ impl Steam {
     /// Starts Steam for the game with this app id, or gives what an earlier call started.
     ///
     /// Polling then runs Steam's callbacks, and Steam stays started until the process exits. It sets
-    /// environment variables, so call it before starting threads. A game that already has a
-    /// `steamworks::Client` must use [`with_client`](Self::with_client) instead.
+    /// environment variables, so call it before starting threads, and before opening a window, or the overlay
+    /// can't attach to it. A game that already has a `steamworks::Client` must use
+    /// [`with_client`](Self::with_client) instead.
     pub fn init(app_id: u32) -> Result<Self, SteamError> {
         // Dropping a client shuts Steam down even under a newer one, so there is only ever this one.
         static STARTED: Mutex<Option<Steam>> = Mutex::new(None);
@@ -62,6 +63,7 @@ impl Steam {
         })?;
         let steam = Self::start(functions, Runtime::new(client, true))?;
         steam.register_handlers();
+        repairs::register(steam.client());
         Ok(started.insert(steam).clone())
     }
 
@@ -86,7 +88,14 @@ impl Steam {
     }
 
     /// Shows us a callback that the game handles itself. Those that we have no use for are ignored.
+    ///
+    /// A loop that forwards every callback also gets our handlers for `LobbyChatUpdate` and
+    /// `GameRichPresenceJoinRequested`. They keep `process_callbacks` from panicking, and it still yields both.
     pub fn forward(&self, callback: &CallbackResult) {
+        // Steam posts this on entering a lobby, and only such a loop has cause to forward it.
+        if let CallbackResult::LobbyDataUpdate(_) = callback {
+            repairs::register(self.client());
+        }
         handlers::forward(callback);
     }
 
@@ -112,7 +121,7 @@ impl Steam {
         news::take_invite()
     }
 
-    /// Starts to make a lobby, and listens for its members.
+    /// Starts to make a lobby, and listens for its members. Any earlier lobby is left.
     ///
     /// The lobby's data follows the endpoint or session that gets the socket.
     pub fn host(&self, config: LobbyConfig) -> Result<(Socket<Server>, Lobby), SteamError> {
@@ -126,23 +135,14 @@ impl Steam {
             self.socket::<()>(config.socket.clone())?,
             config.virtual_port,
         )?;
-        let lobby = Lobby::new(
-            self.runtime.clone(),
-            Progress::host(self.runtime.clone(), &config),
-        );
-        let role = Role::Host {
-            members_only: config.members_only,
-        };
-        Ok((
-            socket.overseen_by(Link {
-                lobby: lobby.clone(),
-                role,
-            }),
-            lobby,
-        ))
+        let lobby = Lobby::enter(self.runtime.clone(), None, |runtime| {
+            Progress::create(runtime, &config)
+        });
+        let link = LobbyLink::for_host(lobby.clone(), config.members_only);
+        Ok((socket.overseen_by(link), lobby))
     }
 
-    /// Starts to enter a lobby, and then to connect to its host.
+    /// Starts to enter a lobby, and then to connect to its host. Any other lobby is left.
     ///
     /// If either fails, the socket's connection closes with the reason.
     pub fn join(&self, lobby: LobbyId) -> Result<(Socket<Client>, Lobby), SteamError> {
@@ -157,14 +157,10 @@ impl Steam {
     ) -> Result<(Socket<Client>, Lobby), SteamError> {
         let timeout = config.connect_timeout;
         let socket = self.socket::<()>(config)?;
-        let lobby = Lobby::new(
-            self.runtime.clone(),
-            Progress::join(self.runtime.clone(), lobby, timeout),
-        );
-        let link = Link {
-            lobby: lobby.clone(),
-            role: Role::Guest,
-        };
+        let lobby = Lobby::enter(self.runtime.clone(), Some(lobby), |runtime| {
+            Progress::join(runtime, lobby, timeout)
+        });
+        let link = LobbyLink::for_guest(lobby.clone());
         Ok((socket.overseen_by(link).dial(HostOf(lobby.clone())), lobby))
     }
 

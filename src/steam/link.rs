@@ -1,67 +1,101 @@
 //! Ties a lobby to its socket.
 
+use std::collections::VecDeque;
+
 use steamworks::SteamId;
 
 use super::data;
 use super::lobby::Lobby;
-use super::progress::Stage;
+use super::progress::LobbyState;
 use crate::reason::Reason;
 use crate::socket::{Finder, Overseer, Place};
 use crate::transport::{Advert, Identity};
 
-pub(super) enum Role {
-    Host { members_only: bool },
-    Guest,
+/// How many admitted accounts a host remembers. Past it the one that came longest ago is forgotten.
+const MAX_KNOWN: usize = 4096;
+
+enum Admission {
+    Anyone,
+    /// Also those who were admitted before, since an outage can put them, or the host, out of the lobby.
+    Members {
+        known: VecDeque<SteamId>,
+    },
+    /// A guest listens for nobody.
+    Nobody,
 }
 
 /// Lives in the socket, so dropping that leaves the lobby.
-pub(super) struct Link {
-    pub lobby: Lobby,
-    pub role: Role,
+pub(super) struct LobbyLink {
+    lobby: Lobby,
+    admission: Admission,
 }
 
-impl Overseer for Link {
+impl LobbyLink {
+    pub(super) fn for_host(lobby: Lobby, members_only: bool) -> Self {
+        let admission = match members_only {
+            true => Admission::Members {
+                known: VecDeque::new(),
+            },
+            false => Admission::Anyone,
+        };
+        Self { lobby, admission }
+    }
+
+    pub(super) fn for_guest(lobby: Lobby) -> Self {
+        let admission = Admission::Nobody;
+        Self { lobby, admission }
+    }
+
+    fn is_guest(&self) -> bool {
+        matches!(self.admission, Admission::Nobody)
+    }
+}
+
+impl Overseer for LobbyLink {
     fn poll(&mut self) -> Option<Reason> {
         let progress = self.lobby.progress();
-        match (&progress.stage, &self.role) {
-            _ if !progress.is_online => Some(Reason::SteamOffline),
-            (Stage::Ended(reason @ (Reason::LobbyGone | Reason::LobbyOwnerLeft)), Role::Guest) => {
-                Some(reason.clone())
+        match progress.state() {
+            _ if !progress.is_online() => Some(Reason::SteamOffline),
+            LobbyState::Ended(reason @ (Reason::LobbyGone | Reason::LobbyOwnerLeft))
+                if self.is_guest() =>
+            {
+                Some(reason)
             }
             _ => None,
         }
     }
 
-    fn admits(&self, peer: &Identity) -> bool {
-        match (&self.role, peer) {
-            (
-                Role::Host {
-                    members_only: false,
-                },
-                _,
-            ) => true,
-            (_, Identity::Steam { id, .. }) => {
-                self.lobby.member_ids().contains(&SteamId::from_raw(*id))
-            }
-            _ => false,
+    fn admits(&mut self, peer: &Identity) -> bool {
+        let (Admission::Members { known }, Identity::Steam { id, .. }) =
+            (&mut self.admission, peer)
+        else {
+            return matches!(self.admission, Admission::Anyone);
+        };
+        let account = SteamId::from_raw(*id);
+        if !known.contains(&account) && !self.lobby.member_ids().contains(&account) {
+            return false;
         }
+        known.retain(|&other| other != account);
+        known.truncate(MAX_KNOWN - 1);
+        known.push_front(account);
+        true
     }
 
     // Steam's own "joinable" switch stays on: it would also lock out a player who returns to their seat.
     fn advertise(&mut self, advert: &Advert) {
-        if let Role::Host { .. } = self.role {
+        if !self.is_guest() {
             self.lobby.progress().publish(data::advert_entries(advert));
         }
     }
 }
 
-impl Drop for Link {
+impl Drop for LobbyLink {
     fn drop(&mut self) {
         self.lobby.leave();
     }
 }
 
-/// Finds a lobby's host by entering the lobby.
+/// Finds a lobby's host by entering the lobby. Once it is known, dialling it again needs no lobby.
 pub(super) struct HostOf(pub Lobby);
 
 impl Finder for HostOf {
@@ -71,10 +105,14 @@ impl Finder for HostOf {
 
     fn found(&mut self) -> Option<Result<Vec<Place>, Reason>> {
         let progress = self.0.progress();
-        match (&progress.stage, progress.host) {
-            (Stage::Ended(reason), _) => Some(Err(reason.clone())),
-            (Stage::Open(_), Some((host, port))) => Some(Ok(vec![Place::Steam(host.raw(), port)])),
-            _ => None,
+        match (
+            progress.host().filter(|_| progress.has_opened()),
+            progress.state(),
+        ) {
+            (Some(_), _) if !progress.is_online() => Some(Err(Reason::SteamOffline)),
+            (Some((host, port)), _) => Some(Ok(vec![Place::Steam(host.raw(), port)])),
+            (None, LobbyState::Ended(reason)) => Some(Err(reason)),
+            (None, _) => None,
         }
     }
 }

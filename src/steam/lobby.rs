@@ -1,35 +1,23 @@
 //! The game's handle on a lobby.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use steamworks::{LobbyId, SteamId};
 
 use super::data;
 use super::error::SteamError;
-use super::progress::{Progress, Stage};
+use super::progress::{LobbyState, Progress};
 use super::runtime::Runtime;
 use crate::reason::Reason;
 
 /// A lobby that this player hosts or has joined. Clones share it.
 ///
-/// It advances as its socket is polled, and is left when that socket is dropped.
+/// It advances as its socket is polled, and is left when that socket is dropped or another lobby is entered.
 #[derive(Clone)]
 pub struct Lobby {
     runtime: Arc<Runtime>,
     progress: Arc<Mutex<Progress>>,
-}
-
-/// How far a lobby has got.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LobbyState {
-    /// Steam has not answered yet.
-    Pending,
-    /// This player is in it.
-    Open,
-    /// This player is not in it any more, or never got in. Connections that still work go on.
-    Ended(Reason),
 }
 
 /// Someone in a lobby.
@@ -43,29 +31,46 @@ pub struct LobbyMember {
 }
 
 impl Lobby {
-    pub(super) fn new(runtime: Arc<Runtime>, progress: Progress) -> Self {
-        let progress = Arc::new(Mutex::new(progress));
+    /// Steam lets an account be in one lobby, so any other than `id` is left before `ask` is called.
+    pub(super) fn enter(
+        runtime: Arc<Runtime>,
+        id: Option<LobbyId>,
+        ask: impl FnOnce(Arc<Runtime>) -> Progress,
+    ) -> Self {
+        static ENTERED: Mutex<Vec<Weak<Mutex<Progress>>>> = Mutex::new(Vec::new());
+        let mut entered = ENTERED.lock().unwrap_or_else(PoisonError::into_inner);
+        entered.retain(|earlier| {
+            let Some(earlier) = earlier.upgrade() else {
+                return false;
+            };
+            let mut earlier = earlier.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_same = id.is_some() && earlier.id() == id;
+            if !is_same {
+                earlier.abandon();
+            }
+            is_same
+        });
+        let progress = Arc::new(Mutex::new(ask(runtime.clone())));
+        entered.push(Arc::downgrade(&progress));
         Self { runtime, progress }
     }
 
     /// Takes in Steam's answers, and says how far the lobby has got.
     pub fn state(&self) -> LobbyState {
         self.runtime.pump();
-        match &self.progress().stage {
-            Stage::Asked(_) | Stage::Failed => LobbyState::Pending,
-            Stage::Open(_) => LobbyState::Open,
-            Stage::Ended(reason) => LobbyState::Ended(reason.clone()),
-        }
+        self.progress().state()
     }
 
     /// The lobby's id. A host learns it when the lobby opens.
+    ///
+    /// If an outage empties a host's lobby, a new one with the same data takes its place, under a new id.
     pub fn id(&self) -> Option<LobbyId> {
-        self.progress().id
+        self.progress().id()
     }
 
     /// The account that hosts the match. A joiner learns it when the lobby opens.
     pub fn host(&self) -> Option<SteamId> {
-        self.progress().host.map(|(host, _)| host)
+        self.progress().host().map(|(host, _)| host)
     }
 
     /// Everyone in the lobby, this player included. It is empty unless the lobby is open.
@@ -95,10 +100,11 @@ impl Lobby {
         if matchmaking.lobby_owner(id) != self.runtime.own_id() {
             return Err(SteamError::NotOwner);
         }
-        let is_set = matchmaking.set_lobby_data(id, key, value);
-        is_set
-            .then_some(())
-            .ok_or(SteamError::Refused("set the lobby's data"))
+        if !matchmaking.set_lobby_data(id, key, value) {
+            return Err(SteamError::Refused("set the lobby's data"));
+        }
+        self.progress().remember(key, value);
+        Ok(())
     }
 
     /// Invites a friend. If they accept, their game gets an [`Invite`](super::Invite).
@@ -116,7 +122,7 @@ impl Lobby {
         Ok(())
     }
 
-    /// Leaves the lobby and keeps the connections. Once its host has left, nobody can join through it.
+    /// Leaves the lobby and keeps the connections. Once its host has left, nobody new can join through it.
     pub fn leave(&self) {
         self.progress().end(Reason::Left);
     }

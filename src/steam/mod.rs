@@ -8,6 +8,7 @@
 mod backend;
 mod config;
 mod data;
+mod entries;
 mod entry;
 mod error;
 #[allow(unsafe_code)]
@@ -18,6 +19,8 @@ mod membership;
 mod news;
 mod progress;
 #[allow(unsafe_code)]
+mod repairs;
+#[allow(unsafe_code)]
 mod runtime;
 mod search;
 mod socket;
@@ -25,8 +28,9 @@ mod socket;
 pub use config::{LobbyConfig, Visibility};
 pub use entry::Steam;
 pub use error::SteamError;
-pub use lobby::{Lobby, LobbyMember, LobbyState};
+pub use lobby::{Lobby, LobbyMember};
 pub use news::Invite;
+pub use progress::LobbyState;
 pub use search::{Listing, LobbyFilter, LobbySearch};
 pub use socket::CreatedOnSteam;
 /// The `steamworks` crate, in the version that this one uses.

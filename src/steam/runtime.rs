@@ -52,6 +52,15 @@ impl Runtime {
         clean_name(&name)
     }
 
+    /// Makes another member the owner of a lobby that we own. `steamworks` has no wrapper for this.
+    pub(super) fn hand_over(&self, lobby: LobbyId, member: SteamId) {
+        // SAFETY: our client keeps Steam initialised, so the interface is live.
+        unsafe {
+            let matchmaking = sys::SteamAPI_SteamMatchmaking_v009();
+            sys::SteamAPI_ISteamMatchmaking_SetLobbyOwner(matchmaking, lobby.raw(), member.raw());
+        }
+    }
+
     /// `steamworks` has no wrapper for this.
     pub(super) fn invite(&self, lobby: LobbyId, friend: SteamId) -> bool {
         // SAFETY: our client keeps Steam initialised, so the interface is live.
