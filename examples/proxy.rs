@@ -17,8 +17,8 @@ use proxy::{Direction, Link, Proxy};
 
 /// Forwards UDP on loopback over a bad link.
 ///
-/// It takes commands on standard input, one a line: `link OPTIONS`, `up OPTIONS`, `down OPTIONS`, `cut`,
-/// `heal`, `stats` and `quit`.
+/// It takes commands on standard input, one a line: `link OPTIONS`, `up OPTIONS`, `down OPTIONS`,
+/// `line OPTIONS`, `cut`, `heal`, `stats` and `quit`.
 #[derive(Parser)]
 struct Cli {
     /// Where clients connect. Port 0 picks a free one.
@@ -30,6 +30,8 @@ struct Cli {
     seed: u64,
     #[command(flatten)]
     faults: Faults,
+    #[command(flatten)]
+    line: Line,
 }
 
 #[derive(Parser)]
@@ -41,11 +43,13 @@ enum Order {
     Up(Faults),
     /// Replaces the link from the host to the clients.
     Down(Faults),
+    /// Replaces the line that all packets from the host share.
+    Line(Line),
     /// Drops every packet.
     Cut,
     /// Undoes a cut.
     Heal,
-    /// Prints the packets and bytes so far.
+    /// Prints the packets and bytes so far, and the line's queue.
     Stats,
     /// Stops the proxy.
     Quit,
@@ -59,6 +63,8 @@ enum Preset {
     Lan,
     /// 30 ± 5 ms, 2% loss.
     Wan,
+    /// As wan, with loss in bursts, frozen for 150 ms in every 3 s.
+    Wifi,
     /// 150 ± 30 ms, 10% loss, frozen for 1 s in every 10.
     Laggard,
     /// 25 ms, 500 KB/s.
@@ -87,6 +93,22 @@ struct Faults {
     freeze: Option<u64>,
 }
 
+#[derive(Args)]
+struct Line {
+    /// A limit on all that the host sends, to all clients together. 0 lifts it.
+    #[arg(long, value_name = "BYTES_PER_SECOND", default_value_t = 0)]
+    upload: u32,
+    /// The longest that a packet waits for that line. The excess is dropped.
+    #[arg(long, value_name = "MS", default_value_t = 1000)]
+    queue: u64,
+}
+
+impl Line {
+    fn apply(&self, proxy: &Proxy) {
+        proxy.set_line(self.upload, Duration::from_millis(self.queue));
+    }
+}
+
 fn share(text: &str) -> Result<f64, &'static str> {
     let share = text
         .parse()
@@ -102,6 +124,7 @@ impl Faults {
             Preset::Perfect => Link::perfect(),
             Preset::Lan => Link::lan(),
             Preset::Wan => Link::wan(),
+            Preset::Wifi => Link::wifi(),
             Preset::Laggard => Link::laggard(),
             Preset::Narrow => Link::narrow(),
         };
@@ -130,12 +153,14 @@ fn main() -> ExitCode {
             return ExitCode::FAILURE;
         }
     };
+    cli.line.apply(&proxy);
     println!("listening on {}", proxy.addr());
     for line in io::stdin().lines().map_while(Result::ok) {
         match Order::try_parse_from(line.split_whitespace()) {
             Ok(Order::Link(faults)) => proxy.set_links(faults.link()),
             Ok(Order::Up(faults)) => proxy.set_link(Direction::Up, faults.link()),
             Ok(Order::Down(faults)) => proxy.set_link(Direction::Down, faults.link()),
+            Ok(Order::Line(line)) => line.apply(&proxy),
             Ok(Order::Cut) => proxy.partition(),
             Ok(Order::Heal) => proxy.heal(),
             Ok(Order::Stats) => print_stats(&proxy),
@@ -161,4 +186,5 @@ fn print_stats(proxy: &Proxy) {
             counters.packets, counters.bytes, counters.dropped_packets
         );
     }
+    println!("queue: {} ms", proxy.line_delay().as_millis());
 }

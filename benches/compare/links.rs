@@ -1,5 +1,7 @@
 //! The simulated network's own model of a link, so that a link means the same for GGRS as for us.
 
+#[path = "../../src/sim/line.rs"]
+mod line;
 #[path = "../../src/sim/link.rs"]
 #[expect(dead_code, reason = "the workloads have no other faults")]
 mod link;

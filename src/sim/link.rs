@@ -42,6 +42,14 @@ impl Link {
             .with_loss(0.02)
     }
 
+    /// [`wan`](Self::wan) with its loss in bursts of four packets, frozen for 150 ms in every 3 s.
+    pub fn wifi() -> Self {
+        Self::wan()
+            .with_loss(0.0)
+            .with_burst_loss(0.005, 4)
+            .with_freeze(Duration::from_millis(150), Duration::from_secs(3))
+    }
+
     /// A delay of 150 ± 30 ms and 10% loss, frozen for the last second of every ten.
     pub fn laggard() -> Self {
         Self::perfect()

@@ -20,6 +20,7 @@ mod bodies;
 mod calls;
 mod connection;
 mod lanes;
+mod line;
 mod link;
 mod network;
 mod node;

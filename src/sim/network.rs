@@ -91,6 +91,23 @@ impl Network {
         self.set_link(b, a, link);
     }
 
+    /// Makes all that a node sends share one line, ahead of its links, as a home's uplink does.
+    ///
+    /// The rate counts all headers, and a packet that would wait longer than `queue` is dropped. A rate
+    /// of 0 lifts the limit.
+    pub fn set_line(&self, node: NodeId, bytes_per_second: u32, queue: Duration) {
+        self.with_node(node, |node| {
+            node.line.set_limit(bytes_per_second, nanos(queue))
+        });
+    }
+
+    /// How long a packet that the node sent now would wait for its [line](Self::set_line).
+    pub fn line_delay(&self, node: NodeId) -> Duration {
+        let world = self.world.lock();
+        let node = world.nodes.get(node.0);
+        Duration::from_nanos(node.map_or(0, |node| node.line.delay(world.now)))
+    }
+
     /// Loses every packet in one direction, until [`heal`](Self::heal).
     pub fn cut(&self, from: NodeId, to: NodeId) {
         self.world.lock().path(from, to).is_cut = true;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::net::{Ipv4Addr, SocketAddr};
 
+use super::line::SimLine;
 use super::time::SimNanos;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 
@@ -57,6 +58,8 @@ pub(super) struct Node {
     pub(super) identity: Option<Identity>,
     pub(super) advert: Option<Advert>,
     pub(super) traffic: Traffic,
+    /// All that it sends passes here first.
+    pub(super) line: SimLine,
     pub(super) inbox: NodeInbox,
     pub(super) ends: BTreeSet<ConnectionId>,
     pub(super) unflushed: Vec<ConnectionId>,

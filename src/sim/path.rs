@@ -1,10 +1,11 @@
 //! A link at work: decides each packet's fate.
 //!
-//! The tests' UDP proxy compiles this file too, with `link.rs` and `time.rs`.
+//! The tests' UDP proxy compiles this file too, with `line.rs`, `link.rs` and `time.rs`.
 
+use super::line::SimLine;
 use super::link::Link;
 use super::rng::Rng;
-use super::time::{SimNanos, time_to_send};
+use super::time::SimNanos;
 
 /// One direction between two nodes, shared by all their connections.
 pub(super) struct Path {
@@ -14,7 +15,7 @@ pub(super) struct Path {
     /// Each path draws its own numbers, so traffic on one does not change the luck of another.
     rng: Rng,
     in_burst: bool,
-    busy_until: SimNanos,
+    bottleneck: SimLine,
 }
 
 impl Path {
@@ -25,12 +26,13 @@ impl Path {
             is_cut: false,
             rng,
             in_burst: false,
-            busy_until: 0,
+            bottleneck: SimLine::default(),
         }
     }
 
     pub(super) fn set_link(&mut self, link: Link) {
         self.link = link;
+        self.bottleneck.set_limit(link.bytes_per_second, link.queue);
         self.is_perfect = link == Link::perfect();
         self.in_burst = false;
     }
@@ -44,7 +46,7 @@ impl Path {
         if self.is_cut {
             return None;
         }
-        let leaves = self.pass_bottleneck(self.thaw(now), bytes)?;
+        let leaves = self.bottleneck.pass(self.thaw(now), bytes)?;
         (!self.draw_loss()).then(|| leaves + self.draw_delay())
     }
 
@@ -58,18 +60,6 @@ impl Path {
         } else {
             now
         }
-    }
-
-    fn pass_bottleneck(&mut self, now: SimNanos, bytes: usize) -> Option<SimNanos> {
-        if self.link.bytes_per_second == 0 {
-            return Some(now);
-        }
-        let starts = self.busy_until.max(now);
-        if starts - now > self.link.queue {
-            return None;
-        }
-        self.busy_until = starts + time_to_send(bytes, self.link.bytes_per_second);
-        Some(self.busy_until)
     }
 
     fn draw_loss(&mut self) -> bool {

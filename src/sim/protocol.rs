@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::connection::{EndState, REPEAT_INTERVAL, Timer, other_end};
+use super::connection::{ConnectionEnd, EndState, REPEAT_INTERVAL, Timer, other_end};
 use super::node::NodeNews;
 use super::packet::{Data, Signal, SimPacket};
 use super::stats::SimStats;
@@ -155,10 +155,14 @@ impl World {
         if node.is_isolated || self.nodes[peer.node.0].is_isolated {
             return self.lose(flight);
         }
-        if self.paths[end.path].is_instant() && self.paths[peer.path].is_instant() {
+        let is_instant = |side: &ConnectionEnd| {
+            self.paths[side.path].is_instant() && !self.nodes[side.node.0].line.is_limited()
+        };
+        if is_instant(end) && is_instant(peer) {
             return self.arrive(flight, true);
         }
-        match self.paths[end.path].carry(self.now, bytes) {
+        let left_at = self.nodes[end.node.0].line.pass(self.now, bytes);
+        match left_at.and_then(|at| self.paths[end.path].carry(at, bytes)) {
             Some(at) => self.agenda.book(at, AgendaEntry::Arrival(flight)),
             None => self.lose(flight),
         }

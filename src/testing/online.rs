@@ -17,6 +17,7 @@ use crate::sim::{Network, NodeId, Rng};
 /// Short, so that an outage which outlasts it fits into a short match.
 const TIMEOUT: Duration = Duration::from_secs(4);
 const OUTAGE: Duration = Duration::from_secs(5);
+const ROUTER_QUEUE: Duration = Duration::from_secs(1);
 /// With a shorter grace, a player might not be back in time.
 const MIN_GRACE_FOR_OUTAGE: Duration = Duration::from_secs(20);
 /// How long the match may take to start, to run a tick, or to end.
@@ -143,6 +144,7 @@ impl<W: Testable> Match<W> {
         };
         let listener = this.network.listen();
         let node = listener.node();
+        this.network.set_line(node, plan.upload, ROUTER_QUEUE);
         this.add(Session::host(listener, config(0), plan.rules()), node)?;
         (1..this.settings.players()).try_for_each(|_| this.join(plan, false))?;
         Ok(this)

@@ -36,6 +36,8 @@ pub(super) struct Plan<'a, W: Testable> {
     pub(super) seed: u64,
     pub(super) ticks: u64,
     pub(super) links: Vec<Link>,
+    /// The rate of the host's line, or 0 for no limit.
+    pub(super) upload: u32,
     pub(super) stall: Duration,
     pub(super) bot: Bot<'a, W>,
     pub(super) set_local_player: SetLocalPlayer<'a, W>,

@@ -28,6 +28,7 @@ impl<'a, W: Testable> Trial<'a, W> {
             seed: 1,
             ticks: 1200,
             links: vec![Link::wan(), Link::laggard(), Link::lan()],
+            upload: 0,
             stall: Duration::from_secs(1),
             bot: Box::new(bot),
             set_local_player: Box::new(|_, _| {}),
@@ -50,6 +51,14 @@ impl<'a, W: Testable> Trial<'a, W> {
     /// [`wan`](Link::wan), [`laggard`](Link::laggard), [`lan`](Link::lan); none means perfect links.
     pub fn with_links(mut self, links: impl IntoIterator<Item = Link>) -> Self {
         self.0.links = links.into_iter().collect();
+        self
+    }
+
+    /// Has the host of [`play_online`](Self::play_online) send everything over one
+    /// [line](crate::sim::Network::set_line) of this rate, behind a queue of 1 s, as from a home. The
+    /// default is 0, for no limit.
+    pub fn with_host_upload(mut self, bytes_per_second: u32) -> Self {
+        self.0.upload = bytes_per_second;
         self
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwire::sim::{Link, Network};
 use tickwire::transport::{Delivery, Transport};
 
-use crate::pair::{Pair, ms, number};
+use crate::pair::{Pair, drain, ms, number, shake_hands};
 
 #[test]
 fn a_perfect_link_delivers_without_the_clock_moving() {
@@ -80,6 +80,42 @@ fn a_send_rate_above_a_narrow_link_fills_its_queue_and_loses_the_rest() {
     let (arrived, ping) = run(1_000_000);
     assert!((200..250).contains(&arrived), "{arrived}");
     assert!((145..156).contains(&ping), "{ping}");
+}
+
+#[test]
+fn all_of_a_nodes_links_share_its_line_until_that_is_lifted() {
+    let net = Network::new(5);
+    let mut host = net.listen();
+    let mut clients = [(); 4].map(|()| {
+        let mut client = net.connect(&host, Link::perfect());
+        (shake_hands(&net, &mut host, &mut client).0, client)
+    });
+    // Packets of 1,000 bytes take 10 ms each.
+    let mut send_to_each = |bytes_per_second, queue| {
+        net.set_line(host.node(), bytes_per_second, queue);
+        for (id, _) in &clients {
+            host.send(*id, 0, Delivery::Unreliable, &[0; 937]).unwrap();
+        }
+        host.flush();
+        let delay = net.line_delay(host.node());
+        net.advance(ms(100));
+        assert_eq!(net.line_delay(host.node()), ms(0));
+        let arrived = clients.iter_mut().map(|(_, it)| drain(&net, it).len());
+        (delay, arrived.sum::<usize>())
+    };
+    assert_eq!(send_to_each(100_000, ms(1000)), (ms(40), 4));
+    assert_eq!(send_to_each(100_000, ms(15)), (ms(20), 2));
+    assert_eq!(send_to_each(0, ms(0)), (ms(0), 4));
+}
+
+#[test]
+fn wifi_loses_as_much_as_wan_and_holds_packets_up() {
+    let mut pair = Pair::new(1, Link::wifi());
+    pair.stream(20_000, ms(10));
+    let delay = |(_, at, bytes): (u8, Duration, Vec<u8>)| at - ms(10) * number(&bytes);
+    let delays: Vec<_> = pair.arrivals().into_iter().map(delay).collect();
+    assert!((19_450..19_750).contains(&delays.len()), "{}", delays.len());
+    assert!((ms(175)..=ms(185)).contains(delays.iter().max().unwrap()));
 }
 
 #[test]

@@ -86,6 +86,31 @@ fn a_rate_limit_spaces_packets_and_drops_what_its_queue_cannot_hold() {
 }
 
 #[test]
+fn the_answers_to_all_clients_share_one_line() {
+    let (host, target) = socket();
+    let proxy = Proxy::start(target, Link::perfect()).unwrap();
+    let clients = [(); 3].map(|()| socket().0);
+    let addrs = clients.each_ref().map(|client| {
+        client.send_to(b"hello", proxy.addr()).unwrap();
+        receive(&host).1
+    });
+    // Each packet takes 100 s, so the second waits and the third is dropped.
+    proxy.set_line(1, Duration::from_secs(150));
+    for addr in addrs {
+        host.send_to(&[0; 72], addr).unwrap();
+    }
+    let deadline = Instant::now() + PATIENCE;
+    while proxy.counters(Direction::Down).dropped_packets == 0 {
+        assert!(Instant::now() < deadline);
+        std::thread::sleep(ms(1));
+    }
+    assert!((150..=200).contains(&proxy.line_delay().as_secs()));
+    proxy.set_line(0, ms(0));
+    host.send_to(b"free", addrs[0]).unwrap();
+    assert_eq!(receive(&clients[0]).0, b"free");
+}
+
+#[test]
 fn the_example_cuts_heals_and_counts_on_command() {
     let ((host, target), (client, _)) = (socket(), socket());
     let mut proxy = Process::spawn(example("proxy").args(["127.0.0.1:0", &target.to_string()]));
@@ -96,6 +121,7 @@ fn the_example_cuts_heals_and_counts_on_command() {
         proxy.wait_for(answer, PATIENCE)
     };
     order("link --loss 2", "from 0 to 1");
+    order("line --upload 125000 --queue 300", "ok");
     order("cut", "ok");
     client.send_to(b"lost", addr).unwrap();
     let deadline = Instant::now() + PATIENCE;

@@ -11,6 +11,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 // The simulated network's own model, so that a link means the same on both.
+#[path = "../../src/sim/line.rs"]
+mod line;
 #[path = "../../src/sim/link.rs"]
 mod link;
 #[path = "../../src/sim/path.rs"]
@@ -21,6 +23,7 @@ mod rng {
     pub use tickwire::sim::Rng;
 }
 
+use line::SimLine;
 pub use link::Link;
 use path::Path;
 use rng::Rng;
@@ -81,6 +84,8 @@ struct Held {
 
 struct State {
     ways: [Way; 2],
+    /// All that the target sends passes here first.
+    line: SimLine,
     clients: HashMap<SocketAddr, Client>,
     /// By due time, then by order of arrival.
     held: BTreeMap<(SimNanos, u64), Held>,
@@ -127,6 +132,7 @@ impl Proxy {
                     link,
                     ..Way::default()
                 }),
+                line: SimLine::default(),
                 clients: HashMap::new(),
                 held: BTreeMap::new(),
                 held_ever: 0,
@@ -167,6 +173,17 @@ impl Proxy {
     pub fn set_links(&self, link: Link) {
         self.set_link(Direction::Up, link);
         self.set_link(Direction::Down, link);
+    }
+
+    /// Makes all that the target sends share one line, as `sim::Network::set_line` does.
+    pub fn set_line(&self, bytes_per_second: u32, queue: Duration) {
+        let line = &mut self.shared.lock().line;
+        line.set_limit(bytes_per_second, nanos(queue));
+    }
+
+    /// How long a packet from the target would now wait for that line.
+    pub fn line_delay(&self) -> Duration {
+        Duration::from_nanos(self.shared.lock().line.delay(self.shared.now()))
     }
 
     /// Drops every packet in one direction, until [`heal`](Self::heal).
@@ -306,12 +323,16 @@ impl Shared {
                 path.set_link(way.link);
             }
             path.is_cut = way.is_cut || state.held.len() >= MAX_HELD_PACKETS;
-            if path.is_instant() {
+            let left_at = match direction {
+                Direction::Up => Some(now),
+                Direction::Down => state.line.pass(now, wire_bytes),
+            };
+            if path.is_instant() && left_at == Some(now) {
                 drop(guard);
                 socket.send_to(bytes, to).ok();
                 return;
             }
-            if let Some(due) = path.carry(now, wire_bytes) {
+            if let Some(due) = left_at.and_then(|at| path.carry(at, wire_bytes)) {
                 state.held_ever += 1;
                 let bytes = bytes.to_vec();
                 state
