@@ -84,10 +84,14 @@ struct Page<'u, 'de> {
 }
 
 impl<'u, 'de> Page<'u, 'de> {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, slot: u32) -> Result<Cursor<'_, 'u, 'de>, CodecError> {
-        let node = self.table.next(slot)?;
-        Ok(Cursor { page: self, node })
+        let (node, kind) = self.table.next(slot)?;
+        Ok(Cursor {
+            page: self,
+            node,
+            kind,
+        })
     }
 
     #[inline]
@@ -100,14 +104,10 @@ impl<'u, 'de> Page<'u, 'de> {
 struct Cursor<'a, 'u, 'de> {
     page: &'a mut Page<'u, 'de>,
     node: u32,
+    kind: NodeKind,
 }
 
 impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
-    #[inline]
-    fn kind(&self) -> NodeKind {
-        self.page.table.kind(self.node)
-    }
-
     #[inline]
     fn name(&self) -> Result<BorrowedStrDeserializer<'de, CodecError>, CodecError> {
         self.page
@@ -132,14 +132,14 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
         visit: impl FnOnce(&mut FieldCursor<'a, 'u, 'de>) -> Result<T, CodecError>,
     ) -> Result<T, CodecError> {
         let mut fields = FieldCursor {
-            slot: Some(self.page.table.inside(self.node)),
+            slot: self.page.table.inside(self.node),
             page: self.page,
-            node: self.node,
             type_name,
             left: count,
+            has_ended: false,
+            named: None,
         };
         let value = visit(&mut fields)?;
-        fields.left = None;
         match fields.advance()? {
             None => Ok(value),
             Some(_) => Err(Problem::OtherFields(type_name).into()),
@@ -169,7 +169,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     /// Gives the visitor whatever was written.
     #[inline(never)]
     fn visit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Unit => visitor.visit_unit(),
             NodeKind::Bool => visitor.visit_bool(self.page.take()?),
             NodeKind::U8 => visitor.visit_u8(self.page.take()?),
@@ -193,7 +193,13 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
             NodeKind::Tuple => self.fields("a tuple", None, |it| visitor.visit_seq(it)),
             NodeKind::Struct => self.fields("a struct", None, |it| visitor.visit_map(it)),
             // Serde buffers an enum only as a map from the variant's name to its content.
-            NodeKind::Enum => visitor.visit_map(VariantEntry(Some(self.variant()?.1), false)),
+            NodeKind::Enum => {
+                let (_, variant) = self.variant()?;
+                visitor.visit_map(VariantEntry {
+                    name: Some(variant.name()?),
+                    content: Some(variant),
+                })
+            }
             NodeKind::Variant | NodeKind::End => Err(Problem::DamagedLegend.into()),
         }
     }
@@ -201,7 +207,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     /// For a type that asked for something else than was written.
     #[cold]
     fn mismatch<T>(self, expected: &dyn de::Expected) -> Result<T, CodecError> {
-        let found = format!("{:?}", self.kind()).to_lowercase();
+        let found = format!("{:?}", self.kind).to_lowercase();
         Err(de::Error::invalid_type(
             de::Unexpected::Other(&found),
             expected,
@@ -213,7 +219,7 @@ macro_rules! leaves {
     ($($method:ident $kind:ident $visit:ident)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-            match self.kind() {
+            match self.kind {
                 NodeKind::$kind => visitor.$visit(self.page.take()?),
                 _ => self.visit(visitor),
             }
@@ -244,7 +250,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     /// An enum with `tag` and `content` writes its tag as a unit variant.
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        if self.kind() != NodeKind::Enum {
+        if self.kind != NodeKind::Enum {
             return self.deserialize_any(visitor);
         }
         self.page.uses.asked_for_types = true;
@@ -256,13 +262,13 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     /// `&[u8]` writes itself as a sequence, and reads itself as bytes.
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        if self.kind() != NodeKind::Sequence {
+        if self.kind != NodeKind::Sequence {
             return self.visit(visitor);
         }
         let (bytes, slot): (&[u8], _) = (self.page.take()?, self.page.table.inside(self.node));
         for _ in bytes {
             let element = self.page.next(slot)?;
-            if element.kind() != NodeKind::U8 {
+            if element.kind != NodeKind::U8 {
                 return element.mismatch(&"a byte");
             }
         }
@@ -275,7 +281,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Option if self.page.take()? => {
                 let slot = self.page.table.inside(self.node);
                 visitor.visit_some(self.page.next(slot)?)
@@ -310,7 +316,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Sequence => self.elements(|it| visitor.visit_seq(it)),
             NodeKind::Bytes => {
                 let bytes = self.page.take::<&[u8]>()?.iter().copied();
@@ -322,7 +328,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Map => self.elements(|it| visitor.visit_map(it)),
             _ => self.mismatch(&visitor),
         }
@@ -344,7 +350,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Tuple | NodeKind::Struct => {
                 self.fields(type_name, Some(len), |it| visitor.visit_seq(it))
             }
@@ -359,7 +365,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        if self.kind() != NodeKind::Struct || self.page.table.is_regular(self.node, fields)? {
+        if self.kind != NodeKind::Struct || self.page.table.is_regular(self.node, fields)? {
             return self.deserialize_tuple_struct(type_name, fields.len(), visitor);
         }
         self.page.uses.irregular_struct.get_or_insert(type_name);
@@ -373,7 +379,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        if self.kind() != NodeKind::Enum {
+        if self.kind != NodeKind::Enum {
             return self.mismatch(&visitor);
         }
         let (index, variant) = self.variant()?;
@@ -412,7 +418,7 @@ impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn unit_variant(self) -> Result<(), CodecError> {
-        match self.kind() {
+        match self.kind {
             NodeKind::Unit => Ok(()),
             _ => self.mismatch(&"a unit"),
         }
@@ -445,8 +451,11 @@ impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
     }
 }
 
-/// A variant as a map's only entry, and whether its key has been read.
-struct VariantEntry<'a, 'u, 'de>(Option<Cursor<'a, 'u, 'de>>, bool);
+/// A variant as a map's only entry.
+struct VariantEntry<'a, 'u, 'de> {
+    name: Option<BorrowedStrDeserializer<'de, CodecError>>,
+    content: Option<Cursor<'a, 'u, 'de>>,
+}
 
 impl<'de> MapAccess<'de> for VariantEntry<'_, '_, 'de> {
     type Error = CodecError;
@@ -455,12 +464,9 @@ impl<'de> MapAccess<'de> for VariantEntry<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, CodecError> {
-        let unread = self
-            .0
-            .as_ref()
-            .filter(|_| !std::mem::replace(&mut self.1, true));
-        unread
-            .map(|variant| seed.deserialize(variant.name()?))
+        self.name
+            .take()
+            .map(|name| seed.deserialize(name))
             .transpose()
     }
 
@@ -468,40 +474,33 @@ impl<'de> MapAccess<'de> for VariantEntry<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<S::Value, CodecError> {
-        seed.deserialize(self.0.take().ok_or(Problem::DamagedLegend)?)
+        seed.deserialize(self.content.take().ok_or(Problem::DamagedLegend)?)
     }
 }
 
 /// Reads the fields of a tuple or a struct.
 struct FieldCursor<'a, 'u, 'de> {
     page: &'a mut Page<'u, 'de>,
-    /// Of the next field, until the end has been read.
-    slot: Option<u32>,
-    /// Of the current field.
-    node: u32,
+    /// Of the next field.
+    slot: u32,
     type_name: &'static str,
     /// How many more the type has, if it goes by position.
     left: Option<usize>,
+    has_ended: bool,
+    /// The field whose name has been read.
+    named: Option<(u32, NodeKind)>,
 }
 
 impl<'u, 'de> FieldCursor<'_, 'u, 'de> {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self) -> Result<Option<Cursor<'_, 'u, 'de>>, CodecError> {
-        let Some(slot) = self.slot.filter(|_| self.left != Some(0)) else {
+        if self.has_ended {
             return Ok(None);
-        };
-        let field = self.page.next(slot)?;
-        if field.kind() == NodeKind::End {
-            self.slot = None;
-            // With a field missing, those after it would move up.
-            return self.left.map_or(Ok(None), |_| {
-                Err(Problem::OtherFields(self.type_name).into())
-            });
         }
-        self.node = field.node;
-        self.slot = Some(after(field.node));
-        self.left = self.left.map(|left| left - 1);
-        Ok(Some(field))
+        let field = self.page.next(self.slot)?;
+        self.slot = after(field.node);
+        self.has_ended = field.kind == NodeKind::End;
+        Ok((!self.has_ended).then_some(field))
     }
 }
 
@@ -513,9 +512,17 @@ impl<'de> SeqAccess<'de> for FieldCursor<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, CodecError> {
-        self.advance()?
-            .map(|field| seed.deserialize(field))
-            .transpose()
+        let (left, type_name) = (self.left, self.type_name);
+        if left == Some(0) {
+            return Ok(None);
+        }
+        self.left = left.map(|left| left - 1);
+        match self.advance()? {
+            Some(field) => seed.deserialize(field).map(Some),
+            // With a field missing, those after it would move up.
+            None if left.is_some() => Err(Problem::OtherFields(type_name).into()),
+            None => Ok(None),
+        }
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -530,17 +537,24 @@ impl<'de> MapAccess<'de> for FieldCursor<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, CodecError> {
-        self.advance()?
-            .map(|field| seed.deserialize(field.name()?))
-            .transpose()
+        let Some(field) = self.advance()? else {
+            return Ok(None);
+        };
+        let name = field.name()?;
+        self.named = Some((field.node, field.kind));
+        seed.deserialize(name).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<S::Value, CodecError> {
-        let (page, node) = (&mut *self.page, self.node);
-        seed.deserialize(Cursor { page, node })
+        let (node, kind) = self
+            .named
+            .take()
+            .ok_or(Problem::OtherFields(self.type_name))?;
+        let page = &mut *self.page;
+        seed.deserialize(Cursor { page, node, kind })
     }
 }
 

@@ -31,8 +31,8 @@ struct TableNode {
 #[derive(Default)]
 struct Rows {
     nodes: Vec<TableNode>,
-    /// The node that each slot had last.
-    slots: Vec<u32>,
+    /// The node that each slot had last, and its kind.
+    slots: Vec<Option<(u32, NodeKind)>>,
     /// The slot, index and node of each variant, sorted.
     variants: Vec<(u32, u32, u32)>,
 }
@@ -70,7 +70,7 @@ impl<'de> LegendTable<'de> {
         if legend.len() > 1 << 30 {
             return Err(damaged());
         }
-        table.rows.slots.push(NONE);
+        table.rows.slots.push(None);
         let mut rest = legend;
         while let Some(&first) = rest.split_off_first().filter(|&&it| it != head::SWITCHES) {
             table.read_node(first, &mut rest)?;
@@ -97,12 +97,12 @@ impl<'de> LegendTable<'de> {
         let holder = rows.slots.get_mut(slot as usize).ok_or_else(damaged)?;
         if kind == NodeKind::Variant {
             rows.variants.push((slot, take(rest)?, number));
-        } else if let Some(rival) = rows.nodes.get_mut(*holder as usize) {
-            rival.has_rivals = true;
+        } else if let Some((rival, _)) = *holder {
+            rows.nodes[rival as usize].has_rivals = true;
         } else {
-            *holder = number;
+            *holder = Some((number, kind));
         }
-        let has_rivals = *holder != number;
+        let has_rivals = *holder != Some((number, kind));
         let name_len: u8 = if first & head::NAMED == 0 {
             0
         } else {
@@ -120,7 +120,7 @@ impl<'de> LegendTable<'de> {
             has_rivals,
             regular_as: None,
         });
-        rows.slots.extend([NONE; 2]);
+        rows.slots.extend([None; 2]);
         Ok(())
     }
 
@@ -132,27 +132,26 @@ impl<'de> LegendTable<'de> {
         Ok(())
     }
 
-    /// The node of the next value, which is in `slot`.
-    #[inline]
-    pub(super) fn next(&mut self, slot: u32) -> Result<u32, CodecError> {
+    /// The node and the kind of the next value, which is in `slot`.
+    #[inline(always)]
+    pub(super) fn next(&mut self, slot: u32) -> Result<(u32, NodeKind), CodecError> {
         match self.rows.slots.get(slot as usize) {
-            Some(&node) if node != NONE && self.values_until_switch > 0 => {
+            Some(&Some(last)) if self.values_until_switch > 0 => {
                 self.values_until_switch -= 1;
-                Ok(node)
+                Ok(last)
             }
             _ => self.switch(slot),
         }
     }
 
     #[cold]
-    fn switch(&mut self, slot: u32) -> Result<u32, CodecError> {
+    fn switch(&mut self, slot: u32) -> Result<(u32, NodeKind), CodecError> {
         let number: u32 = take(&mut self.switches)?;
         let node = self.rows.nodes.get(number as usize);
-        if self.values_until_switch > 0 || node.is_none_or(|node| node.slot != slot) {
-            return Err(damaged());
-        }
-        self.rows.slots[slot as usize] = number;
-        self.await_switch().map(|()| number)
+        let node = node.filter(|node| node.slot == slot && self.values_until_switch == 0);
+        let next = (number, node.ok_or_else(damaged)?.kind);
+        self.rows.slots[slot as usize] = Some(next);
+        self.await_switch().map(|()| next)
     }
 
     /// The slot for the name and content of an enum's variant.
@@ -165,8 +164,7 @@ impl<'de> LegendTable<'de> {
             .map_err(|_| damaged())
     }
 
-    #[inline]
-    pub(super) fn kind(&self, node: u32) -> NodeKind {
+    fn kind(&self, node: u32) -> NodeKind {
         self.rows.nodes[node as usize].kind
     }
 
@@ -196,7 +194,7 @@ impl<'de> LegendTable<'de> {
 
     fn compare_fields(&self, node: u32, fields: Names) -> Result<bool, CodecError> {
         let only_node = |slot: u32| {
-            let number = *self.rows.slots.get(slot as usize)?;
+            let (number, _) = (*self.rows.slots.get(slot as usize)?)?;
             (!self.rows.nodes.get(number as usize)?.has_rivals).then_some(number)
         };
         let chain = std::iter::successors(only_node(self.inside(node)), |&it| only_node(after(it)));
