@@ -1,4 +1,4 @@
-//! Checksumming 100,000 units, against serializing them first and hashing the bytes; and saving them, against
+//! Checksumming 100,000 units, against serializing them first and hashing the bytes; and saving large worlds, against
 //! plain postcard.
 //!
 //! Run with `cargo bench --no-default-features --bench checksum`.
@@ -7,7 +7,9 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tickwire::{Game, GameId, MatchConfig, Session, SessionConfig, Step};
 use xxhash_rust::xxh3::xxh3_64;
 
 const UNITS: u32 = 100_000;
@@ -67,43 +69,99 @@ fn time(work: impl FnOnce() -> u64) -> Duration {
 }
 
 #[derive(Serialize, Deserialize)]
-struct World {
-    units: Vec<Unit>,
-    tiles: Vec<u8>,
+enum Ground {
+    Grass,
+    Water,
 }
 
-fn saves_are_quick(units: Vec<Unit>) -> bool {
-    let tiles = (0..1 << 20).map(|n| n as u8).collect();
-    let world = World { units, tiles };
+#[derive(Serialize, Deserialize)]
+struct Tile {
+    ground: Ground,
+    height: u8,
+    is_seen: bool,
+}
+
+fn tile(place: u32) -> Tile {
+    Tile {
+        ground: if place % 1000 < 100 {
+            Ground::Water
+        } else {
+            Ground::Grass
+        },
+        height: place as u8,
+        is_seen: place % 3 == 0,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct World<T> {
+    things: Vec<T>,
+}
+
+struct Idle;
+
+impl Game for Idle {
+    type Input = ();
+    type Command = ();
+}
+
+/// How long a session's first `Save` step takes, carried out as `Session::drive` does.
+fn time_first_save<T: Serialize + DeserializeOwned>(world: &T) -> Duration {
+    let config = SessionConfig::new(GameId::new("bench", "1")).with_replay_snapshot_interval(1);
+    let mut session = Session::<Idle>::offline(config, MatchConfig::new(1)).unwrap();
+    session.record(std::io::sink()).unwrap();
+    let start = Instant::now();
+    for frame in 0..1000 {
+        session.poll(start + frame * Duration::from_millis(16));
+        while let Some(step) = session.next_step() {
+            if let Step::Save(save) = step {
+                return time(|| save.write_checked(world).map(|()| 0).unwrap());
+            }
+        }
+    }
+    panic!("no save was asked for");
+}
+
+fn saves_are_quick<T: Serialize + DeserializeOwned>(
+    name: &str,
+    things: impl Iterator<Item = T>,
+) -> bool {
+    let world = World {
+        things: things.collect(),
+    };
     let (saved, plain) = (
         tickwire::encode(&world).unwrap(),
         postcard::to_stdvec(&world).unwrap(),
     );
-    let load = |bytes| tickwire::decode::<World>(bytes).unwrap().units.len() as u64;
-    let [mut ours, mut postcard, mut our_load, mut plain_load] = [Duration::MAX; 4];
-    for _ in 0..ROUNDS {
+    let load = |bytes| tickwire::decode::<World<T>>(bytes).unwrap().things.len() as u64;
+    let [
+        mut postcard,
+        mut written,
+        mut checked,
+        mut loaded,
+        mut plain_loaded,
+    ] = [Duration::MAX; 5];
+    for _ in 0..ROUNDS / 10 {
         let world = black_box(&world);
-        ours = ours.min(time(|| tickwire::encode(world).unwrap().len() as u64));
         postcard = postcard.min(time(|| {
             postcard::to_extend(world, Vec::new()).unwrap().len() as u64
         }));
-        our_load = our_load.min(time(|| load(&saved)));
-        plain_load = plain_load.min(time(|| load(&plain)));
+        written = written.min(time(|| tickwire::encode(world).unwrap().len() as u64));
+        checked = checked.min(time_first_save(world));
+        loaded = loaded.min(time(|| load(&saved)));
+        plain_loaded = plain_loaded.min(time(|| load(&plain)));
     }
 
-    let (ratio, legend) = (ours.div_duration_f64(postcard), saved.len() - plain.len());
-    println!(
-        "\nThe units and 1 MiB of tiles: {} bytes, and a legend of {legend}",
-        plain.len()
-    );
+    let legend = saved.len() - plain.len();
+    println!("\n{name}: {} bytes, and a legend of {legend}", plain.len());
     println!("{:<20} {postcard:>9.2?}", "saving as postcard");
-    println!(
-        "{:<20} {ours:>9.2?}  {ratio:.2} times as long (target: under 2)",
-        "encode"
-    );
-    println!("{:<20} {plain_load:>9.2?}", "decode, no legend");
-    println!("{:<20} {our_load:>9.2?}", "decode");
-    ratio < 2.0
+    for (name, ours) in [("Save::write", written), ("Save::write_checked", checked)] {
+        let ratio = ours.div_duration_f64(postcard);
+        println!("{name:<20} {ours:>9.2?}  {ratio:.2} times as long (target: under 2)");
+    }
+    println!("{:<20} {loaded:>9.2?}", "Load::read");
+    println!("{:<20} {plain_loaded:>9.2?}", "the same, no legend");
+    written.max(checked) < 2 * postcard
 }
 
 fn main() -> ExitCode {
@@ -140,7 +198,12 @@ fn main() -> ExitCode {
             status = ExitCode::FAILURE;
         }
     }
-    if !saves_are_quick(units) {
+    let are_quick = [
+        saves_are_quick("500,000 units", (0..5 * UNITS).map(unit)),
+        saves_are_quick("3 million tiles", (0..3_000_000).map(tile)),
+        saves_are_quick("10 million bytes", (0..10_000_000).map(|n| n as u8)),
+    ];
+    if are_quick.contains(&false) {
         status = ExitCode::FAILURE;
     }
     status

@@ -1,7 +1,5 @@
 //! Encoding and decoding, with a legend and bare, and the checks that read a value back.
 
-use std::collections::BTreeSet;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +8,9 @@ use super::guard::{Allowance, Guard, MAX_DEPTH};
 use super::reader::{self, LegendUse};
 use super::scribe::Scribe;
 use super::{legend, writer};
+
+/// Loading takes longer than saving, so only this much of a world is read back.
+const READ_BACK_BYTES: usize = 256 << 10;
 
 /// Whether `T` is made of the standard library's types and our ids alone, all of which bare postcard carries.
 fn is_standard<T: ?Sized>() -> bool {
@@ -32,25 +33,6 @@ pub(crate) fn encode<T: Serialize + ?Sized>(
     out: &mut Vec<u8>,
     allowance: Allowance,
 ) -> Result<(), CodecError> {
-    transcribe(value, out, allowance).map(Scribe::give_back)
-}
-
-/// Encodes a world. Also returns a hash for each field, variant and type that it holds.
-pub(crate) fn encode_with_features<T: Serialize>(
-    value: &T,
-) -> Result<(Vec<u8>, BTreeSet<u64>), CodecError> {
-    let mut bytes = Vec::new();
-    let scribe = transcribe(value, &mut bytes, Allowance::SAVE)?;
-    let features = scribe.features().collect();
-    scribe.give_back();
-    Ok((bytes, features))
-}
-
-fn transcribe<T: Serialize + ?Sized>(
-    value: &T,
-    out: &mut Vec<u8>,
-    allowance: Allowance,
-) -> Result<Box<Scribe>, CodecError> {
     out.clear();
     let mut scribe = Scribe::take();
     writer::write(value, out, &mut scribe, allowance)?;
@@ -60,7 +42,8 @@ fn transcribe<T: Serialize + ?Sized>(
         scribe.write(out)?;
         legend::close(out, value_len);
     }
-    Ok(scribe)
+    scribe.give_back();
+    Ok(())
 }
 
 /// Replaces `out` with the value alone, which is not to be sent before [`read_back_bare`] has passed it.
@@ -105,13 +88,19 @@ pub(crate) fn decode_bare<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecE
     read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()))
 }
 
-/// Fails unless a saved world can be loaded. `is_same` compares a loaded one with it.
+/// Fails if a saved world, or the start of a large one, can't be loaded. `is_same` compares a loaded one with it.
 pub(crate) fn read_back<T: DeserializeOwned>(
     bytes: &[u8],
     is_same: impl FnOnce(&T) -> bool,
 ) -> Result<(), CodecError> {
+    let Some((value, legend)) = legend::split(bytes) else {
+        return Ok(());
+    };
+    let start = &value[..value.len().min(READ_BACK_BYTES)];
+    let guard = Guard::new(MAX_DEPTH, Allowance::SAVE.for_bytes(bytes.len()));
     let mut uses = LegendUse::default();
-    match read(bytes, Allowance::SAVE, &mut uses) {
+    match reader::read(start, legend, guard, &mut uses) {
+        _ if start.len() < value.len() && uses.ran_out() => Ok(()),
         Ok(copy) if uses.asked_for_types() && !is_same(&copy) => Err(Problem::Ambiguous.into()),
         Ok(_) => Ok(()),
         Err(error) => Err(unreadable(error)),

@@ -14,9 +14,7 @@ mod scribe;
 mod table;
 mod writer;
 
-pub(crate) use codec::{
-    decode, decode_bare, encode, encode_bare, encode_with_features, read_back, read_back_bare,
-};
+pub(crate) use codec::{decode, decode_bare, encode, encode_bare, read_back, read_back_bare};
 pub(crate) use error::CodecError;
 pub(crate) use guard::Allowance;
 pub(crate) use json::{decode_json, encode_json};

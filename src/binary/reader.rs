@@ -12,10 +12,11 @@ use super::guard::{Guard, Names};
 use super::legend::{NodeKind, ROOT, after};
 use super::table::LegendTable;
 
-/// What bare postcard could not have carried.
+/// What came up while a value was read by its legend.
 #[derive(Default)]
 pub(super) struct LegendUse {
     asked_for_types: bool,
+    ran_out: bool,
     irregular_struct: Option<&'static str>,
     finds_shifts: bool,
     shifted_variant: Option<&'static str>,
@@ -33,6 +34,11 @@ impl LegendUse {
     /// Whether the type asked what the bytes hold, as a tagged or an untagged enum does.
     pub(super) fn asked_for_types(&self) -> bool {
         self.asked_for_types
+    }
+
+    /// Whether the bytes ended too soon. The type's own code may have turned that into any other error.
+    pub(super) fn ran_out(&self) -> bool {
+        self.ran_out
     }
 
     /// Why the value did not survive without its legend, given whether it did with it.
@@ -96,7 +102,10 @@ impl<'u, 'de> Page<'u, 'de> {
 
     #[inline]
     fn take<T: Deserialize<'de>>(&mut self) -> Result<T, CodecError> {
-        Ok(T::deserialize(&mut self.postcard)?)
+        T::deserialize(&mut self.postcard).map_err(|error| {
+            self.uses.ran_out |= error == postcard::Error::DeserializeUnexpectedEnd;
+            error.into()
+        })
     }
 }
 

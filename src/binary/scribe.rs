@@ -2,8 +2,6 @@
 
 use std::cell::Cell;
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use super::error::{CodecError, Problem};
 use super::legend::{NodeKind, ROOT, after, head, inside, put_varint};
 
@@ -228,17 +226,6 @@ impl Scribe {
         });
         self.slots.extend([EMPTY; 2]);
         number
-    }
-
-    /// A hash for each node, of its name and kind and those of the two that it is in.
-    pub(super) fn features(&self) -> impl Iterator<Item = u64> {
-        (0..self.nodes.len() as u32).map(|number| {
-            let line = self.follow(number, |node| node.parent).take(3);
-            line.fold(0, |hash, (_, node)| {
-                let hash = xxh3_64_with_seed(node.type_name.as_bytes(), hash ^ node.kind as u64);
-                xxh3_64_with_seed(node.name.as_bytes(), hash)
-            })
-        })
     }
 
     pub(super) fn write(&self, out: &mut Vec<u8>) -> Result<(), CodecError> {

@@ -1,7 +1,5 @@
 //! The types that a game's players send, and how they become bytes.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -123,28 +121,11 @@ impl Packer {
     }
 }
 
-/// Encodes worlds, and refuses those that can't be loaded.
-#[derive(Debug, Default)]
-pub(super) struct SaveCheck {
-    /// A hash for each field, variant and type in the worlds that have passed. The game's types bound their number.
-    passed: BTreeSet<u64>,
-}
-
-impl SaveCheck {
-    /// Loading takes longer than saving, so a larger world is loaded only if it holds a new kind of thing.
-    const ALWAYS_LOADED_BYTES: usize = 256 << 10;
-
-    pub(super) fn encode<T: Serialize + DeserializeOwned>(
-        &mut self,
-        world: &T,
-    ) -> Result<Vec<u8>, Error> {
-        let (bytes, features) = binary::encode_with_features(world).map_err(refused)?;
-        if bytes.len() <= Self::ALWAYS_LOADED_BYTES || !self.passed.is_superset(&features) {
-            binary::read_back(&bytes, |copy| is_same(world, copy)).map_err(refused)?;
-            self.passed.extend(features);
-        }
-        Ok(bytes)
-    }
+/// Encodes a world, and refuses one that can't be loaded.
+pub(super) fn encode_checked<T: Serialize + DeserializeOwned>(world: &T) -> Result<Vec<u8>, Error> {
+    let bytes = encode(world)?;
+    binary::read_back(&bytes, |copy| is_same(world, copy)).map_err(refused)?;
+    Ok(bytes)
 }
 
 /// Encodes a value as [`Save::write`](crate::Save::write) does: for a saved game or the game's settings.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::{Error, check_size};
 use super::game::sealed::Codec;
-use super::game::{Game, SaveCheck, decode, encode};
+use super::game::{Game, decode, encode, encode_checked};
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::{
     Duty, MatchSettings, Notice, Notices, Presence, Probe, RosterChange, Runner,
@@ -158,7 +158,6 @@ pub struct Save<'a> {
     tick: Tick,
     limit: usize,
     bytes: &'a mut Option<Vec<u8>>,
-    check: &'a mut SaveCheck,
 }
 
 impl Save<'_> {
@@ -172,10 +171,9 @@ impl Save<'_> {
         self.write_bytes(encode(world)?)
     }
 
-    /// As [`write`](Self::write), and also fails if the world can't be loaded again.
+    /// As [`write`](Self::write), and also fails if the first 256 KiB of the world can't be loaded again.
     pub fn write_checked<T: Serialize + DeserializeOwned>(self, world: &T) -> Result<(), Error> {
-        let bytes = self.check.encode(world)?;
-        self.write_bytes(bytes)
+        self.write_bytes(encode_checked(world)?)
     }
 
     /// Saves the game's own format, for [`Load::bytes`]. The bytes are moved, not copied.
@@ -234,7 +232,6 @@ impl fmt::Debug for Load<'_> {
 pub(crate) struct Decoded<G: Game> {
     inputs: Vec<G::Input>,
     commands: Vec<(PlayerId, G::Command)>,
-    save_check: SaveCheck,
 }
 
 impl<G: Game> Decoded<G> {
@@ -242,7 +239,6 @@ impl<G: Game> Decoded<G> {
         Self {
             inputs: Vec::new(),
             commands: Vec::with_capacity(64),
-            save_check: SaveCheck::default(),
         }
     }
 
@@ -318,7 +314,6 @@ impl<G: Game> Decoded<G> {
                 tick,
                 limit: runner.settings.max_snapshot_bytes,
                 bytes: &mut runner.game_bytes,
-                check: &mut self.save_check,
             }),
         }
     }

@@ -6,13 +6,12 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
 use tickwire::endpoint::{Lane, To};
 use tickwire::sim::Rng;
-use tickwire::testing::Trial;
-use tickwire::{Advance, Game, MatchConfig, Session, Simulation};
+use tickwire::{MatchConfig, Session};
 
 use crate::allocations::allocated_bytes;
 use crate::assert_refused;
 use crate::paths::{self, Courier};
-use crate::shapes::{Order, Point, Sparse, Tagged, Untagged};
+use crate::shapes::{Order, Sparse, Tagged, Untagged};
 
 #[test]
 fn a_variant_after_a_skipped_one_never_arrives_as_its_neighbour() {
@@ -71,7 +70,7 @@ fn a_world_that_would_not_load_as_it_is_fails_when_it_is_saved() {
         paths::driven_save(&Forgetful { gold: 1 }),
         "missing field `gold`",
     );
-    let large = (vec![7u8; 1 << 20], Forgetful { gold: 1 });
+    let large = vec![(7u8, Forgetful { gold: 1 }); 1 << 20];
     assert_refused(paths::driven_save(&large), "missing field `gold`");
     assert_refused(paths::driven_save(&Amount::Whole(1)), "`untagged`");
 }
@@ -84,32 +83,17 @@ fn count_load() {
     LOADS.set(LOADS.get() + 1);
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Atlas {
-    map: Vec<u8>,
-    towns: Vec<Point>,
-    #[serde(skip, default = "count_load")]
-    _loaded: (),
-}
-
-impl Game for Atlas {
-    type Input = ();
-    type Command = ();
-}
-
-impl Simulation for Atlas {
-    fn advance(&mut self, tick: &Advance<'_, Self>) {
-        self.map.resize(300_000, 1);
-        self.towns
-            .extend((tick.tick().get() >= 5).then_some(Point { x: 0, y: 0 }));
-    }
-}
-
 #[test]
-fn a_large_world_is_loaded_as_a_check_only_when_it_holds_something_new() {
-    let mut trial = Trial::<Atlas>::new(MatchConfig::new(1), |_| {}).with_ticks(10);
-    trial.save_and_load(1).unwrap();
-    assert_eq!(LOADS.get(), 10 + 2);
+fn only_the_start_of_a_large_world_is_loaded_as_a_check() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Tile(u8, #[serde(skip, default = "count_load")] ());
+    let map = vec![Tile(7, ()); 1 << 20];
+    assert!(paths::driven_save(&map) == Ok(map));
+    let by_the_host = LOADS.get() - (1 << 20);
+    assert!(
+        (250 << 10..=256 << 10).contains(&by_the_host),
+        "{by_the_host}"
+    );
 }
 
 #[test]
