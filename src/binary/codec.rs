@@ -33,9 +33,7 @@ pub(crate) fn encode<T: Serialize + ?Sized>(
     out: &mut Vec<u8>,
     allowance: Allowance,
 ) -> Result<(), CodecError> {
-    out.clear();
-    let mut scribe = Scribe::take();
-    writer::write(value, out, &mut scribe, allowance)?;
+    let scribe = writer::write(value, out, allowance)?;
     // An array of bytes could hold just what another value with a legend does.
     if !is_standard::<T>() || legend::split(out).is_some() {
         let value_len = out.len();
@@ -48,11 +46,7 @@ pub(crate) fn encode<T: Serialize + ?Sized>(
 
 /// Replaces `out` with the value alone, which is not to be sent before [`read_back_bare`] has passed it.
 pub(crate) fn encode_bare<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), CodecError> {
-    out.clear();
-    let mut scribe = Scribe::take();
-    let written = writer::write(value, out, &mut scribe, Allowance::MESSAGE);
-    scribe.give_back();
-    written
+    writer::write(value, out, Allowance::MESSAGE).map(Scribe::give_back)
 }
 
 fn read_bare<'de, T: Deserialize<'de>>(bytes: &'de [u8], max_bytes: u64) -> Result<T, CodecError> {

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{
     self, Deserialize, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
@@ -42,6 +43,9 @@ impl Allowance {
 
 pub(super) struct Guard {
     max_depth: usize,
+    levels_left: Cell<usize>,
+    /// The room that the next value has in its parent. A larger value is behind a pointer.
+    paid_bytes: Cell<usize>,
     max_bytes: u64,
     bytes_left: Cell<u64>,
     /// Postcard's errors carry no text, and a visitor may swallow one.
@@ -52,6 +56,8 @@ impl Guard {
     pub(super) fn new(max_depth: usize, max_bytes: u64) -> Self {
         Self {
             max_depth,
+            levels_left: Cell::new(max_depth),
+            paid_bytes: Cell::new(0),
             max_bytes,
             bytes_left: Cell::new(max_bytes),
             breach: Cell::new(None),
@@ -63,13 +69,7 @@ impl Guard {
         T: Deserialize<'de>,
         D: Deserializer<'de, Error: Into<CodecError>>,
     {
-        let top = Level {
-            guard: &self,
-            depth: 0,
-            is_collection: false,
-            paid_bytes: size_of::<T>(),
-        };
-        let value = T::deserialize(Nested(source, top));
+        let value = Nested(PhantomData, &self).deserialize(source);
         match self.breach.take() {
             Some(problem) => Err(problem.into()),
             None => value.map_err(Into::into),
@@ -107,50 +107,41 @@ impl Guard {
     fn hint(&self, claimed: Option<usize>) -> Option<usize> {
         claimed.map(|len| (len as u64).min(self.bytes_left.get() / ELEMENT_BYTES) as usize)
     }
-}
 
-#[derive(Clone, Copy)]
-struct Level<'a> {
-    guard: &'a Guard,
-    depth: u16,
-    /// Whether the bytes, and not the type, say how many elements there are.
-    is_collection: bool,
-    /// The room that the value has in its parent. A larger value is behind a pointer.
-    paid_bytes: usize,
-}
-
-impl<'a> Level<'a> {
     #[inline]
-    fn enter<T, E: de::Error>(mut self, inner: T) -> Result<Nested<'a, T>, E> {
-        self.depth += 1;
-        if usize::from(self.depth) > self.guard.max_depth {
-            return Err(self.guard.refuse(Problem::TooDeep(self.guard.max_depth)));
+    fn one_level_down<T, E: de::Error>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let left = self.levels_left.get();
+        if left == 0 {
+            return Err(self.refuse(Problem::TooDeep(self.max_depth)));
         }
-        Ok(Nested(inner, self))
+        self.levels_left.set(left - 1);
+        let value = read();
+        self.levels_left.set(left);
+        value
     }
 
     #[inline]
-    fn visit<'de, V: Visitor<'de>, E: de::Error>(
-        mut self,
-        visitor: V,
-        is_collection: bool,
-    ) -> Result<Nested<'a, V>, E> {
-        if size_of::<V::Value>() > self.paid_bytes {
-            self.paid_bytes = size_of::<V::Value>();
-            self.guard.charge(self.paid_bytes as u64)?;
+    fn charge_if_boxed<T, E: de::Error>(&self) -> Result<(), E> {
+        if size_of::<T>() as u64 > ELEMENT_BYTES && size_of::<T>() > self.paid_bytes.get() {
+            self.paid_bytes.set(size_of::<T>());
+            self.charge(size_of::<T>() as u64)?;
         }
-        self.is_collection = is_collection;
-        Ok(Nested(visitor, self))
+        Ok(())
     }
 }
 
-struct Nested<'a, T>(T, Level<'a>);
+/// Two words, which pass in registers.
+struct Nested<'a, T>(T, &'a Guard);
+
+/// A visitor, or its access to a container. In a collection the bytes, and not the type, give the length.
+struct Visiting<'a, T, const IS_COLLECTION: bool>(T, &'a Guard);
 
 macro_rules! requests {
     ($is_collection:literal: $($method:ident($($name:ident: $type:ty),*))*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, $($name: $type,)* visitor: V) -> Result<V::Value, Self::Error> {
-            self.0.$method($($name,)* self.1.visit::<V, Self::Error>(visitor, $is_collection)?)
+            self.1.charge_if_boxed::<V::Value, Self::Error>()?;
+            self.0.$method($($name,)* Visiting::<V, $is_collection>(visitor, self.1))
         }
     )*};
 }
@@ -195,7 +186,9 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Nested<'_, D> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Nested<'_, V> {
+impl<'de, V: Visitor<'de>, const IS_COLLECTION: bool> Visitor<'de>
+    for Visiting<'_, V, IS_COLLECTION>
+{
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -212,22 +205,26 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Nested<'_, V> {
 
     #[inline]
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
-        self.0.visit_some(self.1.enter(inner)?)
+        self.1
+            .one_level_down(|| self.0.visit_some(Nested(inner, self.1)))
     }
 
     #[inline]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
-        self.0.visit_newtype_struct(self.1.enter(inner)?)
+        self.1
+            .one_level_down(|| self.0.visit_newtype_struct(Nested(inner, self.1)))
     }
 
     #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        self.0.visit_seq(self.1.enter(items)?)
+        let items = Visiting::<A, IS_COLLECTION>(items, self.1);
+        self.1.one_level_down(|| self.0.visit_seq(items))
     }
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        self.0.visit_map(self.1.enter(entries)?)
+        let entries = Visiting::<A, IS_COLLECTION>(entries, self.1);
+        self.1.one_level_down(|| self.0.visit_map(entries))
     }
 
     #[inline]
@@ -240,13 +237,15 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Nested<'_, S> {
     type Value = S::Value;
 
     #[inline]
-    fn deserialize<D: Deserializer<'de>>(mut self, source: D) -> Result<S::Value, D::Error> {
-        self.1.paid_bytes = size_of::<S::Value>();
+    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<S::Value, D::Error> {
+        self.1.paid_bytes.set(size_of::<S::Value>());
         self.0.deserialize(Nested(source, self.1))
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Nested<'_, A> {
+impl<'de, A: SeqAccess<'de>, const IS_COLLECTION: bool> SeqAccess<'de>
+    for Visiting<'_, A, IS_COLLECTION>
+{
     type Error = A::Error;
 
     #[inline]
@@ -255,20 +254,21 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Nested<'_, A> {
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
         let element = self.0.next_element_seed(Nested(seed, self.1))?;
-        if self.1.is_collection && element.is_some() {
+        if IS_COLLECTION && element.is_some() {
             self.1
-                .guard
                 .charge_element::<S::Value, A::Error>(self.0.size_hint())?;
         }
         Ok(element)
     }
 
     fn size_hint(&self) -> Option<usize> {
-        self.1.guard.hint(self.0.size_hint())
+        self.1.hint(self.0.size_hint())
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Nested<'_, A> {
+impl<'de, A: MapAccess<'de>, const IS_COLLECTION: bool> MapAccess<'de>
+    for Visiting<'_, A, IS_COLLECTION>
+{
     type Error = A::Error;
 
     #[inline]
@@ -279,7 +279,6 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Nested<'_, A> {
         let key = self.0.next_key_seed(Nested(seed, self.1))?;
         if key.is_some() {
             self.1
-                .guard
                 .charge_element::<S::Value, A::Error>(self.0.size_hint())?;
         }
         Ok(key)
@@ -287,16 +286,14 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Nested<'_, A> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        if self.1.is_collection {
-            self.1
-                .guard
-                .charge::<A::Error>(size_of::<S::Value>() as u64)?;
+        if IS_COLLECTION {
+            self.1.charge::<A::Error>(size_of::<S::Value>() as u64)?;
         }
         self.0.next_value_seed(Nested(seed, self.1))
     }
 
     fn size_hint(&self) -> Option<usize> {
-        self.1.guard.hint(self.0.size_hint())
+        self.1.hint(self.0.size_hint())
     }
 }
 
@@ -324,7 +321,8 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Nested<'_, A> {
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
-        self.0.newtype_variant_seed(self.1.enter(seed)?)
+        self.1
+            .one_level_down(|| self.0.newtype_variant_seed(Nested(seed, self.1)))
     }
 
     requests! { false:

@@ -68,6 +68,8 @@ pub(super) fn read<'de, T: Deserialize<'de>>(
     let mut page = Page {
         postcard: postcard::Deserializer::from_bytes(bytes),
         table: LegendTable::read(legend)?,
+        node: 0,
+        kind: NodeKind::End,
         uses,
     };
     let value = guard.read(page.next(ROOT)?)?;
@@ -86,6 +88,9 @@ pub(super) fn finish<'de>(
 struct Page<'u, 'de> {
     postcard: postcard::Deserializer<'de, Slice<'de>>,
     table: LegendTable<'de>,
+    /// Of the value that is being read. They are here so that a cursor is one word.
+    node: u32,
+    kind: NodeKind,
     uses: &'u mut LegendUse,
 }
 
@@ -93,11 +98,9 @@ impl<'u, 'de> Page<'u, 'de> {
     #[inline(always)]
     fn next(&mut self, slot: u32) -> Result<Cursor<'_, 'u, 'de>, CodecError> {
         let (node, kind) = self.table.next(slot)?;
-        Ok(Cursor {
-            page: self,
-            node,
-            kind,
-        })
+        self.node = node;
+        self.kind = kind;
+        Ok(Cursor { page: self })
     }
 
     #[inline]
@@ -112,16 +115,14 @@ impl<'u, 'de> Page<'u, 'de> {
 /// Reads one value.
 struct Cursor<'a, 'u, 'de> {
     page: &'a mut Page<'u, 'de>,
-    node: u32,
-    kind: NodeKind,
 }
 
 impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     #[inline]
-    fn name(&self) -> Result<BorrowedStrDeserializer<'de, CodecError>, CodecError> {
+    fn name(&mut self) -> Result<BorrowedStrDeserializer<'de, CodecError>, CodecError> {
         self.page
             .table
-            .name(self.node)
+            .name(self.page.node)
             .map(BorrowedStrDeserializer::new)
     }
 
@@ -129,7 +130,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     #[inline]
     fn variant(self) -> Result<(u32, Self), CodecError> {
         let index = self.page.take()?;
-        let slot = self.page.table.variant(self.node, index)?;
+        let slot = self.page.table.variant(self.page.node, index)?;
         Ok((index, self.page.next(slot)?))
     }
 
@@ -141,12 +142,11 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
         visit: impl FnOnce(&mut FieldCursor<'a, 'u, 'de>) -> Result<T, CodecError>,
     ) -> Result<T, CodecError> {
         let mut fields = FieldCursor {
-            slot: self.page.table.inside(self.node),
+            slot: self.page.table.inside(self.page.node),
             page: self.page,
             type_name,
             left: count,
             has_ended: false,
-            named: None,
         };
         let value = visit(&mut fields)?;
         match fields.advance()? {
@@ -162,7 +162,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     ) -> Result<T, CodecError> {
         let mut elements = ElementCursor {
             left: self.page.take()?,
-            slot: self.page.table.inside(self.node),
+            slot: self.page.table.inside(self.page.node),
             value_slot: ROOT,
             page: self.page,
         };
@@ -178,7 +178,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     /// Gives the visitor whatever was written.
     #[inline(never)]
     fn visit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind {
+        match self.page.kind {
             NodeKind::Unit => visitor.visit_unit(),
             NodeKind::Bool => visitor.visit_bool(self.page.take()?),
             NodeKind::U8 => visitor.visit_u8(self.page.take()?),
@@ -203,7 +203,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
             NodeKind::Struct => self.fields("a struct", None, |it| visitor.visit_map(it)),
             // Serde buffers an enum only as a map from the variant's name to its content.
             NodeKind::Enum => {
-                let (_, variant) = self.variant()?;
+                let (_, mut variant) = self.variant()?;
                 visitor.visit_map(VariantEntry {
                     name: Some(variant.name()?),
                     content: Some(variant),
@@ -216,7 +216,7 @@ impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
     /// For a type that asked for something else than was written.
     #[cold]
     fn mismatch<T>(self, expected: &dyn de::Expected) -> Result<T, CodecError> {
-        let found = format!("{:?}", self.kind).to_lowercase();
+        let found = format!("{:?}", self.page.kind).to_lowercase();
         Err(de::Error::invalid_type(
             de::Unexpected::Other(&found),
             expected,
@@ -228,7 +228,7 @@ macro_rules! leaves {
     ($($method:ident $kind:ident $visit:ident)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-            match self.kind {
+            match self.page.kind {
                 NodeKind::$kind => visitor.$visit(self.page.take()?),
                 _ => self.visit(visitor),
             }
@@ -259,11 +259,11 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     /// An enum with `tag` and `content` writes its tag as a unit variant.
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        if self.kind != NodeKind::Enum {
+        if self.page.kind != NodeKind::Enum {
             return self.deserialize_any(visitor);
         }
         self.page.uses.asked_for_types = true;
-        let (_, variant) = self.variant()?;
+        let (_, mut variant) = self.variant()?;
         let name = variant.name()?;
         variant.unit_variant()?;
         name.deserialize_identifier(visitor)
@@ -271,13 +271,13 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     /// `&[u8]` writes itself as a sequence, and reads itself as bytes.
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        if self.kind != NodeKind::Sequence {
+        if self.page.kind != NodeKind::Sequence {
             return self.visit(visitor);
         }
-        let (bytes, slot): (&[u8], _) = (self.page.take()?, self.page.table.inside(self.node));
+        let (bytes, slot): (&[u8], _) = (self.page.take()?, self.page.table.inside(self.page.node));
         for _ in bytes {
             let element = self.page.next(slot)?;
-            if element.kind != NodeKind::U8 {
+            if element.page.kind != NodeKind::U8 {
                 return element.mismatch(&"a byte");
             }
         }
@@ -290,13 +290,13 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind {
-            NodeKind::Option if self.page.take()? => {
-                let slot = self.page.table.inside(self.node);
-                visitor.visit_some(self.page.next(slot)?)
-            }
-            NodeKind::Option => visitor.visit_none(),
-            _ => self.mismatch(&visitor),
+        if self.page.kind != NodeKind::Option {
+            return self.mismatch(&visitor);
+        }
+        let slot = self.page.table.inside(self.page.node);
+        match self.page.take()? {
+            true => visitor.visit_some(self.page.next(slot)?),
+            false => visitor.visit_none(),
         }
     }
 
@@ -325,7 +325,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind {
+        match self.page.kind {
             NodeKind::Sequence => self.elements(|it| visitor.visit_seq(it)),
             NodeKind::Bytes => {
                 let bytes = self.page.take::<&[u8]>()?.iter().copied();
@@ -337,7 +337,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
-        match self.kind {
+        match self.page.kind {
             NodeKind::Map => self.elements(|it| visitor.visit_map(it)),
             _ => self.mismatch(&visitor),
         }
@@ -359,7 +359,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        match self.kind {
+        match self.page.kind {
             NodeKind::Tuple | NodeKind::Struct => {
                 self.fields(type_name, Some(len), |it| visitor.visit_seq(it))
             }
@@ -374,7 +374,9 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        if self.kind != NodeKind::Struct || self.page.table.is_regular(self.node, fields)? {
+        if self.page.kind != NodeKind::Struct
+            || self.page.table.is_regular(self.page.node, fields)?
+        {
             return self.deserialize_tuple_struct(type_name, fields.len(), visitor);
         }
         self.page.uses.irregular_struct.get_or_insert(type_name);
@@ -388,12 +390,12 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
-        if self.kind != NodeKind::Enum {
+        if self.page.kind != NodeKind::Enum {
             return self.mismatch(&visitor);
         }
         let (index, variant) = self.variant()?;
         if variant.page.uses.finds_shifts {
-            let name = variant.page.table.name(variant.node)?;
+            let name = variant.page.table.name(variant.page.node)?;
             let shifted = variants
                 .iter()
                 .zip(0..)
@@ -415,7 +417,7 @@ impl<'de> EnumAccess<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(
-        self,
+        mut self,
         seed: S,
     ) -> Result<(S::Value, Self), CodecError> {
         Ok((seed.deserialize(self.name()?)?, self))
@@ -427,7 +429,7 @@ impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
 
     #[inline]
     fn unit_variant(self) -> Result<(), CodecError> {
-        match self.kind {
+        match self.page.kind {
             NodeKind::Unit => Ok(()),
             _ => self.mismatch(&"a unit"),
         }
@@ -496,8 +498,6 @@ struct FieldCursor<'a, 'u, 'de> {
     /// How many more the type has, if it goes by position.
     left: Option<usize>,
     has_ended: bool,
-    /// The field whose name has been read.
-    named: Option<(u32, NodeKind)>,
 }
 
 impl<'u, 'de> FieldCursor<'_, 'u, 'de> {
@@ -507,8 +507,8 @@ impl<'u, 'de> FieldCursor<'_, 'u, 'de> {
             return Ok(None);
         }
         let field = self.page.next(self.slot)?;
-        self.slot = after(field.node);
-        self.has_ended = field.kind == NodeKind::End;
+        self.slot = after(field.page.node);
+        self.has_ended = field.page.kind == NodeKind::End;
         Ok((!self.has_ended).then_some(field))
     }
 }
@@ -546,24 +546,16 @@ impl<'de> MapAccess<'de> for FieldCursor<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, CodecError> {
-        let Some(field) = self.advance()? else {
-            return Ok(None);
-        };
-        let name = field.name()?;
-        self.named = Some((field.node, field.kind));
-        seed.deserialize(name).map(Some)
+        self.advance()?
+            .map(|mut field| seed.deserialize(field.name()?))
+            .transpose()
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<S::Value, CodecError> {
-        let (node, kind) = self
-            .named
-            .take()
-            .ok_or(Problem::OtherFields(self.type_name))?;
-        let page = &mut *self.page;
-        seed.deserialize(Cursor { page, node, kind })
+        seed.deserialize(Cursor { page: self.page })
     }
 }
 
@@ -588,7 +580,7 @@ impl<'de> SeqAccess<'de> for ElementCursor<'_, '_, 'de> {
         };
         let element = self.page.next(self.slot)?;
         self.left = left;
-        self.value_slot = after(element.node);
+        self.value_slot = after(element.page.node);
         seed.deserialize(element).map(Some)
     }
 

@@ -9,9 +9,10 @@ const NONE: u32 = u32::MAX;
 /// Room for this many nodes is kept between values, so that sending one allocates nothing.
 const KEPT_NODES: usize = 1024;
 const RECENT_VARIANTS: usize = 256;
+const NO_VARIANT: (u64, u32) = (u64::MAX, NONE);
 
 thread_local! {
-    static SPARE: Cell<Option<Box<Scribe>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<Scribe>> = const { Cell::new(None) };
 }
 
 struct DraftNode {
@@ -30,31 +31,46 @@ struct DraftNode {
 /// What a slot held last, copied from its node so that the usual case is one look-up.
 #[derive(Clone, Copy)]
 struct DraftSlot {
-    kind: Option<NodeKind>,
-    name: &'static str,
+    /// The kind, and the length of the name. A name that is not empty is known by its address.
+    mark: usize,
+    name_address: usize,
     entry: Noted,
     newest: u32,
 }
 
 const EMPTY: DraftSlot = DraftSlot {
-    kind: None,
-    name: "",
-    entry: Noted::new(NONE, NONE),
+    mark: usize::MAX,
+    name_address: 0,
+    entry: Noted {
+        inside: NONE,
+        after: NONE,
+    },
     newest: NONE,
 };
 
-/// A value's node.
+#[inline(always)]
+fn mark(name: &str, kind: NodeKind) -> usize {
+    name.len() << 8 | kind as usize
+}
+
+#[inline(always)]
+fn variant_key(slot: u32, index: u32) -> u64 {
+    u64::from(slot) << 32 | u64::from(index)
+}
+
+#[inline(always)]
+fn variant_place(slot: u32, index: u32) -> usize {
+    slot.wrapping_mul(9).wrapping_add(index) as usize % RECENT_VARIANTS
+}
+
+/// The slots inside a value's node and after it.
 #[derive(Clone, Copy)]
 pub(super) struct Noted {
-    node: u32,
     inside: u32,
+    after: u32,
 }
 
 impl Noted {
-    const fn new(node: u32, inside: u32) -> Self {
-        Self { node, inside }
-    }
-
     #[inline]
     pub(super) fn inside(self) -> u32 {
         self.inside
@@ -62,41 +78,38 @@ impl Noted {
 
     #[inline]
     pub(super) fn after(self) -> u32 {
-        after(self.node)
+        self.after
     }
 }
 
 pub(super) struct Scribe {
     nodes: Vec<DraftNode>,
     slots: Vec<DraftSlot>,
-    /// Guesses at a variant's node, which spare a walk over all of an enum's.
-    recent_variants: [u32; RECENT_VARIANTS],
+    /// Variants' keys and the slots of their content, which spare a walk over all of an enum's nodes.
+    recent_variants: Box<[(u64, u32); RECENT_VARIANTS]>,
     switches: Vec<u8>,
     values_since_switch: u64,
 }
 
 impl Scribe {
     /// A blank scribe, with the memory of the last one that this thread gave back.
-    pub(super) fn take() -> Box<Self> {
-        let mut scribe = SPARE
-            .try_with(Cell::take)
-            .ok()
-            .flatten()
-            .unwrap_or_else(|| {
-                Box::new(Self {
-                    nodes: Vec::with_capacity(KEPT_NODES),
-                    slots: Vec::with_capacity(2 * KEPT_NODES),
-                    recent_variants: [NONE; RECENT_VARIANTS],
-                    switches: Vec::with_capacity(KEPT_NODES),
-                    values_since_switch: 0,
-                })
-            });
+    pub(super) fn take() -> Self {
+        let spare = SPARE.try_with(Cell::take).ok().flatten();
+        let mut scribe = spare.unwrap_or_else(|| Self {
+            nodes: Vec::with_capacity(KEPT_NODES),
+            slots: Vec::with_capacity(2 * KEPT_NODES),
+            recent_variants: Box::new([NO_VARIANT; RECENT_VARIANTS]),
+            switches: Vec::with_capacity(KEPT_NODES),
+            values_since_switch: 0,
+        });
         scribe.slots.push(EMPTY);
         scribe
     }
 
-    pub(super) fn give_back(mut self: Box<Self>) {
-        self.nodes.clear();
+    pub(super) fn give_back(mut self) {
+        for node in self.nodes.drain(..) {
+            self.recent_variants[variant_place(node.slot, node.index)] = NO_VARIANT;
+        }
         self.nodes.shrink_to(KEPT_NODES);
         self.slots.clear();
         self.slots.shrink_to(2 * KEPT_NODES);
@@ -116,12 +129,9 @@ impl Scribe {
         type_name: &'static str,
     ) -> Noted {
         let last = &self.slots[slot as usize];
-        let is_same_name = if name.is_empty() {
-            last.name.is_empty()
-        } else {
-            std::ptr::eq(last.name, name)
-        };
-        if last.kind == Some(kind) && is_same_name {
+        if last.mark == mark(name, kind)
+            && (name.is_empty() || last.name_address == name.as_ptr().addr())
+        {
             self.values_since_switch += 1;
             return last.entry;
         }
@@ -146,37 +156,38 @@ impl Scribe {
             .find(slot, |node| node.kind == kind && node.name == name)
             .unwrap_or_else(|| self.add(slot, name, kind, type_name));
         let last = &mut self.slots[slot as usize];
-        if last.kind.is_some() && last.entry.node != node {
+        if last.entry.after != NONE && last.entry.after != after(node) {
             put_varint(&mut self.switches, self.values_since_switch);
             put_varint(&mut self.switches, node.into());
             self.values_since_switch = 0;
         } else {
             self.values_since_switch += 1;
         }
-        last.kind = Some(kind);
-        last.name = name;
-        last.entry = Noted::new(node, self.nodes[node as usize].inside);
+        last.mark = mark(name, kind);
+        last.name_address = name.as_ptr().addr();
+        last.entry = Noted {
+            inside: self.nodes[node as usize].inside,
+            after: after(node),
+        };
         last.entry
     }
 
     /// The slot for the name and content of a variant of the enum whose inside is `slot`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn variant(&mut self, slot: u32, index: u32) -> u32 {
-        let place = slot.wrapping_mul(37).wrapping_add(index) as usize % RECENT_VARIANTS;
-        let is_it = |node: &DraftNode| {
-            node.slot == slot && node.index == index && node.kind == NodeKind::Variant
-        };
-        if !self
-            .nodes
-            .get(self.recent_variants[place] as usize)
-            .is_some_and(is_it)
-        {
-            let found = self.find(slot, is_it);
-            let node = found.unwrap_or_else(|| self.add(slot, "", NodeKind::Variant, ""));
-            self.nodes[node as usize].index = index;
-            self.recent_variants[place] = node;
+        match self.recent_variants[variant_place(slot, index)] {
+            (known, content) if known == variant_key(slot, index) => content,
+            _ => self.find_variant(slot, index),
         }
-        inside(self.recent_variants[place])
+    }
+
+    #[cold]
+    fn find_variant(&mut self, slot: u32, index: u32) -> u32 {
+        let found = self.find(slot, |node| node.index == index);
+        let node = found.unwrap_or_else(|| self.add(slot, "", NodeKind::Variant, ""));
+        self.nodes[node as usize].index = index;
+        self.recent_variants[variant_place(slot, index)] = (variant_key(slot, index), inside(node));
+        inside(node)
     }
 
     fn follow(

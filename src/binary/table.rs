@@ -11,6 +11,7 @@ use super::legend::{NodeKind, ROOT, after, head, inside};
 const NONE: u32 = u32::MAX;
 /// Room for this many nodes is kept between values, so that reading one allocates nothing.
 const KEPT_NODES: usize = 1024;
+const RECENT_NAMES: usize = 32;
 
 thread_local! {
     static SPARE: Cell<Option<Rows>> = const { Cell::new(None) };
@@ -42,6 +43,8 @@ pub(super) struct LegendTable<'de> {
     rows: Rows,
     switches: &'de [u8],
     values_until_switch: u64,
+    /// Spares checking a variant's name for UTF-8 each time that it comes.
+    recent_names: [(u32, &'de str); RECENT_NAMES],
 }
 
 fn damaged() -> CodecError {
@@ -65,6 +68,7 @@ impl<'de> LegendTable<'de> {
                 .unwrap_or_default(),
             switches: &[],
             values_until_switch: 0,
+            recent_names: [(NONE, ""); RECENT_NAMES],
         };
         // Slots and the places of names must fit 32 bits.
         if legend.len() > 1 << 30 {
@@ -174,7 +178,15 @@ impl<'de> LegendTable<'de> {
     }
 
     #[inline]
-    pub(super) fn name(&self, node: u32) -> Result<&'de str, CodecError> {
+    pub(super) fn name(&mut self, node: u32) -> Result<&'de str, CodecError> {
+        let place = node as usize % RECENT_NAMES;
+        if self.recent_names[place].0 != node {
+            self.recent_names[place] = (node, self.read_name(node)?);
+        }
+        Ok(self.recent_names[place].1)
+    }
+
+    fn read_name(&self, node: u32) -> Result<&'de str, CodecError> {
         let node = &self.rows.nodes[node as usize];
         let name = &self.legend[node.name_start as usize..][..node.name_len.into()];
         str::from_utf8(name).map_err(|_| damaged())
@@ -207,7 +219,7 @@ impl<'de> LegendTable<'de> {
         }
         let mut is_regular = true;
         for (field, &wanted) in chain.zip(fields) {
-            let written = self.name(field)?;
+            let written = self.read_name(field)?;
             is_regular &= written == wanted;
             // Read by name, a renamed `Option` would quietly be `None`.
             if written != wanted && !fields.contains(&written) {

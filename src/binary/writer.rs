@@ -10,25 +10,25 @@ use super::guard::{Allowance, MAX_DEPTH};
 use super::legend::{NodeKind, ROOT};
 use super::scribe::{Noted, Scribe};
 
-/// Appends `value` to `out`.
+/// Replaces `out` with `value`. Returns the scribe that has seen it.
 pub(super) fn write<T: Serialize + ?Sized>(
     value: &T,
     out: &mut Vec<u8>,
-    scribe: &mut Scribe,
     allowance: Allowance,
-) -> Result<(), CodecError> {
+) -> Result<Scribe, CodecError> {
+    out.clear();
     let mut sheet = Sheet {
         postcard: postcard::Serializer {
             output: Appender(std::mem::take(out)),
         },
-        scribe,
+        scribe: Scribe::take(),
         levels_left: MAX_DEPTH,
         empty_elements: 0,
         allowance,
     };
     let written = sheet.put(ROOT, "", value);
     *out = sheet.postcard.output.0;
-    written.map(drop)
+    written.map(|_| sheet.scribe)
 }
 
 struct Appender(Vec<u8>);
@@ -59,9 +59,9 @@ impl Flavor for Appender {
     }
 }
 
-struct Sheet<'s> {
+struct Sheet {
     postcard: postcard::Serializer<Appender>,
-    scribe: &'s mut Scribe,
+    scribe: Scribe,
     levels_left: usize,
     empty_elements: u64,
     allowance: Allowance,
@@ -69,7 +69,7 @@ struct Sheet<'s> {
 
 type Written = Result<Noted, CodecError>;
 
-impl Sheet<'_> {
+impl Sheet {
     #[inline(always)]
     fn put<T: Serialize + ?Sized>(&mut self, slot: u32, name: &'static str, value: &T) -> Written {
         let sheet = self;
@@ -114,14 +114,14 @@ impl Sheet<'_> {
 }
 
 /// Writes one value.
-struct Pen<'a, 's> {
-    sheet: &'a mut Sheet<'s>,
+struct Pen<'a> {
+    sheet: &'a mut Sheet,
     slot: u32,
     /// Of the field or variant that the value is.
     name: &'static str,
 }
 
-impl<'a, 's> Pen<'a, 's> {
+impl<'a> Pen<'a> {
     #[inline(always)]
     fn note(&mut self, kind: NodeKind, type_name: &'static str) -> Noted {
         self.sheet
@@ -149,7 +149,7 @@ impl<'a, 's> Pen<'a, 's> {
         mut self,
         kind: NodeKind,
         type_name: &'static str,
-    ) -> Result<FieldPen<'a, 's>, CodecError> {
+    ) -> Result<FieldPen<'a>, CodecError> {
         let whole = self.note(kind, type_name);
         self.sheet.descend()?;
         Ok(FieldPen {
@@ -164,7 +164,7 @@ impl<'a, 's> Pen<'a, 's> {
         mut self,
         kind: NodeKind,
         len: Option<usize>,
-    ) -> Result<ElementPen<'a, 's>, CodecError> {
+    ) -> Result<ElementPen<'a>, CodecError> {
         let Some(announced) = len else {
             return Err(Problem::UnknownLength.into());
         };
@@ -184,7 +184,7 @@ impl<'a, 's> Pen<'a, 's> {
 
 macro_rules! leaves {
     ($($method:ident($type:ty) $kind:ident)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method(mut self, value: $type) -> Written {
             self.sheet.postcard.$method(value)?;
             Ok(self.note(NodeKind::$kind, ""))
@@ -201,23 +201,23 @@ macro_rules! variants_with_fields {
             index: u32,
             name: &'static str,
             _: usize,
-        ) -> Result<FieldPen<'a, 's>, CodecError> {
+        ) -> Result<FieldPen<'a>, CodecError> {
             let whole = self.enter_variant(type_name, index, name)?;
             Ok(FieldPen { whole, ..self.fields(NodeKind::$kind, "")? })
         }
     )*};
 }
 
-impl<'a, 's> Serializer for Pen<'a, 's> {
+impl<'a> Serializer for Pen<'a> {
     type Ok = Noted;
     type Error = CodecError;
-    type SerializeSeq = ElementPen<'a, 's>;
-    type SerializeMap = ElementPen<'a, 's>;
-    type SerializeTuple = FieldPen<'a, 's>;
-    type SerializeTupleStruct = FieldPen<'a, 's>;
-    type SerializeTupleVariant = FieldPen<'a, 's>;
-    type SerializeStruct = FieldPen<'a, 's>;
-    type SerializeStructVariant = FieldPen<'a, 's>;
+    type SerializeSeq = ElementPen<'a>;
+    type SerializeMap = ElementPen<'a>;
+    type SerializeTuple = FieldPen<'a>;
+    type SerializeTupleStruct = FieldPen<'a>;
+    type SerializeTupleVariant = FieldPen<'a>;
+    type SerializeStruct = FieldPen<'a>;
+    type SerializeStructVariant = FieldPen<'a>;
 
     leaves! {
         serialize_u8(u8) U8 serialize_u16(u16) U16 serialize_u32(u32) U32 serialize_u64(u64) U64
@@ -234,7 +234,7 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
         Ok(self.note(NodeKind::Text, ""))
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_unit(self) -> Written {
         self.serialize_unit_struct("")
     }
@@ -263,7 +263,7 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
         self.sheet.put_below(self.slot, self.name, value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_unit_variant(
         mut self,
         type_name: &'static str,
@@ -287,7 +287,7 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
     }
 
     #[inline]
-    fn serialize_seq(self, len: Option<usize>) -> Result<ElementPen<'a, 's>, CodecError> {
+    fn serialize_seq(self, len: Option<usize>) -> Result<ElementPen<'a>, CodecError> {
         self.elements(NodeKind::Sequence, len)
     }
 
@@ -330,12 +330,12 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
     }
 
     #[inline]
-    fn serialize_map(self, len: Option<usize>) -> Result<ElementPen<'a, 's>, CodecError> {
+    fn serialize_map(self, len: Option<usize>) -> Result<ElementPen<'a>, CodecError> {
         self.elements(NodeKind::Map, len)
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<FieldPen<'a, 's>, CodecError> {
+    fn serialize_tuple(self, _: usize) -> Result<FieldPen<'a>, CodecError> {
         self.fields(NodeKind::Tuple, "")
     }
 
@@ -344,16 +344,16 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
         self,
         type_name: &'static str,
         _: usize,
-    ) -> Result<FieldPen<'a, 's>, CodecError> {
+    ) -> Result<FieldPen<'a>, CodecError> {
         self.fields(NodeKind::Tuple, type_name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn serialize_struct(
         self,
         type_name: &'static str,
         _: usize,
-    ) -> Result<FieldPen<'a, 's>, CodecError> {
+    ) -> Result<FieldPen<'a>, CodecError> {
         self.fields(NodeKind::Struct, type_name)
     }
 
@@ -364,8 +364,8 @@ impl<'a, 's> Serializer for Pen<'a, 's> {
 }
 
 /// Writes the fields of a tuple or a struct.
-struct FieldPen<'a, 's> {
-    sheet: &'a mut Sheet<'s>,
+struct FieldPen<'a> {
+    sheet: &'a mut Sheet,
     /// Of the next field.
     slot: u32,
     whole: Noted,
@@ -373,7 +373,7 @@ struct FieldPen<'a, 's> {
 
 macro_rules! field_pens {
     ($($trait:ident::$method:ident($($name:ident)?) as $label:expr;)*) => {$(
-        impl ser::$trait for FieldPen<'_, '_> {
+        impl ser::$trait for FieldPen<'_> {
             type Ok = Noted;
             type Error = CodecError;
 
@@ -410,8 +410,8 @@ field_pens! {
 }
 
 /// Writes the elements of a sequence, or the entries of a map.
-struct ElementPen<'a, 's> {
-    sheet: &'a mut Sheet<'s>,
+struct ElementPen<'a> {
+    sheet: &'a mut Sheet,
     whole: Noted,
     value_slot: u32,
     /// Where the current element's bytes start.
@@ -420,7 +420,7 @@ struct ElementPen<'a, 's> {
     given: usize,
 }
 
-impl ElementPen<'_, '_> {
+impl ElementPen<'_> {
     #[inline(always)]
     fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), CodecError> {
         self.sheet.put(self.value_slot, "", value)?;
@@ -444,7 +444,7 @@ impl ElementPen<'_, '_> {
     }
 }
 
-impl ser::SerializeSeq for ElementPen<'_, '_> {
+impl ser::SerializeSeq for ElementPen<'_> {
     type Ok = Noted;
     type Error = CodecError;
 
@@ -459,7 +459,7 @@ impl ser::SerializeSeq for ElementPen<'_, '_> {
     }
 }
 
-impl ser::SerializeMap for ElementPen<'_, '_> {
+impl ser::SerializeMap for ElementPen<'_> {
     type Ok = Noted;
     type Error = CodecError;
 
