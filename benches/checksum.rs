@@ -89,7 +89,7 @@ fn tile(place: u32) -> Tile {
             Ground::Grass
         },
         height: place as u8,
-        is_seen: place % 3 == 0,
+        is_seen: place.is_multiple_of(3),
     }
 }
 

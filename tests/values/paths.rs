@@ -138,7 +138,7 @@ pub fn settings<T: Value>(value: &T) -> Arrival<T> {
 /// A host whose world holds `value` lets a late joiner in, and carries out its `Save` steps with `save`.
 fn loaded_by_joiner<T: Value>(
     value: &T,
-    save: fn(Step<'_, Courier<T>>, &mut Courier<T>) -> Result<(), tickwire::Error>,
+    save: impl Fn(Step<'_, Courier<T>>, &mut Courier<T>) -> Result<(), tickwire::Error>,
 ) -> Arrival<T> {
     let network = Network::new(0);
     let listener = network.listen();
