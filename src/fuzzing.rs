@@ -6,10 +6,11 @@
 use bytes::Bytes;
 
 use crate::checksum::PartSums;
-use crate::ids::PlayerId;
-use crate::lockstep::parsers::{Downstream, Frame, Hello, Item, Packer, Upstream};
+use crate::ids::{MemberId, PlayerId};
+use crate::lockstep::parsers::{Downstream, Frame, Item, Packer, Upstream};
 use crate::lockstep::{
-    Control, Evidence, FrameWriter, MatchConfig, MatchSettings, MatchState, RosterChange, Unpacker,
+    Control, Evidence, FrameWriter, Hello, MatchConfig, MatchSettings, MatchState, Occupant,
+    RosterChange, Unpacker,
 };
 use crate::wire::{Reader, written};
 
@@ -87,10 +88,12 @@ fn settings() -> MatchSettings {
 /// The formats that travel only inside others.
 pub fn lockstep_seeds() -> Vec<Vec<u8>> {
     let (mut frame, mut sums, player) = (FrameWriter::default(), PartSums::default(), PlayerId(1));
-    frame.control(&Control::Roster(RosterChange::Joined {
-        player,
+    let ana = Occupant {
+        id: MemberId(1),
         name: "Ana".into(),
-    }));
+        ..Occupant::default()
+    };
+    frame.control(&Control::Roster(RosterChange::joined(player, ana)));
     frame.command(player, b"build", true);
     frame.input(player, Some(b"up"));
     sums.add("units", &7).expect("a number has a checksum");
@@ -103,12 +106,7 @@ pub fn lockstep_seeds() -> Vec<Vec<u8>> {
 }
 
 fn pack(state: &MatchState, game: Vec<u8>) -> Vec<u8> {
-    let mut packer = Packer::new(state, game.into());
-    loop {
-        if let Some(packed) = packer.work() {
-            return packed.into();
-        }
-    }
+    Packer::new(state, game.into()).finish().into()
 }
 
 fn rewrite_snapshot(bytes: &[u8]) -> Option<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! The numbers that name ticks, players and peers.
+//! The numbers that name ticks, players, members and peers.
 
 use std::fmt;
 use std::hash::{BuildHasherDefault, Hasher};
@@ -46,6 +46,14 @@ number! {
     /// It is the same on every peer and survives a reconnect, so game state may hold it. A seat that
     /// was left for good can go to a later player.
     PlayerId(u16)
+}
+
+number! {
+    /// A player or a spectator, from admission until they are gone for good. A host never reuses one.
+    ///
+    /// It is the same on every peer, and outlasts a reconnect, a rematch and a saved match, so game
+    /// state may hold it.
+    MemberId(u64)
 }
 
 number! {

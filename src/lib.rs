@@ -45,6 +45,7 @@ pub mod socket;
 pub mod transport;
 
 mod lockstep;
+mod save;
 mod session;
 
 mod game_id;
@@ -66,13 +67,15 @@ pub mod allocations;
 pub use checksum::Verdict;
 pub use content::ContentMismatch;
 pub use game_id::GameId;
-pub use ids::{PeerId, PlayerId, Tick};
+pub use ids::{MemberId, PeerId, PlayerId, Tick};
 pub use lockstep::{
-    Activity, Lag, MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MatchConfig, MatchSettings, Member,
-    PauseRule, Policy, RosterChange, SeatToken, SeatTokenError, StartRule, State, StepError,
+    Account, Activity, Ban, Lag, MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MEMBER_DATA_BYTES,
+    MatchConfig, MatchSettings, Member, PauseRule, Policy, RosterChange, SeatToken, SeatTokenError,
+    StartRule, State, StepError,
 };
 pub use range::ConfigError;
 pub use reason::Reason;
+pub use save::{SaveError, SavedMatch};
 pub use session::{
     Advance, Error, Event, Game, Inspect, Load, LocalMatch, Payload, RawBytes, Relay, Role, Save,
     Session, SessionConfig, Simulation, Start, Stats, Step, decode, encode,

@@ -68,10 +68,16 @@ pub enum Reason {
     TooFarBehind,
     /// The seat that the player tried to reclaim is no longer held for them.
     SeatExpired,
-    /// A newer connection reclaimed this seat.
+    /// A newer session reclaimed this seat.
     Replaced,
     /// Nobody could supply the state of the running match.
     NoSnapshot,
+    /// The host banned this player, with its text, which may be empty.
+    Banned(String),
+    /// The player was not there when a saved match went on.
+    Absent,
+    /// The host gave this player's seat to someone else.
+    SeatGiven,
     /// A reason from a newer version of tickwire, with whatever text it carried.
     Other(String),
 }
@@ -109,6 +115,9 @@ impl Reason {
             Self::LobbyOwnerLeft => (26, ""),
             Self::NoPassword => (27, ""),
             Self::ContentDiffers(_) => (CONTENT_DIFFERS, ""),
+            Self::Banned(text) => (30, text),
+            Self::Absent => (31, ""),
+            Self::SeatGiven => (32, ""),
         }
     }
 
@@ -167,6 +176,9 @@ impl Reason {
             25 => Self::LobbyGone,
             26 => Self::LobbyOwnerLeft,
             27 => Self::NoPassword,
+            30 => Self::Banned(text),
+            31 => Self::Absent,
+            32 => Self::SeatGiven,
             _ => Self::Other(text),
         }
     }
@@ -228,6 +240,9 @@ impl fmt::Display for Reason {
             Self::SeatExpired => "the seat is no longer held for this player",
             Self::Replaced => "a newer connection took over this seat",
             Self::NoSnapshot => "nobody could supply the state of the running match",
+            Self::Banned(_) => "the host banned the player",
+            Self::Absent => "the player has not come back to the saved match",
+            Self::SeatGiven => "the host gave the seat to someone else",
             Self::Other(_) => "the connection ended",
         })?;
         match self.to_code().1.as_str() {

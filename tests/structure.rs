@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["endpoint"],
     &["lockstep"],
     &["replay", "steam", "discovery"],
-    &["report"],
+    &["report", "save"],
     &["session"],
     &["testing"],
 ];

@@ -176,4 +176,8 @@ impl<T: Transport> Transport for Announced<T> {
     fn identity(&self, connection: ConnectionId) -> Identity {
         self.listener.identity(connection)
     }
+
+    fn own_identity(&self) -> Identity {
+        self.listener.own_identity()
+    }
 }

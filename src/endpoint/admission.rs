@@ -231,7 +231,7 @@ impl EndpointState {
     /// A client's transport has connected: say hello.
     pub(super) fn on_dialled(&mut self, connection: ConnectionId) {
         if !mem::take(&mut self.is_dialling) {
-            return hang_up(&mut **self.transport.get(), connection, &Reason::Left);
+            return self.keep_as_spare(connection);
         }
         let (transport, now) = (&mut **self.transport.get(), self.clock.now);
         let lanes = transport.configure_lanes(connection, &TRANSPORT_LANES);

@@ -148,6 +148,11 @@ impl EndpointConfig {
         self
     }
 
+    pub(crate) fn with_game(mut self, game: GameId) -> Self {
+        self.game = game;
+        self
+    }
+
     /// Lets the first admitted client decide the version and the content hash.
     pub(crate) fn with_any_version(mut self) -> Self {
         self.any_version = true;

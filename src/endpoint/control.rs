@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
+use super::config::{MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
 use super::control_inbox::Control;
 use super::driver::Endpoint;
 use super::error::SendError;
@@ -65,6 +65,7 @@ impl Endpoint {
         *id = Some(peer);
         Some(Control::Applicant {
             peer,
+            connection,
             name: hello.name.clone(),
             identity: state.transport.get().identity(connection),
             hello: hello.session.as_ref().map_or(&[], |hello| &hello.0),
@@ -158,10 +159,11 @@ impl Endpoint {
         })
     }
 
-    /// The bytes received and the size of the control transfer that is coming from `peer`.
-    pub(crate) fn control_transfer_progress(&self, peer: PeerId) -> Option<(u64, u64)> {
-        let (_, progress) = self.link(peer)?.incoming.control_transfer.progress()?;
-        Some((progress.done_bytes, progress.total_bytes))
+    /// The tag, the bytes received and the size of the control transfer that is coming from `peer`.
+    pub(crate) fn control_transfer_progress(&self, peer: PeerId) -> Option<(u64, u64, u64)> {
+        let transfer = &self.link(peer)?.incoming.control_transfer;
+        let (_, progress) = transfer.progress()?;
+        Some((transfer.tag()?, progress.done_bytes, progress.total_bytes))
     }
 
     /// Allows a client one control transfer of up to `max_bytes`.
@@ -189,11 +191,15 @@ impl Endpoint {
             let reason = Reason::Lost("the client is reconnecting".into());
             state.end_link(connection, LinkEnd::Silent(reason));
         }
-        if !state.is_dialling {
-            state.transport.get().reconnect()?;
+        if let Some(connection) = state.redial()? {
+            state.on_dialled(connection);
         }
-        (state.is_dialling, state.closed) = (true, None);
         Ok(())
+    }
+
+    /// Whether a client has a connection open on which [`reconnect`](Self::reconnect) goes on at once.
+    pub(crate) fn has_spare(&self) -> bool {
+        self.state.has_spare()
     }
 
     /// Tells the transport what to show to players who look for a game, if it has changed.
@@ -213,10 +219,6 @@ impl Endpoint {
     /// Lets the next admitted client decide the version and content hash again.
     pub(crate) fn unpin(&mut self) {
         self.state.gate.pinned = None;
-    }
-
-    pub(crate) fn config(&self) -> &EndpointConfig {
-        &self.config
     }
 
     /// The round trip to a peer, at most a second old.

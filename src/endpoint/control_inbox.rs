@@ -24,6 +24,7 @@ pub(crate) enum Control<'a> {
     /// A client passed every check of the endpoint's. Answer with `admit` or `refuse`.
     Applicant {
         peer: PeerId,
+        connection: ConnectionId,
         name: String,
         identity: Identity,
         hello: &'a [u8],
@@ -43,7 +44,12 @@ pub(crate) enum Control<'a> {
         data: Vec<u8>,
     },
     /// The last word on a peer that was admitted, or on a client's attempt to join.
-    Disconnected { peer: PeerId, reason: Reason },
+    Disconnected {
+        peer: PeerId,
+        reason: Reason,
+        /// On a client: the tag of a transfer that was cut short, and what came of it.
+        unfinished: Option<(u64, Vec<u8>)>,
+    },
 }
 
 /// Byte strings in arrival order, in one buffer that is reused.
@@ -108,6 +114,7 @@ struct PeerInbox {
     reliable: Arrivals,
     datagrams: Arrivals,
     transfers: VecDeque<(u64, Vec<u8>)>,
+    unfinished: Option<(u64, Vec<u8>)>,
     ended: Option<Reason>,
     /// The poll in which `reliable_taken` was counted.
     poll: u64,
@@ -231,6 +238,21 @@ impl ControlInbox {
         }
     }
 
+    /// A client keeps what came of a transfer before its connection ended.
+    pub(super) fn push_unfinished(
+        &mut self,
+        connection: ConnectionId,
+        part: Option<(u64, Vec<u8>)>,
+    ) {
+        if let Some(inbox) = self
+            .peers
+            .get_mut(&connection)
+            .filter(|_| !self.is_rationed)
+        {
+            inbox.unfinished = part;
+        }
+    }
+
     /// With `discard`, what the peer sent and the session has not taken is dropped.
     pub(super) fn push_ended(&mut self, connection: ConnectionId, reason: Reason, discard: bool) {
         if let Some(inbox) = self.list(connection) {
@@ -267,11 +289,17 @@ impl ControlInbox {
     ) -> Option<(Control<'_>, Option<Lifted>)> {
         let (connection, next) = self.find_next()?;
         if let Next::Disconnected = next {
-            let PeerInbox { peer, ended, .. } = self.peers.shift_remove(&connection)?;
+            let PeerInbox {
+                peer,
+                ended,
+                unfinished,
+                ..
+            } = self.peers.shift_remove(&connection)?;
             return Some((
                 Control::Disconnected {
                     peer,
                     reason: ended?,
+                    unfinished,
                 },
                 None,
             ));

@@ -48,7 +48,7 @@ impl StarPoint {
                 } => Seen::Reliable(peer, bytes.into()),
                 Control::Message { peer, bytes, .. } => Seen::Datagram(peer, bytes.into()),
                 Control::Transfer { tag, data, .. } => Seen::Transfer(tag, data.len()),
-                Control::Disconnected { peer, reason } => Seen::Disconnected(peer, reason),
+                Control::Disconnected { peer, reason, .. } => Seen::Disconnected(peer, reason),
             };
             match &seen {
                 Seen::Applicant(peer, hello) if hello == b"no" => {
@@ -323,7 +323,7 @@ fn a_snapshot_shows_progress_and_can_be_replaced() {
         .send_control_transfer(FIRST, 1, snapshot)
         .unwrap();
     star.run(30);
-    let (done, total) = star.clients[0]
+    let (_, done, total) = star.clients[0]
         .endpoint
         .control_transfer_progress(HOST)
         .unwrap();

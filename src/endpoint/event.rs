@@ -80,6 +80,10 @@ pub struct JoinRequest {
 }
 
 impl JoinRequest {
+    pub(crate) fn connection(&self) -> ConnectionId {
+        self.connection
+    }
+
     /// The name that the client chose, safe to show.
     pub fn name(&self) -> &str {
         &self.name

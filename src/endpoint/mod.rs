@@ -32,6 +32,7 @@ mod password;
 mod peer;
 mod pipe;
 mod rate;
+mod spare;
 mod state;
 mod stream;
 mod throttle;

@@ -9,12 +9,13 @@ use super::gate::Gate;
 use super::inbox::EventInbox;
 use super::link::{LinkEnd, LinkPhase, PeerLink};
 use super::messages::Messages;
-use super::notice::{hang_up, say_goodbye};
+use super::notice::{LinkNotice, hang_up, say_goodbye};
 use super::peer::Role;
 use super::pipe::Outlet;
+use super::spare::{Spare, SpareMove};
 use crate::ids::PeerId;
 use crate::reason::Reason;
-use crate::transport::{Advert, ConnectionId, Exclusive, Transport};
+use crate::transport::{Advert, ConnectionId, Exclusive, Identity, Transport, TransportError};
 
 /// The most that one gap between polls adds to the clock, so that no timer runs out while this side
 /// is the one that stalls.
@@ -78,6 +79,7 @@ pub(super) struct EndpointState {
     /// Whether the transport holds messages that it has not been told to flush.
     pub(super) owes_flush: bool,
     pub(super) ended_bytes: ByteCounts,
+    spare: Spare,
     advert: Option<Advert>,
     /// Stands in for the connection of a dial that never got one. Counts down from the top.
     last_unconnected: u64,
@@ -97,6 +99,7 @@ impl EndpointState {
             closed: None,
             owes_flush: false,
             ended_bytes: ByteCounts::default(),
+            spare: Spare::Absent(Duration::ZERO),
             advert: None,
             last_unconnected: u64::MAX,
             scratch: Vec::new(),
@@ -157,6 +160,72 @@ impl EndpointState {
         for (connection, end) in ended {
             self.end_link(connection, end);
         }
+        self.tend_spare();
+    }
+
+    /// Only a session can move to another connection, and Steam follows a change of address by itself.
+    fn tend_spare(&mut self) {
+        let may_move =
+            !self.is_host() && self.is_session() && self.messages.config.timeout.is_some();
+        let Some(link) = self.messages.link(PeerId::HOST).filter(|_| may_move) else {
+            return;
+        };
+        let (first, now) = (link.connection(), self.clock.now);
+        let (quiet, ping) = (
+            link.liveness.quiet_for(now),
+            link.outgoing.pipe.status().ping,
+        );
+        let transport = &mut **self.transport.get();
+        match self.spare.next_move(now, quiet, ping) {
+            Some(SpareMove::Dial)
+                if !matches!(transport.identity(first), Identity::Steam { .. }) =>
+            {
+                self.spare = transport
+                    .reconnect()
+                    .map_or(Spare::failed(now), |()| Spare::Dialling);
+            }
+            Some(SpareMove::HangUp(spare)) => {
+                hang_up(transport, spare, &Reason::Left);
+                self.spare = Spare::failed(now);
+            }
+            Some(SpareMove::GiveUpFirst) => {
+                let reason = Reason::Lost("it fell silent, and a new one got through".into());
+                self.end_link(first, LinkEnd::Silent(reason));
+            }
+            Some(SpareMove::Dial) | None => {}
+        }
+    }
+
+    /// Keeps a connection that was dialled as a spare, and asks the first one once more for a sign of life.
+    pub(super) fn keep_as_spare(&mut self, connection: ConnectionId) {
+        match self.messages.link_mut(PeerId::HOST) {
+            Ok(link) if self.spare == Spare::Dialling => {
+                link.outgoing.notify(&LinkNotice::Probe);
+                self.spare = Spare::Open(connection, self.clock.now);
+            }
+            _ => {
+                hang_up(&mut **self.transport.get(), connection, &Reason::Left);
+                self.spare = Spare::failed(self.clock.now);
+            }
+        }
+    }
+
+    pub(super) fn has_spare(&self) -> bool {
+        matches!(self.spare, Spare::Open(..))
+    }
+
+    /// Makes the spare, if there is one, the client's dial. Returns its connection if that is open.
+    pub(super) fn redial(&mut self) -> Result<Option<ConnectionId>, TransportError> {
+        let spare = std::mem::replace(&mut self.spare, Spare::Absent(self.clock.now));
+        if !self.is_dialling && matches!(spare, Spare::Absent(_)) {
+            self.transport.get().reconnect()?;
+        }
+        self.is_dialling = true;
+        self.closed = None;
+        Ok(match spare {
+            Spare::Open(connection, _) => Some(connection),
+            Spare::Absent(_) | Spare::Dialling => None,
+        })
     }
 
     /// Once a poll: gives their turn to the large transfers that fit, oldest first.
@@ -209,7 +278,7 @@ impl EndpointState {
 
     /// Ends a link now. What it still had queued is dropped.
     pub(super) fn end_link(&mut self, connection: ConnectionId, end: LinkEnd) {
-        let Some(link) = self.messages.links.shift_remove(&connection) else {
+        let Some(mut link) = self.messages.links.shift_remove(&connection) else {
             return;
         };
         self.ended_bytes = self.ended_bytes.plus(&link);
@@ -232,6 +301,8 @@ impl EndpointState {
             }
         };
         if !link.is_closing() {
+            let unfinished = link.incoming.control_transfer.take_unfinished();
+            self.controls.push_unfinished(connection, unfinished);
             self.report_end(
                 connection,
                 link.peer,
@@ -265,7 +336,9 @@ impl EndpointState {
             link.outgoing.game_transfers.cancel_all();
             link.outgoing.control_transfers.cancel_all();
         }
-        (link.incoming.game_transfer, link.incoming.control_transfer) = Default::default();
+        link.incoming.game_transfer = Default::default();
+        let unfinished = link.incoming.control_transfer.take_unfinished();
+        self.controls.push_unfinished(connection, unfinished);
         link.phase = LinkPhase::Closing {
             reason: reason.clone(),
             since: self.clock.now,
@@ -295,6 +368,11 @@ impl EndpointState {
 
     /// Reports the end of a client's attempt that never got as far as a connection.
     pub(super) fn fail_dial(&mut self, reason: Reason) {
+        if let Spare::Open(spare, _) =
+            std::mem::replace(&mut self.spare, Spare::failed(self.clock.now))
+        {
+            hang_up(&mut **self.transport.get(), spare, &reason);
+        }
         if std::mem::take(&mut self.is_dialling) {
             self.last_unconnected -= 1;
             let connection = ConnectionId::new(self.last_unconnected);
@@ -335,6 +413,8 @@ fn as_a_clients(reason: Reason) -> Reason {
     match reason {
         Reason::Closed(_)
         | Reason::Kicked(_)
+        | Reason::Banned(_)
+        | Reason::SeatGiven
         | Reason::Refused(_)
         | Reason::Full
         | Reason::WrongGame(_)

@@ -267,6 +267,17 @@ impl TransferReceiver {
         Some((finished.offer, finished.data?))
     }
 
+    /// The tag of the wanted transfer that is under way.
+    pub(super) fn tag(&self) -> Option<u64> {
+        Some(self.current.as_ref()?.offer.tag)
+    }
+
+    /// Gives up the transfer that is under way, and returns its tag and what has come.
+    pub(super) fn take_unfinished(&mut self) -> Option<(u64, Vec<u8>)> {
+        let Arriving { offer, data, .. } = self.current.take()?;
+        Some((offer.tag, data?))
+    }
+
     /// The wanted transfer that is under way, with its number.
     pub(super) fn progress(&self) -> Option<(u64, Progress)> {
         let Arriving { offer, data, .. } = self.current.as_ref()?;

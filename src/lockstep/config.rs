@@ -1,14 +1,22 @@
 //! What a host decides about its match.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::charter::Charter;
 use super::limits::{DEFAULT_SNAPSHOT_BYTES, MAX_COMMAND_BYTES, MAX_MEMBERS};
 use super::settings::{MatchSettings, PauseRule, Policy};
+use super::state::Presence;
+use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::range::{ConfigError, in_range};
+
+const DEFAULT_GRACE: Duration = Duration::from_secs(60);
+/// Long enough for a router to restart while the others pause.
+const DEFAULT_REDIAL_LIMIT: Duration = Duration::from_secs(180);
 
 /// When the lobby ends. The host can always end it sooner with [`start`](crate::Session::start).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -27,6 +35,8 @@ pub enum StartRule {
 pub(crate) struct SavedGame {
     pub(crate) tick: Tick,
     pub(crate) bytes: Bytes,
+    /// What a save made through the library holds besides the world, and whose it is.
+    pub(crate) charter: Option<(GameId, Arc<Charter>)>,
 }
 
 impl fmt::Debug for SavedGame {
@@ -50,7 +60,9 @@ pub struct MatchConfig {
     delay: Option<u32>,
     checksum_interval: u32,
     pause_rule: PauseRule,
-    grace: Duration,
+    grace: Option<Duration>,
+    redial_limit: Option<Duration>,
+    is_offline: bool,
     lag_limit: Option<Option<Duration>>,
     max_snapshot_bytes: usize,
     game_settings: Vec<u8>,
@@ -75,7 +87,9 @@ impl MatchConfig {
             delay: None,
             checksum_interval: 60,
             pause_rule: PauseRule::default(),
-            grace: Duration::from_secs(60),
+            grace: None,
+            redial_limit: None,
+            is_offline: false,
             lag_limit: None,
             max_snapshot_bytes: DEFAULT_SNAPSHOT_BYTES,
             game_settings: Vec::new(),
@@ -154,15 +168,28 @@ impl MatchConfig {
 
     /// How long the start waits for a player who is loading, or `None` for ever. The default is 2 minutes.
     ///
-    /// A late joiner, for whom nobody waits, gets five times as long to download, load and catch up.
+    /// A late joiner, for whom nobody waits, gets five times as long to load and catch up. The time
+    /// starts again whenever more of a download arrives.
     pub fn with_loading_timeout(mut self, timeout: impl Into<Option<Duration>>) -> Self {
         self.loading_timeout = timeout.into();
         self
     }
 
     /// How long a dropped player's seat is held. The default is 60 s; zero makes a drop a leave.
+    ///
+    /// Time in a pause doesn't count, so the others can wait for someone for as long as they like.
     pub fn with_rejoin_grace(mut self, grace: Duration) -> Self {
-        self.grace = grace;
+        self.grace = Some(grace);
+        self
+    }
+
+    /// How long a session that is cut off dials again before it ends.
+    ///
+    /// It can't tell a host that has paused for it from one that has crashed, so more than the
+    /// [grace period](Self::with_rejoin_grace) saves seats, and less ends a dead match sooner. The
+    /// default is the grace period if you set one or if nobody may pause, and otherwise 3 minutes.
+    pub fn with_redial_limit(mut self, limit: Duration) -> Self {
+        self.redial_limit = Some(limit);
         self
     }
 
@@ -210,23 +237,68 @@ impl MatchConfig {
     /// Starts from a saved game: every peer's first step loads `bytes`, and its first tick is `tick`.
     ///
     /// [`encode`](crate::encode) makes bytes that [`Load::read`](crate::Load::read) reads. The players join
-    /// anew on the first tick.
+    /// anew on the first tick, and one who brings a [seat token](crate::SessionConfig::with_seat_token)
+    /// gets that token's seat if it is free. [`with_saved_match`](Self::with_saved_match) keeps the
+    /// roster and the seed too.
     pub fn with_saved_game(mut self, tick: Tick, bytes: impl Into<Vec<u8>>) -> Self {
         let bytes = Bytes::from(bytes.into());
-        self.saved_game = Some(SavedGame { tick, bytes });
+        self.saved_game = Some(SavedGame {
+            tick,
+            bytes,
+            charter: None,
+        });
         self
     }
 
     /// The same match for one player without a network, in which everything runs on the next tick.
     pub(crate) fn offline(mut self) -> Self {
-        (self.players, self.max_spectators) = (1, Some(0));
-        (self.policy, self.delay) = (Policy::Paced, Some(0));
-        (self.start_rule, self.command_budget) = (StartRule::WhenFull, MAX_COMMAND_BYTES);
+        self.is_offline = true;
+        self.players = 1;
+        self.max_spectators = Some(0);
+        self.policy = Policy::Paced;
+        self.delay = Some(0);
+        self.start_rule = StartRule::WhenFull;
+        self.command_budget = MAX_COMMAND_BYTES;
         self
     }
 
+    pub(crate) fn is_offline(&self) -> bool {
+        self.is_offline
+    }
+
+    pub(crate) fn charter(&self) -> Option<&(GameId, Arc<Charter>)> {
+        self.saved_game.as_ref()?.charter.as_ref()
+    }
+
+    /// How many players the lobby waits for: in a saved match, those who were there.
     pub(crate) fn players(&self) -> usize {
-        self.players
+        let charter = self.charter().filter(|_| !self.is_offline);
+        let seats = charter.into_iter().flat_map(|(_, it)| it.state.seated());
+        match seats
+            .filter(|(_, it)| it.presence == Presence::Present)
+            .count()
+        {
+            0 => self.players,
+            present => present,
+        }
+    }
+
+    pub(crate) fn redial_limit(&self, has_host_player: bool) -> Duration {
+        let default = match self.pause_rule.allows(has_host_player) {
+            true => DEFAULT_REDIAL_LIMIT,
+            false => DEFAULT_GRACE,
+        };
+        self.redial_limit.or(self.grace).unwrap_or(default)
+    }
+
+    /// The rules for a new game at the table of the match that had `last`.
+    pub(crate) fn for_rematch(mut self, last: &MatchSettings) -> Self {
+        self.saved_game = None;
+        self.players = last.players;
+        self.max_players = Some(last.max_players);
+        self.tick_rate = last.tick_rate;
+        self.game_settings = last.game.clone();
+        self
     }
 
     /// Fills in the defaults that depend on other things, and checks every range.
@@ -236,24 +308,28 @@ impl MatchConfig {
         timeout: Option<Duration>,
     ) -> Result<MatchSettings, ConfigError> {
         let strict = self.policy == Policy::Strict;
+        let saved = self.charter().map(|(_, charter)| &charter.settings);
         let max_players = self.max_players.unwrap_or(self.players);
+        let max_players = max_players.max(saved.map_or(0, |saved| saved.max_players));
         let default_spectators = MAX_MEMBERS.saturating_sub(max_players).min(8);
         let default_lag_limit = timeout.map(|t| t.saturating_mul(if strict { 1 } else { 3 }));
         let settings = MatchSettings {
             policy: self.policy,
-            tick_rate: self.tick_rate,
-            seed: self.seed.unwrap_or(random_seed),
+            tick_rate: saved.map_or(self.tick_rate, |saved| saved.tick_rate),
+            seed: saved.map_or(self.seed.unwrap_or(random_seed), |saved| saved.seed),
             delay: self.delay.unwrap_or(if strict { 3 } else { 0 }),
             checksum_interval: self.checksum_interval,
-            players: self.players,
+            players: self.players(),
             max_players,
             max_spectators: self.max_spectators.unwrap_or(default_spectators),
             first_tick: self.saved_game.as_ref().map_or(Tick(0), |saved| saved.tick),
             pause_rule: self.pause_rule,
-            grace: self.grace,
+            grace: self.grace.unwrap_or(DEFAULT_GRACE),
             lag_limit: self.lag_limit.unwrap_or(default_lag_limit),
             max_snapshot_bytes: self.max_snapshot_bytes,
-            game: self.game_settings.clone(),
+            game: saved
+                .map_or(&self.game_settings, |saved| &saved.game)
+                .clone(),
         };
         settings.validate()?;
         let (budget, most) = (self.command_budget as u64, MAX_COMMAND_BYTES as u64);

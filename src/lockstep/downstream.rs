@@ -1,14 +1,18 @@
 //! What the host sends to a peer.
 
-use super::frame::read_player;
-use super::limits::{MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES, MAX_MEMBERS};
+use std::time::Duration;
+
+use super::clock::{MILLISECOND, nanos};
+use super::control::read_player;
+use super::limits::MAX_GAME_SETTINGS_BYTES;
 use super::log::{Run, read_number};
 use super::member::{Member, SeatIndex, read_seat};
+use super::occupant::read_member_id;
 use super::settings::MatchSettings;
 use super::token::SeatToken;
-use super::upstream::FIRST_OPTIONAL_KIND;
+use super::upstream::{ChatLine, FIRST_OPTIONAL_KIND, read_list};
 use crate::checksum::Verdict;
-use crate::ids::{PlayerId, Tick};
+use crate::ids::{MemberId, PlayerId, Tick};
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -20,7 +24,7 @@ pub(crate) const MAX_WAITING: usize = 16;
 pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 36 + 2 * MAX_WAITING;
 
 /// Sealed frames, with what the host has of the receiver's play. It usually travels as a datagram.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Frames<'a> {
     /// The first input and the first command not yet received.
     pub(crate) inputs_received: u64,
@@ -30,13 +34,21 @@ pub(crate) struct Frames<'a> {
     pub(crate) frames: Run<'a>,
 }
 
+/// Gives a peer its place: on admission, for each further match, and when the host moves it.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Welcome {
-    pub(crate) match_id: u64,
+    pub(crate) host_id: u64,
+    /// The match's first frame. A later match's is past all frames of the one before.
+    pub(crate) first_frame: u64,
+    pub(crate) member: MemberId,
+    pub(crate) tenure: u64,
     pub(crate) seat: SeatIndex,
-    pub(crate) token: SeatToken,
-    /// How many of this seat's commands are sealed. The peer sends the rest again.
+    /// A new token, unless the peer's own stands.
+    pub(crate) token: Option<SeatToken>,
+    /// How many of this member's commands are sealed. The peer sends the rest again.
     pub(crate) commands_sealed: u64,
+    /// For how long to dial again after a break in the running match.
+    pub(crate) redial_limit: Duration,
     pub(crate) settings: MatchSettings,
 }
 
@@ -45,10 +57,23 @@ pub(crate) struct Welcome {
 pub(crate) enum Origin {
     /// It makes a new game.
     Start,
-    /// A snapshot follows.
+    /// A snapshot follows, and what frames it has are of no use.
     Snapshot,
     /// It has one already.
     Resume,
+    /// A snapshot follows. Until then it keeps its frames, and any world in case none can be had.
+    Reload,
+    /// It has one, and never lost its place: its inputs go on as if the connection had held.
+    Continue,
+}
+
+/// Starts a connection's frames.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StreamStart {
+    pub(crate) origin: Origin,
+    pub(crate) from: u64,
+    /// Requests in the frames before this one were for an earlier connection.
+    pub(crate) fresh: u64,
 }
 
 /// The checks so far on which all agreed.
@@ -61,7 +86,8 @@ pub(crate) struct Agreed {
 
 impl Agreed {
     pub(crate) fn add(&mut self, tick: Tick) {
-        (self.count, self.tick) = (self.count + 1, tick);
+        self.count += 1;
+        self.tick = tick;
     }
 
     pub(crate) fn last(self) -> Option<Tick> {
@@ -73,21 +99,16 @@ impl Agreed {
 pub(crate) enum Downstream<'a> {
     Frames(Frames<'a>),
     Welcome(Welcome),
-    /// Frames follow from `from`. Requests in those before `fresh` were for an earlier connection.
-    Sync {
-        origin: Origin,
-        from: u64,
-        fresh: u64,
-    },
+    Sync(StreamStart),
     Roster(Vec<Member>),
     /// A member lost the connection, and the seat is either `held` or free.
     Gone {
-        seat: SeatIndex,
+        member: MemberId,
         held: bool,
         reason: Reason,
     },
-    /// With rows of a seat and its lag.
-    Status(Agreed, &'a [u8]),
+    /// The match's first frame, its checks, and rows of a seat and its lag.
+    Status(u64, Agreed, &'a [u8]),
     /// The players' checksum, for a spectator to compare with its own.
     Reference(Tick, u64),
     AskParts(Tick),
@@ -96,9 +117,11 @@ pub(crate) enum Downstream<'a> {
     Unchecked(Vec<PlayerId>),
     /// The snapshot that a reload waits for is not coming.
     KeepState,
-    Chat(SeatIndex, &'a str),
+    Chat(MemberId, ChatLine<'a>),
     /// The game's own settings, changed in the lobby.
     GameSettings(&'a [u8]),
+    /// Every frame of the match has been sent, and the connection stays for another.
+    MatchOver(Reason),
 }
 
 pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
@@ -108,22 +131,13 @@ pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
     }
 }
 
-/// Reads a count of at most one per member, and that many items.
-pub(crate) fn read_list<'a, T>(
-    reader: &mut Reader<'a>,
-    mut item: impl FnMut(&mut Reader<'a>) -> Result<T, Malformed>,
-) -> Result<Vec<T>, Malformed> {
-    let count = reader.bounded("a list's length", MAX_MEMBERS)?;
-    (0..count).map(|_| item(reader)).collect()
-}
-
 impl<'a> Downstream<'a> {
     fn kind(&self) -> u8 {
         match self {
             Self::Frames(frames) if frames.waiting.is_empty() => 1,
             Self::Frames(_) => 2,
             Self::Welcome(_) => 3,
-            Self::Sync { .. } => 4,
+            Self::Sync(_) => 4,
             Self::Roster(_) => 5,
             Self::Gone { .. } => 6,
             Self::Status(..) => 7,
@@ -134,6 +148,7 @@ impl<'a> Downstream<'a> {
             Self::KeepState => 12,
             Self::Chat(..) => 13,
             Self::GameSettings(_) => 14,
+            Self::MatchOver(_) => 15,
         }
     }
 
@@ -142,25 +157,26 @@ impl<'a> Downstream<'a> {
         match self {
             Self::Frames(frames) => frames.encode(out),
             Self::Welcome(welcome) => welcome.encode(out),
-            Self::Sync {
-                origin,
-                from,
-                fresh,
-            } => {
-                out.push(*origin as u8);
-                out.put_varint(*from);
-                out.put_varint(*fresh);
+            Self::Sync(start) => {
+                out.push(start.origin as u8);
+                out.put_varint(start.from);
+                out.put_varint(start.fresh);
             }
             Self::Roster(members) => {
                 out.put_varint(members.len() as u64);
                 members.iter().for_each(|member| member.encode(out));
             }
-            Self::Gone { seat, held, reason } => {
-                out.put_varint(*seat as u64);
+            Self::Gone {
+                member,
+                held,
+                reason,
+            } => {
+                out.put_varint(member.0);
                 out.push((*held).into());
                 reason.encode(out);
             }
-            Self::Status(agreed, rows) => {
+            Self::Status(first_frame, agreed, rows) => {
+                out.put_varint(*first_frame);
                 out.put_varint(agreed.count);
                 out.put_varint(agreed.tick.0);
                 out.put_blob(rows);
@@ -173,32 +189,35 @@ impl<'a> Downstream<'a> {
             Self::Verdict(verdict) => verdict.encode(out),
             Self::Unchecked(players) => put_players(out, players),
             Self::KeepState => {}
-            Self::Chat(seat, text) => {
-                out.put_varint(*seat as u64);
-                out.put_text(text);
+            Self::Chat(from, line) => {
+                out.put_varint(from.0);
+                line.encode(out);
             }
             Self::GameSettings(bytes) => out.put_blob(bytes),
+            Self::MatchOver(reason) => reason.encode(out),
         }
     }
 
     pub(crate) fn decode(bytes: &'a [u8]) -> Result<Option<Self>, Malformed> {
+        use Origin::{Continue, Reload, Resume, Snapshot, Start};
         let reader = &mut Reader::new(bytes);
         Ok(Some(match reader.u8()? {
             kind @ (1 | 2) => Self::Frames(Frames::decode(kind == 2, reader)?),
             3 => Self::Welcome(Welcome::decode(reader)?),
-            4 => Self::Sync {
-                origin: [Origin::Start, Origin::Snapshot, Origin::Resume]
-                    [reader.bounded("an origin", 2)?],
+            4 => Self::Sync(StreamStart {
+                origin: [Start, Snapshot, Resume, Reload, Continue]
+                    [reader.bounded("an origin", 4)?],
                 from: read_number(reader)?,
                 fresh: read_number(reader)?,
-            },
+            }),
             5 => Self::Roster(read_list(reader, Member::decode)?),
             6 => Self::Gone {
-                seat: read_seat(reader)?,
+                member: read_member_id(reader)?,
                 held: reader.bool()?,
                 reason: Reason::decode(reader)?,
             },
             7 => Self::Status(
+                read_number(reader)?,
                 Agreed {
                     count: read_number(reader)?,
                     tick: Tick(read_number(reader)?),
@@ -210,13 +229,11 @@ impl<'a> Downstream<'a> {
             10 => Self::Verdict(Verdict::decode(reader)?),
             11 => Self::Unchecked(read_list(reader, read_player)?),
             12 => Self::KeepState,
-            13 => Self::Chat(
-                read_seat(reader)?,
-                reader.text("a chat line's length", MAX_CHAT_BYTES)?,
-            ),
+            13 => Self::Chat(read_member_id(reader)?, ChatLine::decode(reader)?),
             14 => {
                 Self::GameSettings(reader.blob("the game settings' size", MAX_GAME_SETTINGS_BYTES)?)
             }
+            15 => Self::MatchOver(Reason::decode(reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))
@@ -252,19 +269,28 @@ impl<'a> Frames<'a> {
 
 impl Welcome {
     fn encode(&self, out: &mut Vec<u8>) {
-        out.put_u64(self.match_id);
+        out.put_u64(self.host_id);
+        out.put_varint(self.first_frame);
+        out.put_varint(self.member.0);
+        out.put_varint(self.tenure);
         out.put_varint(self.seat as u64);
-        out.extend(self.token.0);
+        out.push(self.token.is_some().into());
+        out.extend(self.token.iter().flat_map(|token| token.0));
         out.put_varint(self.commands_sealed);
+        out.put_varint((nanos(self.redial_limit) / MILLISECOND) as u64);
         self.settings.encode(out);
     }
 
     fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
         let welcome = Self {
-            match_id: reader.u64()?,
+            host_id: reader.u64()?,
+            first_frame: read_number(reader)?,
+            member: read_member_id(reader)?,
+            tenure: read_number(reader)?,
             seat: read_seat(reader)?,
-            token: SeatToken(reader.array()?),
+            token: (reader.bool()?.then(|| reader.array().map(SeatToken))).transpose()?,
             commands_sealed: read_number(reader)?,
+            redial_limit: Duration::from_millis(reader.varint()?),
             settings: MatchSettings::decode(reader.rest())?,
         };
         if welcome.seat >= welcome.settings.seats() {

@@ -2,11 +2,13 @@
 
 use bytes::Bytes;
 
-use super::downstream::{put_players, read_list};
-use super::frame::{read_name, read_player};
+use super::control::read_player;
+use super::downstream::put_players;
 use super::hello::Build;
 use super::limits::DUMP_BYTES;
 use super::log::read_number;
+use super::occupant::read_name;
+use super::upstream::read_list;
 use crate::checksum::Verdict;
 use crate::ids::{PlayerId, Tick};
 use crate::wire::{Malformed, Reader, Writer};

@@ -5,20 +5,22 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::config::MatchConfig;
-use super::downstream::{Agreed, Downstream, Frames, Origin, Welcome};
+use super::control::{Control, RosterChange};
+use super::downstream::{Agreed, Downstream, Frames, Origin, StreamStart, Welcome};
 use super::evidence::{Evidence, Side, Witness};
-use super::frame::{Control, Frame, FrameWriter, RosterChange};
-use super::hello::{Build, Hello, Rejoin};
+use super::frame::{Frame, FrameWriter};
+use super::hello::{Bookmark, Build, Hello, Holding, Rejoin};
 use super::log::Run;
 use super::loss::LossMeter;
 use super::member::{Activity, Lag, Member};
+use super::occupant::{Account, Occupant};
 use super::settings::{MatchSettings, Policy};
 use super::snapshot::{Packer, Unpacker};
 use super::state::{Effects, MatchState};
 use super::token::SeatToken;
-use super::upstream::{Play, Upstream};
+use super::upstream::{ChatLine, Play, Upstream};
 use crate::checksum::Verdict;
-use crate::ids::{PeerId, PlayerId, Tick};
+use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::reason::Reason;
 use crate::wire::written;
 
@@ -26,6 +28,7 @@ const TOKEN: SeatToken = SeatToken([0xaa; 16]);
 const SETTINGS: &str =
     "03 1b 0100 0500000000000000 3c 03 3c 02 02 08 00 e0d403 914e 8080808001 05 03 6d6170";
 const VERDICT: &str = "78 01 3c 00 01 01 01 01 75";
+const BO: &str = "02426f 05 014c 0109";
 const BUILD: &str = "0131 0174 0163";
 
 fn hex(text: &str) -> Vec<u8> {
@@ -54,6 +57,19 @@ fn build() -> Build {
     }
 }
 
+fn bo() -> Occupant {
+    Occupant {
+        id: MemberId(5),
+        name: "Bo".into(),
+        account: Some(Account::Steam(76)),
+        data: vec![9],
+    }
+}
+
+fn line(to: Option<Vec<MemberId>>) -> ChatLine<'static> {
+    ChatLine { text: "gg", to }
+}
+
 fn verdict() -> Verdict {
     Verdict {
         players: vec![PlayerId(1)],
@@ -69,18 +85,25 @@ fn hello() {
         spectate: true,
         token: Some(TOKEN),
         rejoin: Some(Rejoin {
-            match_id: 7,
-            next_frame: Some(300),
+            host_id: 7,
+            member: MemberId(5),
+            tenure: 4,
+            bookmark: Some(Bookmark {
+                ran: 298,
+                next: 300,
+                holding: Holding::StoppedWorld,
+                download: Some((3, 6)),
+            }),
         }),
     };
     let token = "aa".repeat(16);
     let bytes = hex(&format!(
-        "0101 0206 {BUILD} 0500 0710 {token} 090a 0700000000000000 ad02"
+        "0202 0206 {BUILD} 0500 0710 {token} 0911 0700000000000000 05 04 aa02 ac02 01 03 06"
     ));
     assert_eq!(hello.encode(), bytes);
     assert_eq!(Hello::decode(&bytes), Ok(hello));
     assert!(matches!(
-        Hello::decode(&[2, 3]),
+        Hello::decode(&[1, 1]),
         Err(Reason::Incompatible(_))
     ));
 }
@@ -116,7 +139,14 @@ fn messages_to_the_host() {
         ),
         (Upstream::Parts(Tick(60), &[0]), "05 3c 0100"),
         (Upstream::SaveFailed(9), "06 09"),
-        (Upstream::Chat("gg"), "07 026767"),
+        (Upstream::Chat(line(None)), "07 026767"),
+        (
+            Upstream::Chat(line(Some(vec![MemberId(5)]))),
+            "07 026767 01 05",
+        ),
+        (Upstream::Data(&[9]), "0a 0109"),
+        (Upstream::Downloaded(300), "0b ac02"),
+        (Upstream::Finished, "0c"),
         (Upstream::GotEvidence, "08"),
         (Upstream::GotGameSettings, "09"),
     ] {
@@ -142,10 +172,14 @@ fn messages_from_the_host() {
         },
     };
     let welcome = Welcome {
-        match_id: 7,
+        host_id: 7,
+        first_frame: 2,
+        member: MemberId(5),
+        tenure: 4,
         seat: 1,
-        token: TOKEN,
+        token: Some(TOKEN),
         commands_sealed: 3,
+        redial_limit: Duration::from_millis(300),
         settings: settings(),
     };
     let member = Member {
@@ -153,7 +187,7 @@ fn messages_from_the_host() {
         spectator: false,
         peer: Some(PeerId(4)),
         steam_id: Some(76),
-        name: "Bo".into(),
+        occupant: bo(),
         ready: true,
         activity: Activity::Live,
         lag: Lag::default(),
@@ -177,35 +211,36 @@ fn messages_from_the_host() {
         ),
         (
             Downstream::Welcome(welcome),
-            &format!("03 0700000000000000 01 {token} 03 {SETTINGS}"),
+            &format!("03 0700000000000000 02 05 04 01 01{token} 03 ac02 {SETTINGS}"),
         ),
         (
-            Downstream::Sync {
+            Downstream::Sync(StreamStart {
                 origin,
                 from: 5,
                 fresh: 6,
-            },
+            }),
             "04 01 05 06",
         ),
         (
             Downstream::Roster(vec![member]),
-            "05 01 01 000102 05 4c 02426f",
+            &format!("05 01 01 000102 05 4c {BO}"),
         ),
         (
             Downstream::Gone {
-                seat: 1,
+                member: MemberId(1),
                 held: true,
                 reason: Reason::TimedOut,
             },
             "06 01 01 0c00",
         ),
-        (Downstream::Status(agreed, &[]), "07 02 78 00"),
+        (Downstream::Status(9, agreed, &[]), "07 09 02 78 00"),
         (Downstream::Reference(Tick(60), 1), "08 3c 0100000000000000"),
         (Downstream::AskParts(Tick(60)), "09 3c"),
         (Downstream::Verdict(verdict()), &format!("0a {VERDICT}")),
         (Downstream::Unchecked(vec![PlayerId(2)]), "0b 01 02"),
         (Downstream::KeepState, "0c"),
-        (Downstream::Chat(1, "gg"), "0d 01 026767"),
+        (Downstream::Chat(MemberId(1), line(None)), "0d 01 026767"),
+        (Downstream::MatchOver(Reason::Finished), "0f 1200"),
         (Downstream::GameSettings(b"map"), "0e 036d6170"),
     ] {
         assert_eq!(
@@ -266,8 +301,16 @@ fn controls() {
         (Control::Save(player), "11 01 01"),
         (Control::Dump(player), "13 01 01"),
         (Control::Reload(player), "15 01 01"),
-        (Control::Reloaded(player), "17 01 01"),
+        (Control::Seated(player), "17 01 01"),
         (Control::End(Reason::Finished), "19 02 1200"),
+        (
+            Control::Roster(RosterChange::reassigned(player, bo())),
+            &format!("1b 09 01 {BO}"),
+        ),
+        (
+            Control::Claim(player, [0xaa; 16]),
+            &format!("1d 11 01 {}", "aa".repeat(16)),
+        ),
     ] {
         let mut writer = FrameWriter::default();
         writer.control(&control);
@@ -280,13 +323,13 @@ fn controls() {
 
 #[test]
 fn a_frame_and_the_snapshot_after_it() {
-    let (player, name) = (PlayerId(1), "Bo".to_owned());
+    let player = PlayerId(1);
     let mut writer = FrameWriter::default();
-    writer.control(&Control::Roster(RosterChange::Joined { player, name }));
+    writer.control(&Control::Roster(RosterChange::joined(player, bo())));
     writer.command(player, &[7], true);
     writer.command(player, &[8], false);
     writer.input(player, Some(&[9]));
-    let frame = hex("17 01 03040102426f 02 020107 030108 010209");
+    let frame = hex(&format!("17 01 030901{BO} 02 020107 030108 010209"));
     assert_eq!(written(|out| writer.finish(true, false, out)), frame);
 
     let mut state = MatchState::new(&settings());
@@ -296,7 +339,7 @@ fn a_frame_and_the_snapshot_after_it() {
             &mut Effects::new(&settings()),
         )
         .unwrap();
-    let head = "01 01 0c 01 00 00 01 02426f 0209 01 0108";
+    let head = format!("02 01 13 01 00 05 00 01 {BO} 00 0209 01 0108");
     let packed = Packer::new(&state, Bytes::from_static(b"abc"))
         .work()
         .unwrap();
@@ -309,6 +352,26 @@ fn a_frame_and_the_snapshot_after_it() {
     assert_eq!(
         (unpacker.game, unpacker.state.players[1].commands),
         (vec![b'a'; 32], 1)
+    );
+}
+
+#[test]
+fn players_from_version_1_get_ids_of_their_own() {
+    let snapshot = hex("01 01 0c 01 00 00 01 02426f 0209 01 0108 03 03616263");
+    let mut state = Unpacker::new(snapshot.into(), &settings()).unwrap().state;
+    let mut effects = Effects::new(&settings());
+    let frame = hex("05 01 030400024379");
+    (state.apply(&Frame::open(&frame).unwrap(), &mut effects)).unwrap();
+    let cy = Occupant {
+        id: MemberId(2),
+        name: "Cy".into(),
+        ..Occupant::default()
+    };
+    assert_eq!(effects.roster, [RosterChange::joined(PlayerId(0), cy)]);
+    let bo = &state.players[1];
+    assert_eq!(
+        (bo.occupant.id, &bo.occupant.name[..], bo.commands),
+        (MemberId(1), "Bo", 1)
     );
 }
 

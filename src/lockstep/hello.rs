@@ -2,13 +2,15 @@
 
 use super::limits::MAX_BUILD_TEXT_BYTES;
 use super::log::read_number;
+use super::occupant::read_member_id;
 use super::token::SeatToken;
+use crate::ids::MemberId;
 use crate::reason::Reason;
 use crate::text::cut;
 use crate::wire::{Malformed, Reader, Writer};
 
 /// The lockstep protocol that this build speaks. The checksum scheme is part of it.
-const PROTOCOL: u64 = 1;
+const PROTOCOL: u64 = 2;
 
 const BUILD: u64 = 1;
 const SPECTATE: u64 = 2;
@@ -48,12 +50,73 @@ impl Build {
     }
 }
 
-/// From a session that was already in the match.
+/// What a returning session's game holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holding {
+    Nothing,
+    /// A world that it has stopped running, because a snapshot was to replace it.
+    StoppedWorld,
+    RunningWorld,
+}
+
+/// How far a returning session had come in the match's frames.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Bookmark {
+    /// The first frame that it has not run, and the first that it lacks.
+    pub(crate) ran: u64,
+    pub(crate) next: u64,
+    pub(crate) holding: Holding,
+    /// The snapshot of which it has a part, by its frame, and how many bytes.
+    pub(crate) download: Option<(u64, u64)>,
+}
+
+/// From a session that this host has admitted before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Rejoin {
-    pub(crate) match_id: u64,
-    /// The first frame that it lacks, if it has a state to run frames on.
-    pub(crate) next_frame: Option<u64>,
+    pub(crate) host_id: u64,
+    pub(crate) member: MemberId,
+    /// Tells this session from older and newer ones of the same member.
+    pub(crate) tenure: u64,
+    pub(crate) bookmark: Option<Bookmark>,
+}
+
+impl Rejoin {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.put_u64(self.host_id);
+        out.put_varint(self.member.0);
+        out.put_varint(self.tenure);
+        if let Some(bookmark) = self.bookmark {
+            out.put_varint(bookmark.ran);
+            out.put_varint(bookmark.next);
+            out.push(bookmark.holding as u8);
+            if let Some((frame, bytes)) = bookmark.download {
+                out.put_varint(frame);
+                out.put_varint(bytes);
+            }
+        }
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        use Holding::{Nothing, RunningWorld, StoppedWorld};
+        let mut rejoin = Self {
+            host_id: reader.u64()?,
+            member: read_member_id(reader)?,
+            tenure: read_number(reader)?,
+            bookmark: None,
+        };
+        if !reader.is_empty() {
+            rejoin.bookmark = Some(Bookmark {
+                ran: read_number(reader)?,
+                next: read_number(reader)?,
+                holding: [Nothing, StoppedWorld, RunningWorld][reader.bounded("a holding", 2)?],
+                download: match reader.is_empty() {
+                    true => None,
+                    false => Some((read_number(reader)?, read_number(reader)?)),
+                },
+            });
+        }
+        Ok(rejoin)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -78,10 +141,7 @@ impl Hello {
             out.put_section(TOKEN, true, |out| out.extend(token.0));
         }
         if let Some(rejoin) = self.rejoin {
-            out.put_section(REJOIN, true, |out| {
-                out.put_u64(rejoin.match_id);
-                out.put_varint(rejoin.next_frame.map_or(0, |frame| frame + 1));
-            });
+            out.put_section(REJOIN, true, |out| rejoin.encode(out));
         }
         out
     }
@@ -101,12 +161,7 @@ impl Hello {
                 BUILD => hello.build = Build::decode(body)?,
                 SPECTATE => hello.spectate = true,
                 TOKEN => hello.token = Some(SeatToken(body.array()?)),
-                REJOIN => {
-                    hello.rejoin = Some(Rejoin {
-                        match_id: body.u64()?,
-                        next_frame: read_number(body)?.checked_sub(1),
-                    });
-                }
+                REJOIN => hello.rejoin = Some(Rejoin::decode(body)?),
                 _ => section.skip()?,
             }
         }

@@ -78,17 +78,23 @@ impl Journal {
         self.slots.is_empty()
     }
 
-    pub(crate) fn drain(&mut self, scribe: &mut impl Scribe) {
+    /// Hands over what is ready, up to the end of a match. Returns whether it stopped at one.
+    pub(crate) fn drain(&mut self, scribe: &mut impl Scribe) -> bool {
         while let Some(slot) = self
             .slots
             .pop_front_if(|slot| !matches!(slot, Slot::Reserved))
         {
             if let Slot::Entry(entry) = slot {
+                let is_end = matches!(entry, Entry::End(_));
                 scribe.entry(entry);
+                if is_end {
+                    return true;
+                }
             } else {
                 scribe.frame(self.frames.front().unwrap_or_default());
                 self.frames.pop();
             }
         }
+        false
     }
 }

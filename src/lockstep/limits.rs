@@ -9,7 +9,11 @@ pub const MAX_INPUT_BYTES: usize = KIB;
 pub const MAX_COMMAND_BYTES: usize = 64 * KIB;
 /// The most players and spectators in one match, together.
 pub const MAX_MEMBERS: usize = 1024;
+/// The most bytes of a member's own data.
+pub const MAX_MEMBER_DATA_BYTES: usize = KIB;
 
+pub(crate) const MAX_ACCOUNT_BYTES: usize = 128;
+pub(crate) const MAX_BANS: usize = 4096;
 pub(crate) const MAX_DELAY_TICKS: u32 = 64;
 pub(crate) const MAX_TICK_RATE: u32 = 1000;
 /// Tick and frame numbers stay below this, so that sums of them can't overflow.
@@ -33,6 +37,9 @@ pub(crate) const MAX_QUEUED_COMMANDS: usize = 4096;
 pub(crate) const MAX_QUEUED_COMMAND_BYTES: usize = MIB;
 /// One player's input changes that wait for their tick.
 pub(crate) const MAX_QUEUED_INPUTS: usize = 256;
+/// One player's input changes that a tick lists besides the one that it runs with.
+pub(crate) const MAX_MERGED_INPUTS: usize = 63;
+pub(crate) const MAX_MERGED_BYTES: usize = 384;
 
 /// Frames that a host keeps for those behind it, and that a peer holds unrun.
 pub(crate) const MAX_BACKLOG_FRAMES: u64 = 65_536;
@@ -40,8 +47,8 @@ pub(crate) const MAX_BACKLOG_BYTES: usize = 64 * MIB;
 
 pub(crate) const DEFAULT_SNAPSHOT_BYTES: usize = 256 * MIB;
 pub(crate) const MAX_SNAPSHOT_BYTES: usize = 900 * MIB;
-/// Each player's held input, name and half-sealed command, at their largest.
-pub(crate) const MAX_MATCH_STATE_BYTES: usize = MAX_MEMBERS * (MAX_COMMAND_BYTES + 2 * KIB);
+/// Each player's held input, name, account, data and half-sealed command, at their largest.
+pub(crate) const MAX_MATCH_STATE_BYTES: usize = MAX_MEMBERS * (MAX_COMMAND_BYTES + 3 * KIB);
 pub(crate) const DUMP_BYTES: usize = 16 * MIB;
 /// Own checksums kept, with their parts, until the host has judged them.
 pub(crate) const MAX_OPEN_CHECKS: usize = 4096;

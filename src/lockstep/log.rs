@@ -110,6 +110,13 @@ impl Log {
         self.first + self.bounds.partition_point(|&bound| bound < from) as u64
     }
 
+    /// The oldest records that fit in `room` bytes, and at least one.
+    pub(crate) fn oldest_fitting(&self, room: usize) -> Run<'_> {
+        let limit = self.bounds[0] + room as u64;
+        let count = self.bounds.partition_point(|&bound| bound <= limit) - 1;
+        self.run(self.first..self.first + count.max(1) as u64)
+    }
+
     pub(crate) fn run(&self, range: Range<u64>) -> Run<'_> {
         Run {
             first: range.start,

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::frame::read_name;
 use super::limits::MAX_MEMBERS;
+use super::occupant::{Account, Occupant};
 use super::state::{MatchState, PlayerState, Presence};
-use crate::ids::{PeerId, PlayerId};
+use crate::ids::{MemberId, PeerId, PlayerId};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// A place in the roster. Players come first, so a player's seat is their [`PlayerId`].
@@ -25,7 +25,7 @@ pub enum Activity {
     Loading,
     /// Playing or watching.
     Live,
-    /// Cut off, with the seat held.
+    /// Cut off, or not back in a saved match, with the seat held.
     Dropped,
 }
 
@@ -81,23 +81,24 @@ pub struct Member {
     pub(crate) spectator: bool,
     pub(crate) peer: Option<PeerId>,
     pub(crate) steam_id: Option<u64>,
-    pub(crate) name: String,
+    pub(crate) occupant: Occupant,
     pub(crate) ready: bool,
     pub(crate) activity: Activity,
     pub(crate) lag: Lag,
 }
 
 impl Member {
-    /// The players that the frames so far have seated, for a replay.
+    /// The players that the frames so far have seated, for a replay or a saved match.
     pub(crate) fn all_in(state: &MatchState) -> Vec<Self> {
-        let players = state.players.iter().enumerate();
-        let seated = players.filter(|(_, player)| player.presence != Presence::Absent);
         let member = |(seat, player): (usize, &PlayerState)| Self {
             seat,
             spectator: false,
             peer: None,
-            steam_id: None,
-            name: player.name.clone(),
+            steam_id: match player.occupant.account {
+                Some(Account::Steam(id)) => Some(id),
+                _ => None,
+            },
+            occupant: player.occupant.clone(),
             ready: true,
             activity: match player.presence {
                 Presence::Present => Activity::Live,
@@ -105,7 +106,23 @@ impl Member {
             },
             lag: Lag::default(),
         };
-        seated.map(member).collect()
+        state.seated().map(member).collect()
+    }
+
+    /// The id that this member alone has, whatever happens to the connection.
+    pub fn id(&self) -> MemberId {
+        self.occupant.id
+    }
+
+    /// The account that the host vouches for, if any.
+    pub fn account(&self) -> Option<&Account> {
+        self.occupant.account.as_ref()
+    }
+
+    /// What the member gave to [`set_member_data`](crate::Session::set_member_data), or nothing. It
+    /// comes from another computer, so check it.
+    pub fn data(&self) -> &[u8] {
+        &self.occupant.data
     }
 
     /// The player's seat, or `None` for a spectator.
@@ -130,7 +147,7 @@ impl Member {
 
     /// The name, cleaned of anything that isn't plain text. Names need not be unique.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.occupant.name
     }
 
     /// The lobby's ready flag.
@@ -157,7 +174,7 @@ impl Member {
         ]);
         out.put_varint(self.peer.map_or(0, |peer| peer.0 + 1));
         out.put_varint(self.steam_id.unwrap_or(0));
-        out.put_text(&self.name);
+        self.occupant.encode(out);
     }
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
@@ -169,7 +186,7 @@ impl Member {
             activity: [InLobby, Loading, Live, Dropped][reader.bounded("an activity", 3)?],
             peer: reader.varint()?.checked_sub(1).map(PeerId),
             steam_id: Some(reader.varint()?).filter(|&id| id != 0),
-            name: read_name(reader)?,
+            occupant: Occupant::decode(reader)?,
             lag: Lag::default(),
         })
     }

@@ -3,8 +3,11 @@
 //! A [`Sequencer`] on the host seals everyone's play into frames, and a [`Follower`] on every peer
 //! runs them. Nothing here knows a socket, a clock or a thread.
 
+mod charter;
+mod clerk;
 mod clock;
 mod config;
+mod control;
 mod downstream;
 mod evidence;
 mod follower;
@@ -19,8 +22,12 @@ mod log;
 mod loss;
 mod member;
 mod notice;
+mod occupant;
+mod orders;
 mod outbox;
 mod playout;
+mod recipient;
+mod roster;
 mod runner;
 mod sequencer;
 mod settings;
@@ -29,26 +36,37 @@ mod state;
 mod token;
 mod upstream;
 
+pub use charter::Ban;
 pub use config::{MatchConfig, StartRule};
+pub use control::RosterChange;
 pub use follower::State;
-pub use frame::RosterChange;
-pub use limits::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES};
+pub use limits::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MEMBER_DATA_BYTES};
 pub use member::{Activity, Lag, Member};
 pub use notice::StepError;
+pub use occupant::Account;
 pub use settings::{MatchSettings, PauseRule, Policy};
 pub use token::{SeatToken, SeatTokenError};
 
+pub(crate) use charter::{Charter, NetworkKey, Proof};
+pub(crate) use clerk::Clerk;
 pub(crate) use clock::{Nanos, RateLimit, SECOND, nanos};
+pub(crate) use config::SavedGame;
+pub(crate) use control::Control;
 pub(crate) use downstream::Agreed;
 pub(crate) use evidence::Evidence;
 pub(crate) use follower::Follower;
-pub(crate) use frame::{Control, Frame, FrameWriter};
+pub(crate) use frame::{Frame, FrameWriter};
+pub(crate) use hello::Hello;
 pub(crate) use journal::{Entry, Journal, Scribe};
-pub(crate) use limits::{CHAT_BURST, CHAT_INTERVAL, MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES};
+pub(crate) use limits::{
+    CHAT_BURST, CHAT_INTERVAL, MAX_ACCOUNT_BYTES, MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES,
+};
 pub(crate) use notice::{Notice, Notices};
+pub(crate) use occupant::Occupant;
 pub(crate) use outbox::{Cargo, Outbox, Output};
+pub(crate) use recipient::Recipient;
 pub(crate) use runner::{Done, Duty, Probe, Runner};
-pub(crate) use sequencer::{Applicant, LinkHealth, Minutes, Sequencer};
+pub(crate) use sequencer::{Applicant, LinkHealth, Refusal, Sequel, Sequencer};
 pub(crate) use snapshot::Unpacker;
 pub(crate) use state::{Effects, MatchState, Presence};
 
@@ -57,7 +75,6 @@ pub(crate) use state::{Effects, MatchState, Presence};
 pub(crate) mod parsers {
     pub(crate) use super::downstream::Downstream;
     pub(crate) use super::frame::{Frame, Item};
-    pub(crate) use super::hello::Hello;
     pub(crate) use super::snapshot::Packer;
     pub(crate) use super::upstream::Upstream;
 }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::limits::{MAX_MINOR_NOTICES, MAX_NOTICES};
 use super::member::Member;
 use crate::checksum::{ChecksumError, Verdict};
-use crate::ids::{PlayerId, Tick};
+use crate::ids::{MemberId, PlayerId, Tick};
 use crate::reason::Reason;
 
 /// A step that the game did not carry out.
@@ -30,11 +30,13 @@ pub(crate) enum Notice {
     Dropped(Member, Reason),
     Returned(Member),
     Left(Member, Reason),
+    Changed(Member),
     GameSettingsChanged,
+    BackInLobby,
     Started,
     Paused(Tick, PlayerId),
     Resumed(Tick, PlayerId),
-    Chat(Member, String),
+    Chat(Member, String, Option<Vec<MemberId>>),
     Desync(Verdict),
     Repaired(Tick),
     Unchecked(Vec<PlayerId>),

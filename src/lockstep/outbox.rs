@@ -12,27 +12,34 @@ use crate::reason::Reason;
 /// What a bulk transfer carries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Cargo {
-    Snapshot,
+    /// The state on which this frame runs.
+    Snapshot(u64),
+    /// Of a desync in the match that began with this frame.
+    Evidence(u64),
     /// The dump that was asked for in the frame before this one.
     Dump(u64),
-    Evidence,
+    /// What the receiver lacked of a snapshot when its last connection broke.
+    RestOfSnapshot(u64),
 }
 
 impl Cargo {
     pub(crate) fn tag(self) -> u64 {
         match self {
-            Self::Snapshot => 0,
-            Self::Evidence => 1,
+            Self::Snapshot(frame) => frame << 2,
+            Self::Evidence(frame) => frame << 2 | 1,
             Self::Dump(frame) => frame << 2 | 2,
+            Self::RestOfSnapshot(frame) => frame << 2 | 3,
         }
     }
 
-    pub(crate) fn from_tag(tag: u64) -> Option<Self> {
-        match tag {
-            0 => Some(Self::Snapshot),
-            1 => Some(Self::Evidence),
-            _ => (tag & 3 == 2).then_some(Self::Dump(tag >> 2)),
-        }
+    pub(crate) fn from_tag(tag: u64) -> Self {
+        let kinds = [
+            Self::Snapshot,
+            Self::Evidence,
+            Self::Dump,
+            Self::RestOfSnapshot,
+        ];
+        kinds[tag as usize & 3](tag >> 2)
     }
 }
 

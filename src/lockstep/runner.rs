@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
-use super::frame::{Control, Frame};
+use super::control::Control;
+use super::frame::Frame;
 use super::ledger::Ledger;
 use super::limits::DUMP_BYTES;
 use super::notice::{Notice, Notices, StepError};
@@ -100,6 +101,12 @@ impl Runner {
     /// The first tick that the game has not been handed.
     pub(crate) fn tick(&self) -> Tick {
         Tick(self.state.tick.0 - u64::from(self.duties.contains(&Duty::Advance)))
+    }
+
+    /// Whether the game has been handed all that makes its world the one that goes with `state`.
+    pub(crate) fn is_in_step(&self) -> bool {
+        let changes_world = |duty: &Duty| matches!(duty, Duty::Start | Duty::Load | Duty::Advance);
+        !self.duties.iter().any(changes_world)
     }
 
     /// Drops the duties that are not done.

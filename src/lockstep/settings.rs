@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::clock::{Nanos, SECOND, nanos};
 use super::limits::{
-    MAX_DELAY_TICKS, MAX_GAME_SETTINGS_BYTES, MAX_MEMBERS, MAX_NUMBER, MAX_SNAPSHOT_BYTES,
-    MAX_TICK_RATE,
+    MAX_BACKLOG_FRAMES, MAX_DELAY_TICKS, MAX_GAME_SETTINGS_BYTES, MAX_MEMBERS, MAX_NUMBER,
+    MAX_SNAPSHOT_BYTES, MAX_TICK_RATE,
 };
 use crate::ids::Tick;
 use crate::range::{ConfigError, in_range};
@@ -124,6 +124,14 @@ impl MatchSettings {
     /// The most ticks that one poll yields: an eighth of a second's worth, and at least 8.
     pub(crate) fn max_ticks_per_poll(&self) -> u32 {
         (self.tick_rate / 8).max(8)
+    }
+
+    /// How many frames a live peer may be behind.
+    pub(crate) fn lag_limit_frames(&self) -> u64 {
+        let frames = |limit| (nanos(limit) / self.period()) as u64;
+        let limit = self.lag_limit.map_or(u64::MAX, frames);
+        // Under Strict the delay alone puts every player this far behind.
+        (limit.max(2 * u64::from(self.delay) + 8)).min(MAX_BACKLOG_FRAMES - 1)
     }
 
     pub(crate) fn is_strict(&self) -> bool {

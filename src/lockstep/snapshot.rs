@@ -10,7 +10,7 @@ use super::state::MatchState;
 use crate::ids::Tick;
 use crate::wire::{Malformed, Reader, Writer};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const CHUNK_BYTES: usize = 64 * 1024;
 /// Half a mebibyte: about a millisecond of work.
 const CHUNKS_PER_POLL: usize = 8;
@@ -27,14 +27,15 @@ fn packed_bound(game_bytes: usize) -> usize {
 
 /// The first frame to run after loading this snapshot.
 pub(crate) fn next_frame(snapshot: &[u8]) -> Result<u64, Malformed> {
-    read_head(&mut Reader::new(snapshot))
+    read_head(&mut Reader::new(snapshot)).map(|(_, frame)| frame)
 }
 
-fn read_head(reader: &mut Reader<'_>) -> Result<u64, Malformed> {
-    if reader.varint()? != VERSION {
-        return Err(Malformed::Invalid("snapshot version"));
+/// The version and the frame.
+fn read_head(reader: &mut Reader<'_>) -> Result<(u64, u64), Malformed> {
+    match reader.varint()? {
+        version @ 1..=VERSION => Ok((version, read_number(reader)?)),
+        _ => Err(Malformed::Invalid("snapshot version")),
     }
-    read_number(reader)
 }
 
 #[derive(Debug)]
@@ -76,6 +77,15 @@ impl Packer {
         let done = self.game.is_empty();
         done.then(|| std::mem::take(&mut self.out).into())
     }
+
+    /// Does all the rest at once.
+    pub(crate) fn finish(mut self) -> Bytes {
+        loop {
+            if let Some(packed) = self.work() {
+                return packed;
+            }
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -90,9 +100,9 @@ pub(crate) struct Unpacker {
 impl Unpacker {
     pub(crate) fn new(packed: Bytes, settings: &MatchSettings) -> Result<Self, Malformed> {
         let mut reader = Reader::new(&packed);
-        let frame = read_head(&mut reader)?;
+        let (version, frame) = read_head(&mut reader)?;
         let state = reader.blob("the match state's size", MAX_MATCH_STATE_BYTES)?;
-        let state = MatchState::decode(frame, &mut Reader::new(state), settings)?;
+        let state = MatchState::decode(version, frame, &mut Reader::new(state), settings)?;
         // LZ4 shrinks by less than 256 to 1, so a short snapshot can't make us reserve much.
         let most = reader.rest().len().saturating_mul(256);
         let game_len =

@@ -1,10 +1,13 @@
 //! What the frames so far add up to, apart from the game: the roster, held inputs and command counts.
 
-use super::frame::{Control, Frame, Item, RosterChange, put_optional_input, read_input, read_name};
+use super::control::{Control, RosterChange};
+use super::frame::{Frame, Item, put_optional_input, read_input};
 use super::limits::MAX_COMMAND_BYTES;
 use super::log::{Log, read_number};
+use super::occupant::{Occupant, read_member_id};
 use super::settings::MatchSettings;
-use crate::ids::{PlayerId, Tick};
+use super::token::TokenDigest;
+use crate::ids::{MemberId, PlayerId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -16,7 +19,7 @@ pub(crate) enum Presence {
 }
 
 /// An input that repeats until changed, in a buffer that is reused.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct HeldInput {
     given: bool,
     bytes: Vec<u8>,
@@ -38,10 +41,11 @@ impl HeldInput {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct PlayerState {
     pub(crate) presence: Presence,
-    pub(crate) name: String,
+    pub(crate) occupant: Occupant,
+    pub(crate) claim: Option<TokenDigest>,
     pub(crate) input: HeldInput,
     /// How many of this player's commands have run.
     pub(crate) commands: u64,
@@ -69,6 +73,10 @@ pub(crate) struct Effects {
     pub(crate) controls: Vec<Control>,
     /// Whose held input changed.
     pub(crate) changed: Vec<PlayerId>,
+    /// Whose input the frame's last item was.
+    last_input: Option<PlayerId>,
+    mergers: Vec<PlayerId>,
+    merged: Log,
     commanders: Vec<PlayerId>,
     commands: Log,
 }
@@ -80,6 +88,9 @@ impl Effects {
             roster: Vec::new(),
             controls: Vec::with_capacity(4),
             changed: Vec::with_capacity(settings.max_players),
+            last_input: None,
+            mergers: Vec::with_capacity(64),
+            merged: Log::new(0, 64),
             commanders: Vec::with_capacity(64),
             commands: Log::new(0, 64),
         }
@@ -90,7 +101,16 @@ impl Effects {
         self.commanders.iter().copied().zip(commands)
     }
 
+    /// The inputs that a later one in the same frame replaced.
+    pub(crate) fn merged_inputs(&self) -> impl Iterator<Item = (PlayerId, &[u8])> {
+        let inputs = (0..).map_while(|number| self.merged.get(number));
+        self.mergers.iter().copied().zip(inputs)
+    }
+
     fn clear(&mut self) {
+        self.last_input = None;
+        self.mergers.clear();
+        self.merged.restart(0);
         self.roster.clear();
         self.controls.clear();
         self.changed.clear();
@@ -99,7 +119,7 @@ impl Effects {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct MatchState {
     /// The next frame to run. Frames are numbered from the first tick, and outrun ticks in a pause.
     pub(crate) frame: u64,
@@ -107,6 +127,8 @@ pub(crate) struct MatchState {
     pub(crate) tick: Tick,
     pub(crate) paused: bool,
     pub(crate) players: Vec<PlayerState>,
+    /// The highest id that any player has had.
+    pub(crate) last_member: MemberId,
 }
 
 impl MatchState {
@@ -118,7 +140,45 @@ impl MatchState {
             tick: settings.first_tick,
             paused: false,
             players,
+            last_member: MemberId(0),
         }
+    }
+
+    /// The state on which a new match with these `settings` carries on: the same roster, and no play.
+    pub(crate) fn continued(&self, settings: &MatchSettings) -> Self {
+        let mut next = Self::new(settings);
+        next.last_member = self.last_member;
+        for (next, old) in next.players.iter_mut().zip(&self.players) {
+            next.presence = old.presence;
+            next.occupant = old.occupant.clone();
+            next.claim = old.claim;
+        }
+        next
+    }
+
+    /// The seats that are taken or held.
+    pub(crate) fn seated(&self) -> impl Iterator<Item = (usize, &PlayerState)> {
+        let seats = self.players.iter().enumerate();
+        seats.filter(|(_, player)| player.presence != Presence::Absent)
+    }
+
+    /// A host takes its members' ids from a saved state, so they must be such as a host gives.
+    pub(crate) fn check_members(&self) -> Result<(), Malformed> {
+        let mut seen = std::collections::BTreeSet::new();
+        let mut ids = self.seated().map(|(_, player)| player.occupant.id);
+        match ids.all(|id| id <= self.last_member && seen.insert(id)) {
+            true => Ok(()),
+            false => Err(Malformed::Invalid("member id")),
+        }
+    }
+
+    /// Gives a player from a version 1 file an id.
+    fn number(&mut self, mut occupant: Occupant) -> Occupant {
+        if occupant.id == MemberId(0) {
+            occupant.id = MemberId(self.last_member.0 + 1);
+        }
+        self.last_member = self.last_member.max(occupant.id);
+        occupant
     }
 
     /// Runs a frame. After an error the state is of no further use.
@@ -136,14 +196,25 @@ impl MatchState {
 
     fn apply_item(&mut self, item: Item<'_>, out: &mut Effects) -> Result<(), Malformed> {
         match item {
-            Item::Control(Control::Roster(change)) if out.advanced => {
+            Item::Control(Control::Roster(mut change)) if out.advanced => {
+                if let (Some(newcomer), RosterChange::Joined { member, .. }) =
+                    (change.newcomer(), &mut change)
+                {
+                    *member = self.number(newcomer).id;
+                }
                 self.change_roster(&change)?;
                 out.changed.push(change.player());
                 out.roster.push(change);
             }
             Item::Input(player, input) if out.advanced => {
-                self.present(player)?.input.set(input);
-                out.changed.push(player);
+                let held = &mut self.present(player)?.input;
+                if out.last_input.replace(player) != Some(player) {
+                    out.changed.push(player);
+                } else if let Some(passed) = held.get() {
+                    out.mergers.push(player);
+                    out.merged.push(passed);
+                }
+                held.set(input);
             }
             Item::Command {
                 player,
@@ -168,6 +239,10 @@ impl MatchState {
             Item::Control(Control::Roster(_)) | Item::Input(..) | Item::Command { .. } => {
                 return Err(Malformed::Invalid("play in a frame without a tick"));
             }
+            Item::Control(Control::Claim(player, digest)) => {
+                check_players([player], self.players.len())?;
+                self.players[player.index()].claim = Some(digest);
+            }
             Item::Control(control) => {
                 if let Control::Paused(by) | Control::Resumed(by) = control {
                     check_players([by], self.players.len())?;
@@ -188,18 +263,24 @@ impl MatchState {
 
     fn change_roster(&mut self, change: &RosterChange) -> Result<(), Malformed> {
         let invalid = Malformed::Invalid("roster change");
+        let newcomer = change.newcomer().map(|it| self.number(it));
         let state = self.players.get_mut(change.player().index());
         let state = state.ok_or(invalid)?;
         state.presence = match (change, state.presence) {
-            (RosterChange::Joined { name, .. }, Presence::Absent) => {
-                (state.name, state.commands) = (name.clone(), 0);
-                Presence::Present
+            (RosterChange::Joined { .. }, Presence::Absent) => Presence::Present,
+            (RosterChange::Reassigned { .. }, Presence::Present | Presence::Dropped) => {
+                state.presence
             }
             (RosterChange::Returned { .. }, Presence::Dropped) => Presence::Present,
             (RosterChange::Dropped { .. }, Presence::Present) => Presence::Dropped,
             (RosterChange::Left { .. }, Presence::Present | Presence::Dropped) => Presence::Absent,
             _ => return Err(invalid),
         };
+        if let Some(occupant) = newcomer {
+            state.occupant = occupant;
+            state.claim = None;
+            state.commands = 0;
+        }
         state.input.set(None);
         state.pieces.clear();
         Ok(())
@@ -208,10 +289,13 @@ impl MatchState {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.tick.0);
         out.push(self.paused.into());
+        out.put_varint(self.last_member.0);
         for state in &self.players {
             out.push(state.presence as u8);
             if state.presence != Presence::Absent {
-                out.put_text(&state.name);
+                state.occupant.encode(out);
+                out.push(state.claim.is_some().into());
+                out.extend(state.claim.iter().flatten());
                 put_optional_input(out, state.input.get());
                 out.put_varint(state.commands);
                 out.put_blob(&state.pieces);
@@ -219,23 +303,43 @@ impl MatchState {
         }
     }
 
+    /// A snapshot of version 1 has no ids, accounts, data or claims.
     pub(crate) fn decode(
+        version: u64,
         frame: u64,
         reader: &mut Reader<'_>,
         settings: &MatchSettings,
     ) -> Result<Self, Malformed> {
         let mut this = Self::new(settings);
-        (this.frame, this.tick) = (frame, Tick(read_number(reader)?));
+        this.frame = frame;
+        this.tick = Tick(read_number(reader)?);
         this.paused = reader.bool()?;
-        for state in &mut this.players {
-            state.presence = [Presence::Absent, Presence::Present, Presence::Dropped]
+        if version > 1 {
+            this.last_member = read_member_id(reader)?;
+        }
+        for seat in 0..this.players.len() {
+            let presence = [Presence::Absent, Presence::Present, Presence::Dropped]
                 [reader.bounded("a player's presence", 2)?];
-            if state.presence != Presence::Absent {
-                state.name = read_name(reader)?;
-                state.input.set(read_input(reader)?);
-                state.commands = read_number(reader)?;
-                state.pieces = reader.blob("a command's length", MAX_COMMAND_BYTES)?.into();
+            if presence == Presence::Absent {
+                continue;
             }
+            let (occupant, claim) = match version {
+                1 => (this.number(Occupant::decode_name(reader)?), None),
+                _ => (
+                    Occupant::decode(reader)?,
+                    reader.bool()?.then(|| reader.array()).transpose()?,
+                ),
+            };
+            let mut input = HeldInput::default();
+            input.set(read_input(reader)?);
+            this.players[seat] = PlayerState {
+                presence,
+                occupant,
+                claim,
+                input,
+                commands: read_number(reader)?,
+                pieces: reader.blob("a command's length", MAX_COMMAND_BYTES)?.into(),
+            };
         }
         Ok(this)
     }

@@ -3,7 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// The secret with which a player reclaims a seat, even from a restarted game.
+use sha2::{Digest, Sha256};
+
+/// What a match keeps of a token: enough to know it again, and of no use for claiming the seat.
+pub(crate) type TokenDigest = [u8; 16];
+
+/// The secret with which a player reclaims a seat, even from a restarted game or in a saved match.
 ///
 /// Store it with [`to_hex`](Self::to_hex) and read it back with `parse`. Whoever has it can take the
 /// seat, so it has no `Display` and its `Debug` shows nothing.
@@ -11,6 +16,21 @@ use std::str::FromStr;
 pub struct SeatToken(pub(crate) [u8; 16]);
 
 impl SeatToken {
+    /// Two bytes name the seat, for a saved game that has no roster. The other fourteen are random.
+    pub(crate) fn new(seat: usize, mut random: [u8; 16]) -> Self {
+        random[..2].copy_from_slice(&(seat as u16).to_be_bytes());
+        Self(random)
+    }
+
+    pub(crate) fn seat(&self) -> usize {
+        u16::from_be_bytes([self.0[0], self.0[1]]).into()
+    }
+
+    pub(crate) fn digest(&self) -> TokenDigest {
+        let hash = Sha256::digest(self.0);
+        std::array::from_fn(|at| hash[at])
+    }
+
     /// The token as 32 hexadecimal digits.
     pub fn to_hex(&self) -> String {
         format!("{:032x}", u128::from_be_bytes(self.0))

@@ -1,8 +1,9 @@
 //! What a peer sends to the host.
 
-use super::limits::MAX_CHAT_BYTES;
+use super::limits::{MAX_CHAT_BYTES, MAX_MEMBERS};
 use super::log::{Run, read_number};
-use crate::ids::Tick;
+use super::occupant::{read_member_data, read_member_id};
+use crate::ids::{MemberId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
 /// A peer's progress, with its inputs and commands. It usually travels as a datagram.
@@ -20,6 +21,40 @@ pub(crate) struct Play<'a> {
     pub(crate) commands: Run<'a>,
 }
 
+/// A line of chat, for these members or for all.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct ChatLine<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) to: Option<Vec<MemberId>>,
+}
+
+impl<'a> ChatLine<'a> {
+    /// It ends its message.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_text(self.text);
+        if let Some(to) = &self.to {
+            out.put_varint(to.len() as u64);
+            to.iter().for_each(|member| out.put_varint(member.0));
+        }
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+        let text = reader.text("a chat line's length", MAX_CHAT_BYTES)?;
+        let to = (!reader.is_empty()).then(|| read_list(reader, read_member_id));
+        let to = to.transpose()?;
+        Ok(Self { text, to })
+    }
+}
+
+/// Reads a count of at most one per member, and that many items.
+pub(crate) fn read_list<'a, T>(
+    reader: &mut Reader<'a>,
+    mut item: impl FnMut(&mut Reader<'a>) -> Result<T, Malformed>,
+) -> Result<Vec<T>, Malformed> {
+    let count = reader.bounded("a list's length", MAX_MEMBERS)?;
+    (0..count).map(|_| item(reader)).collect()
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Upstream<'a> {
     Play(Play<'a>),
@@ -32,9 +67,14 @@ pub(crate) enum Upstream<'a> {
     Parts(Tick, &'a [u8]),
     /// The snapshot that would have ended before this frame is not coming.
     SaveFailed(u64),
-    Chat(&'a str),
+    Chat(ChatLine<'a>),
     GotEvidence,
     GotGameSettings,
+    Data(&'a [u8]),
+    /// How many bytes of its snapshot have come.
+    Downloaded(u64),
+    /// It has run the last match to its end, and can be welcomed to the next.
+    Finished,
 }
 
 /// The most that a [`Play`] takes besides its records.
@@ -71,10 +111,19 @@ impl<'a> Upstream<'a> {
                 out.push(6);
                 out.put_varint(frame);
             }
-            Self::Chat(text) => {
+            Self::Chat(ref line) => {
                 out.push(7);
-                out.put_text(text);
+                line.encode(out);
             }
+            Self::Data(data) => {
+                out.push(10);
+                out.put_blob(data);
+            }
+            Self::Downloaded(bytes) => {
+                out.push(11);
+                out.put_varint(bytes);
+            }
+            Self::Finished => out.push(12),
         }
     }
 
@@ -90,9 +139,12 @@ impl<'a> Upstream<'a> {
                 reader.blob("the part sums' size", usize::MAX)?,
             ),
             6 => Self::SaveFailed(read_number(reader)?),
-            7 => Self::Chat(reader.text("a chat line's length", MAX_CHAT_BYTES)?),
+            7 => Self::Chat(ChatLine::decode(reader)?),
             8 => Self::GotEvidence,
             9 => Self::GotGameSettings,
+            10 => Self::Data(read_member_data(reader)?),
+            11 => Self::Downloaded(read_number(reader)?),
+            12 => Self::Finished,
             flags @ PLAY.. => Self::Play(Play::decode(flags, reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
@@ -143,16 +195,4 @@ impl<'a> Play<'a> {
         }
         Ok(play)
     }
-}
-
-/// An input or a command as one record: the earliest tick on which it may run, then its bytes.
-pub(crate) fn write_order(out: &mut Vec<u8>, earliest: u64, payload: &[u8]) {
-    out.clear();
-    out.put_varint(earliest);
-    out.extend_from_slice(payload);
-}
-
-pub(crate) fn read_order(record: &[u8]) -> Result<(u64, &[u8]), Malformed> {
-    let mut reader = Reader::new(record);
-    Ok((read_number(&mut reader)?, reader.rest()))
 }

@@ -162,7 +162,7 @@ impl<R: Read> Inspector<R> {
             size_bytes,
             loaded: !self.has_state,
             players: taken
-                .map(|(player, seat)| (player, seat.name.clone()))
+                .map(|(player, seat)| (player, seat.occupant.name.clone()))
                 .collect(),
         };
         if !std::mem::replace(&mut self.has_state, true) {

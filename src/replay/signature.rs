@@ -1,4 +1,4 @@
-//! The first 16 bytes of a replay or a report: what the file is, and its format's version.
+//! The first 16 bytes of a replay, a report or a save: what the file is, and its format's version.
 //!
 //! They never change, so any release can say why it can't read a file.
 
@@ -12,6 +12,7 @@ const LINE_ENDS: [u8; 4] = *b"\r\n\x1a\n";
 pub(crate) enum FileKind {
     Replay,
     Report,
+    Save,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +31,7 @@ impl FileKind {
         match self {
             Self::Replay => *b"\x89TWP",
             Self::Report => *b"\x89TWD",
+            Self::Save => *b"\x89TWS",
         }
     }
 

@@ -49,8 +49,8 @@ pub(super) struct Archive {
 impl Archive {
     pub(super) fn new(config: &SessionConfig) -> Self {
         Self {
-            report_dir: config.report_dir.clone(),
-            snapshot_interval: config.replay_snapshot_interval,
+            report_dir: config.report_dir().map(PathBuf::from),
+            snapshot_interval: config.replay_snapshot_interval(),
             header: None,
             tapes: None,
             writer: None,
@@ -89,10 +89,14 @@ impl Archive {
     }
 
     pub(super) fn drain(&mut self, journal: &mut Journal, game: &GameId, settings: &MatchSettings) {
-        if self.header.is_none() && !journal.is_empty() {
-            self.begin(game, settings);
+        while !journal.is_empty() {
+            if self.header.is_none() {
+                self.begin(game, settings);
+            }
+            if !journal.drain(self) {
+                break;
+            }
         }
-        journal.drain(self);
     }
 
     fn begin(&mut self, game: &GameId, settings: &MatchSettings) {
@@ -116,7 +120,8 @@ impl Archive {
             Some(Err(error)) => self.tell(Event::RecordingFailed(error)),
             None => {}
         }
-        (self.header, self.reports) = (Some(header), 0);
+        self.header = Some(header);
+        self.reports = 0;
     }
 
     /// Whether the game should be asked to save, now that `tick` ticks have run.
@@ -242,7 +247,10 @@ impl Scribe for Archive {
                     track.sink.push(Record::End(reason));
                     self.finishing.push(track.sink);
                 }
-                (self.header, self.tapes) = (None, None);
+                self.header = None;
+                self.tapes = None;
+                self.ask_again_at = None;
+                self.next_snapshot = None;
             }
         }
     }

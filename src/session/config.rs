@@ -1,25 +1,26 @@
 //! What each peer decides for itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::endpoint::EndpointConfig;
 use crate::game_id::GameId;
-use crate::lockstep::SeatToken;
+use crate::lockstep::{Follower, SeatToken};
 
 /// What each peer decides for itself. The rules of the match are the host's
 /// [`MatchConfig`](crate::MatchConfig).
 ///
 /// A [`GameId`] converts into the defaults. An [`EndpointConfig`] converts too, for the settings that
-/// only it has: admission by the game's own decision, and the limits on messages and transfers.
+/// only it has: the limits on messages and transfers.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct SessionConfig {
-    pub(super) endpoint: EndpointConfig,
-    pub(super) spectate: bool,
-    pub(super) seat_token: Option<SeatToken>,
-    pub(super) report_dir: Option<PathBuf>,
-    pub(super) replay_snapshot_interval: u64,
+    endpoint: EndpointConfig,
+    spectate: bool,
+    seat_token: Option<SeatToken>,
+    account: Option<String>,
+    report_dir: Option<PathBuf>,
+    replay_snapshot_interval: u64,
 }
 
 impl SessionConfig {
@@ -40,6 +41,28 @@ impl SessionConfig {
         self
     }
 
+    /// Whether a host asks its game about everyone who has the right game and password, with a
+    /// [`JoinRequest`](crate::endpoint::Event::JoinRequest). It asks again when a session dials again.
+    /// Off by default.
+    pub fn with_approval(mut self, on: bool) -> Self {
+        self.endpoint = self.endpoint.with_approval(on);
+        self
+    }
+
+    /// What a joiner shows to a host that uses [`with_approval`](Self::with_approval), such as an
+    /// invite code or a login ticket: up to 4,096 bytes.
+    pub fn with_token(mut self, token: impl Into<Vec<u8>>) -> Self {
+        self.endpoint = self.endpoint.with_token(token);
+        self
+    }
+
+    /// The game's [account](crate::Account::Game) of a host's own player: 1 to 128 bytes. A joiner's is
+    /// for its host to vouch for, with [`approve_as`](crate::Session::approve_as).
+    pub fn with_host_account(mut self, account: impl Into<String>) -> Self {
+        self.account = Some(account.into());
+        self
+    }
+
     /// How long the other side may be unreachable: 100 ms or more, by default 10 s.
     ///
     /// `None` waits for ever, which suits a debugger. On a host it also switches off the default
@@ -55,7 +78,8 @@ impl SessionConfig {
         self
     }
 
-    /// Reclaims the seat of an earlier session, from its [`seat_token`](crate::Session::seat_token).
+    /// Reclaims the seat of an earlier session, from its [`seat_token`](crate::Session::seat_token): in
+    /// the running match, or in a saved one, which this session may host.
     ///
     /// A running match that no longer holds the seat refuses with
     /// [`SeatExpired`](crate::Reason::SeatExpired). A lobby ignores a token that it doesn't know.
@@ -78,6 +102,26 @@ impl SessionConfig {
         self.replay_snapshot_interval = ticks.into();
         self
     }
+
+    pub(super) fn endpoint(&self) -> &EndpointConfig {
+        &self.endpoint
+    }
+
+    pub(super) fn account(&self) -> Option<&str> {
+        self.account.as_deref()
+    }
+
+    pub(super) fn follower(&self, is_local: bool) -> Follower {
+        Follower::new(is_local, self.spectate, self.seat_token)
+    }
+
+    pub(super) fn report_dir(&self) -> Option<&Path> {
+        self.report_dir.as_deref()
+    }
+
+    pub(super) fn replay_snapshot_interval(&self) -> u64 {
+        self.replay_snapshot_interval
+    }
 }
 
 impl From<EndpointConfig> for SessionConfig {
@@ -86,6 +130,7 @@ impl From<EndpointConfig> for SessionConfig {
             endpoint,
             spectate: false,
             seat_token: None,
+            account: None,
             report_dir: None,
             replay_snapshot_interval: 0,
         }

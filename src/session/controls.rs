@@ -2,53 +2,55 @@
 
 use std::io::Write;
 
+use serde::Serialize;
+
 use super::error::{Error, check_size};
-use super::game::Game;
-use super::hosting;
+use super::game::{Game, encode};
 use super::live::Live;
-use super::play::{Session, Source};
-use crate::ids::Tick;
-use crate::lockstep::{CHAT_BURST, CHAT_INTERVAL, MAX_CHAT_BYTES, Member, Sequencer};
-use crate::reason::Reason;
-use crate::replay::Playback;
+use super::play::Session;
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::{Charter, MAX_CHAT_BYTES, MAX_MEMBER_DATA_BYTES, State};
+use crate::save::SavedMatch;
 
 impl<G: Game> Session<G> {
     fn connected(&mut self) -> Result<&mut Live, Error> {
-        match &mut self.source {
-            Source::Live(live) if live.follower.is_connected() => Ok(live),
-            _ => Err(Error::NotConnected),
-        }
-    }
-
-    fn sequencer(&mut self) -> Result<&mut Sequencer, Error> {
-        match &mut self.source {
-            Source::Live(live) => live.sequencer.as_mut().ok_or(Error::NotTheHost),
-            Source::Replay(_) => Err(Error::NotTheHost),
-        }
-    }
-
-    fn playback(&mut self) -> Result<&mut Playback, Error> {
-        match &mut self.source {
-            Source::Replay(playback) => Ok(playback),
-            Source::Live(_) => Err(Error::NotAReplay),
-        }
+        let live = self.live_mut().filter(|it| it.follower().is_connected());
+        live.ok_or(Error::NotConnected)
     }
 
     /// Sets this peer's ready flag in the lobby. It may be set before the host has answered.
     ///
     /// An [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged) clears it.
     pub fn set_ready(&mut self, ready: bool) {
-        if let Source::Live(live) = &mut self.source {
-            live.follower.set_ready(ready);
+        if let Some(live) = self.live_mut() {
+            live.follower_mut().set_ready(ready);
         }
+    }
+
+    /// Sets up to 1 KiB of this member's own data, such as a colour or a team, which everyone reads from
+    /// [`Member::data`](crate::Member::data). It may be set before the host has answered.
+    ///
+    /// In the lobby a change clears this member's ready flag, and nobody else's. The world gets the data
+    /// in [`RosterChange::Joined`](crate::RosterChange::Joined), and learns of no later change.
+    pub fn set_member_data(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
+        let bytes = bytes.into();
+        check_size("the member's data", bytes.len(), MAX_MEMBER_DATA_BYTES)?;
+        let live = self
+            .live_mut()
+            .filter(|it| it.follower().closed_by().is_none());
+        live.ok_or(Error::NotConnected)?
+            .follower_mut()
+            .set_data(bytes);
+        Ok(())
     }
 
     /// Says that a load which [`Start::defer`](crate::Start::defer) or
     /// [`Load::defer`](crate::Load::defer) put off is done.
     pub fn finish_loading(&mut self) {
-        match &mut self.source {
-            Source::Live(live) => live.follower.deferred = false,
-            Source::Replay(playback) => playback.deferred = false,
+        if let Some(live) = self.live_mut() {
+            live.follower_mut().finish_loading();
+        } else if let Ok(playback) = self.playback_mut() {
+            playback.deferred = false;
         }
     }
 
@@ -56,64 +58,74 @@ impl<G: Game> Session<G> {
     /// this player.
     pub fn set_paused(&mut self, paused: bool) -> Result<(), Error> {
         let live = self.connected()?;
-        let rule = live
-            .follower
-            .settings()
-            .map(|settings| settings.pause_rule());
-        if live.follower.is_spectator()
-            || !rule.is_some_and(|rule| rule.allows(live.sequencer.is_some()))
-        {
+        let (follower, is_host) = (live.follower(), live.hub().is_some());
+        let may_pause = (follower.settings()).is_some_and(|it| it.pause_rule().allows(is_host));
+        if follower.is_spectator() || !may_pause {
             return Err(Error::MayNotPause);
         }
-        live.follower.set_paused(paused);
+        live.follower_mut().set_paused(paused);
         Ok(())
     }
 
     /// Says up to 512 bytes to every player and spectator, in the lobby too, and through a relay.
     /// Chat is not recorded.
     pub fn chat(&mut self, text: &str) -> Result<(), Error> {
+        self.say(text, None)
+    }
+
+    /// [Chats](Self::chat) to these members alone, such as a team or one player, and to this peer. The
+    /// line passes through the host, and a member who is cut off misses it.
+    pub fn chat_to(&mut self, members: &[MemberId], text: &str) -> Result<(), Error> {
+        self.connected()?;
+        let everyone = self.members().iter().map(|member| member.id());
+        let to: Vec<_> = everyone.filter(|id| members.contains(id)).collect();
+        if !members.iter().all(|id| to.contains(id)) {
+            return Err(Error::NoSuchMember);
+        }
+        self.say(text, Some(to))
+    }
+
+    fn say(&mut self, text: &str, to: Option<Vec<MemberId>>) -> Result<(), Error> {
         check_size("the chat line", text.len(), MAX_CHAT_BYTES)?;
-        let now = self.clock.now();
+        let now = self.now();
         let live = self.connected()?;
-        if !live.chat.allow(now, CHAT_INTERVAL, CHAT_BURST) {
+        if !live.may_chat(now) {
             return Err(Error::TooMuchChat);
         }
-        live.follower.chat(text);
+        live.follower_mut().chat(text, to);
         Ok(())
     }
 
-    /// As the host, in the lobby: replaces the [game's own settings](crate::MatchConfig::with_game_settings),
-    /// such as the map or the teams.
+    /// Saves the match with its roster, for [`MatchConfig::with_saved_match`](crate::MatchConfig::with_saved_match).
     ///
-    /// Everyone gets [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged), and the match
-    /// starts with the last value. A change clears every ready flag, even one that is on its way, so that
-    /// nobody is ready for settings that they have not seen. A peer on a slow link skips to the newest
-    /// value. An offline session's lobby ends at its first poll.
-    pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
-        hosting::set_game_settings(self.sequencer()?, bytes.into())?;
-        self.flush();
-        Ok(())
+    /// Give the `world` as the steps so far have left it, in the form that the game's
+    /// [`Save::write`](crate::Save::write) does. Any peer can save, at any time between two steps: in a
+    /// pause, in a replay, or after the match has ended.
+    pub fn save<T: Serialize + ?Sized>(&self, world: &T) -> Result<SavedMatch, Error> {
+        self.save_bytes(encode(world)?)
     }
 
-    /// As the host: ends the lobby now, with whoever is in it.
-    pub fn start(&mut self) -> Result<(), Error> {
-        hosting::in_lobby(self.sequencer()?).map(Sequencer::start)
-    }
-
-    /// As the host: ends the match for everyone before `tick` runs, or now if that has passed.
-    ///
-    /// Every peer gets the last tick and a last checksum, and then [`Reason::Finished`].
-    pub fn end_at(&mut self, tick: Tick) -> Result<(), Error> {
-        self.sequencer()
-            .map(|sequencer| sequencer.end_at(tick, Reason::Finished))
-    }
-
-    /// As the host: removes a player or a spectator for good, with up to 512 bytes of `text`.
-    pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        self.sequencer()?
-            .kick(member, text)
-            .then_some(())
-            .ok_or(Error::NoSuchMember)
+    /// [Saves](Self::save) a world in the game's own format, for [`Load::bytes`](crate::Load::bytes).
+    pub fn save_bytes(&self, world: Vec<u8>) -> Result<SavedMatch, Error> {
+        let has_world = match self.live() {
+            Some(live) => live.follower().has_world(),
+            None => self.state() != State::Loading,
+        };
+        let runner = self.runner().filter(|it| has_world && it.is_in_step());
+        let runner = runner.ok_or(Error::NoWorld)?;
+        check_size(
+            "the saved state",
+            world.len(),
+            runner.settings.max_snapshot_bytes,
+        )?;
+        let seated = |player: &PlayerId| runner.state.seated().any(|(it, _)| it == player.index());
+        let charter = Charter {
+            settings: runner.settings.clone(),
+            state: runner.state.clone(),
+            author: self.local_player().filter(seated),
+            bans: self.bans().to_vec(),
+        };
+        Ok(SavedMatch::new(self.game().clone(), charter, world.into()))
     }
 
     /// Records the match to `writer` until it ends: from its start, or from a snapshot if it is running.
@@ -122,16 +134,16 @@ impl<G: Game> Session<G> {
     /// is an [`Event::RecordingFailed`](crate::Event::RecordingFailed), and the match goes on.
     pub fn record(&mut self, writer: impl Write + Send + 'static) -> Result<(), Error> {
         self.flush();
-        match &mut self.source {
-            Source::Live(live) if live.follower.has_ended() => Err(Error::NotConnected),
-            Source::Live(live) => live.archive.record(Box::new(writer), true),
-            Source::Replay(_) => Err(Error::AlreadyRecording),
+        match self.live_mut() {
+            Some(live) if live.follower().has_ended() => Err(Error::NotConnected),
+            Some(live) => live.archive().record(Box::new(writer), true),
+            None => Err(Error::AlreadyRecording),
         }
     }
 
     /// In a replay: 1 is the recorded speed, 0 pauses, and infinity yields some 4,000 ticks a poll.
     pub fn set_replay_speed(&mut self, speed: f64) -> Result<(), Error> {
-        let playback = self.playback()?;
+        let playback = self.playback_mut()?;
         (speed >= 0.0)
             .then(|| playback.set_speed(speed))
             .ok_or(Error::InvalidSpeed)
@@ -141,6 +153,6 @@ impl<G: Game> Session<G> {
     ///
     /// The next steps load the last snapshot before it, or start over, and then run the ticks between.
     pub fn seek(&mut self, tick: Tick) -> Result<(), Error> {
-        Ok(self.playback()?.seek(tick)?)
+        Ok(self.playback_mut()?.seek(tick)?)
     }
 }

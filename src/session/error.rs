@@ -1,7 +1,10 @@
 //! Why a call on a session or a relay was refused.
 
+use crate::ids::PlayerId;
+use crate::lockstep::Refusal;
 use crate::range::ConfigError;
 use crate::replay::{RecordError, ReplayError};
+use crate::save::SaveError;
 use crate::text::Escaped;
 
 /// Why a call on a [`Session`](crate::Session) or a [`Relay`](crate::Relay) was refused. It changed nothing.
@@ -14,7 +17,7 @@ pub enum Error {
     /// The operating system gave no random bytes for seat tokens and the seed.
     #[error("the operating system gave no random bytes: {0}")]
     NoRandomness(String),
-    /// Something is over its limit: an input, a command, a chat line, a saved state or the game's settings.
+    /// Something is over its limit: an input, a command, a chat line, a saved state, and so on.
     #[error("{what} is {len} bytes, over the limit of {limit}")]
     TooLarge {
         /// Which of them.
@@ -60,6 +63,28 @@ pub enum Error {
     /// A relay's lobby has no player in it.
     #[error("a match can't start without a player")]
     NoPlayers,
+    /// The seat doesn't exist, or is not one that the call can give away.
+    #[error(
+        "seat {0} can't be given away: its player is here, or the match has no such seat or player"
+    )]
+    SeatUnavailable(PlayerId),
+    /// Every seat of a saved match is someone else's.
+    #[error(
+        "the saved match has no seat for the host; give it a player's seat token, or more seats with with_max_players"
+    )]
+    NoSeatForHost,
+    /// There are 4,096 bans.
+    #[error("the list of bans is full; lift one first")]
+    TooManyBans,
+    /// An account's name is empty, and so would be everyone's who has none.
+    #[error("an account must not be empty")]
+    EmptyAccount,
+    /// The game has not been handed a world yet, or is still loading it.
+    #[error("there is no world to save: the match has not begun here, or is loading")]
+    NoWorld,
+    /// A saved match could not be continued.
+    #[error(transparent)]
+    Save(#[from] SaveError),
     /// The call is for replays only.
     #[error("only a replay can do that")]
     NotAReplay,
@@ -75,6 +100,19 @@ pub enum Error {
     /// A replay could not be read.
     #[error(transparent)]
     Replay(#[from] ReplayError),
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NoSuchMember => Self::NoSuchMember,
+            Refusal::LobbyClosed => Self::LobbyClosed,
+            Refusal::NoPlayers => Self::NoPlayers,
+            Refusal::MatchOver => Self::NotConnected,
+            Refusal::SeatUnavailable(seat) => Self::SeatUnavailable(seat),
+            Refusal::TooManyBans => Self::TooManyBans,
+        }
+    }
 }
 
 pub(crate) fn check_size(what: &'static str, len: usize, limit: usize) -> Result<(), Error> {

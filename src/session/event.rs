@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::checksum::Verdict;
 use crate::endpoint;
-use crate::ids::{PlayerId, Tick};
-use crate::lockstep::{Member, Notice, StepError};
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::{Member, Notice, Notices, StepError};
 use crate::reason::Reason;
 use crate::replay::{RecordError, ReplayError};
 use crate::report::Report;
@@ -19,12 +19,26 @@ pub enum Event {
     Admitted,
     /// Someone else came into the lobby or the match.
     MemberJoined(Member),
-    /// A player lost the connection, and the seat is held.
+    /// A player or a spectator lost the connection, and the seat is held.
     MemberDropped(Member, Reason),
-    /// A dropped player has connected again.
+    /// A dropped or absent member has connected again.
     MemberReturned(Member),
     /// Someone is gone for good.
     MemberLeft(Member, Reason),
+    /// A member, this peer included, has new [data](Member::data) or another seat.
+    MemberChanged(Member),
+    /// On the host: a request that the game [approved](crate::Session::approve) has led to a seat, a new
+    /// one or the member's own.
+    #[non_exhaustive]
+    Approved {
+        /// The request.
+        request: endpoint::JoinRequest,
+        /// Who made it.
+        member: MemberId,
+    },
+    /// The match is over, and this peer is in the lobby of the next. Nobody is ready, commands that had
+    /// not run are dropped, and a recording has ended.
+    BackInLobby,
     /// In the lobby, the host changed the [game's own settings](crate::MatchSettings::game_settings).
     /// Nobody is ready any more, until they say so again.
     GameSettingsChanged,
@@ -53,6 +67,8 @@ pub enum Event {
         from: Member,
         /// The line, without control and text-direction characters.
         text: String,
+        /// Those for whom it was [meant](crate::Session::chat_to), or `None` for everyone.
+        to: Option<Vec<MemberId>>,
     },
     /// Checksums differed. The match goes on; whether to end it is the game's choice.
     Desync(Verdict),
@@ -92,7 +108,16 @@ pub enum Event {
 }
 
 impl Event {
-    pub(super) fn from_notice(notice: Notice) -> Self {
+    /// The next of lockstep's news, unless that is the end of a match, which comes after all other news.
+    pub(super) fn before_end(notices: &mut Notices) -> Option<Self> {
+        notices.pop_before_end().map(Self::from_notice)
+    }
+
+    pub(super) fn next(notices: &mut Notices) -> Option<Self> {
+        notices.pop().map(Self::from_notice)
+    }
+
+    fn from_notice(notice: Notice) -> Self {
         match notice {
             Notice::Admitted => Self::Admitted,
             Notice::Joined(member) => Self::MemberJoined(member),
@@ -100,10 +125,12 @@ impl Event {
             Notice::Returned(member) => Self::MemberReturned(member),
             Notice::Left(member, reason) => Self::MemberLeft(member, reason),
             Notice::GameSettingsChanged => Self::GameSettingsChanged,
+            Notice::Changed(member) => Self::MemberChanged(member),
+            Notice::BackInLobby => Self::BackInLobby,
             Notice::Started => Self::Started,
             Notice::Paused(tick, by) => Self::Paused { tick, by },
             Notice::Resumed(tick, by) => Self::Resumed { tick, by },
-            Notice::Chat(from, text) => Self::Chat { from, text },
+            Notice::Chat(from, text, to) => Self::Chat { from, text, to },
             Notice::Desync(verdict) => Self::Desync(verdict),
             Notice::Repaired(tick) => Self::Repaired(tick),
             Notice::Unchecked(players) => Self::Unchecked(players),

@@ -1,144 +1,116 @@
-//! Carries bytes between a sequencer and an endpoint, for a hosting session and for a relay.
+//! What only the host can ask of a session.
 
-use std::time::Duration;
-
-use super::error::{Error, check_size};
-use crate::endpoint::{Control, Endpoint};
-use crate::ids::PeerId;
-use crate::lockstep::{
-    Applicant, Cargo, LinkHealth, MAX_GAME_SETTINGS_BYTES, MatchConfig, Nanos, Outbox, Output,
-    SeatToken, Sequencer, nanos,
-};
+use super::error::Error;
+use super::game::Game;
+use super::hub::Hub;
+use super::play::Session;
+use crate::endpoint::JoinRequest;
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::{Ban, Member, Sequel, Sequencer};
 use crate::reason::Reason;
-use crate::transport::Identity;
-use crate::wire::Malformed;
 
-/// Each link's ping and loss are read once in this many polls.
-const HEALTH_STRIDE: usize = 16;
-/// A computer whose game is frozen acknowledges the host's packets more often than this.
-const RESPONSIVE: Duration = Duration::from_millis(700);
-
-pub(super) fn random<const N: usize>() -> Result<[u8; N], Error> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| Error::NoRandomness(error.to_string()))?;
-    Ok(bytes)
-}
-
-pub(super) fn new_sequencer(
-    rules: MatchConfig,
-    timeout: Option<Duration>,
-) -> Result<Sequencer, Error> {
-    let settings = rules.settings(u64::from_le_bytes(random()?), timeout)?;
-    Ok(Sequencer::new(
-        rules,
-        settings,
-        u64::from_le_bytes(random()?),
-    ))
-}
-
-pub(super) fn set_game_settings(sequencer: &mut Sequencer, bytes: Vec<u8>) -> Result<(), Error> {
-    check_size(
-        "the game settings' size",
-        bytes.len(),
-        MAX_GAME_SETTINGS_BYTES,
-    )?;
-    in_lobby(sequencer).map(|sequencer| sequencer.set_game_settings(bytes))
-}
-
-pub(super) fn in_lobby(sequencer: &mut Sequencer) -> Result<&mut Sequencer, Error> {
-    Some(sequencer)
-        .filter(|it| it.is_in_lobby())
-        .ok_or(Error::LobbyClosed)
-}
-
-pub(super) fn cargo(tag: u64) -> Result<Cargo, Reason> {
-    Cargo::from_tag(tag).ok_or(Malformed::Invalid("transfer").into())
-}
-
-/// Hands the sequencer what the endpoint's last poll brought.
-pub(super) fn feed(endpoint: &mut Endpoint, sequencer: &mut Sequencer, now: Nanos) {
-    while let Some(control) = endpoint.next_control() {
-        match control {
-            Control::Message {
-                peer,
-                reliable,
-                age,
-                bytes,
-            } => sequencer.handle(peer, reliable, bytes, now - nanos(age)),
-            Control::Transfer { peer, tag, data } => match cargo(tag) {
-                Ok(cargo) => sequencer.handle_transfer(peer, cargo, data.into()),
-                Err(reason) => _ = sequencer.disconnect(peer, reason),
-            },
-            Control::Disconnected { peer, reason } => sequencer.disconnected(peer, reason),
-            Control::Applicant {
-                peer,
-                name,
-                identity,
-                hello,
-            } => match admit(sequencer, peer, name, &identity, hello) {
-                Ok(()) => endpoint.admit(peer),
-                Err(reason) => endpoint.refuse(peer, reason),
-            },
-            Control::Connected => {}
-        }
+impl<G: Game> Session<G> {
+    fn hub(&mut self) -> Result<&mut Hub, Error> {
+        (self.live_mut().and_then(|live| live.hub_mut())).ok_or(Error::NotTheHost)
     }
-    sequencer.update_health(HEALTH_STRIDE, |peer| health(endpoint, peer));
-}
 
-pub(super) fn admit(
-    sequencer: &mut Sequencer,
-    peer: PeerId,
-    name: String,
-    identity: &Identity,
-    hello: &[u8],
-) -> Result<(), Reason> {
-    let token = random().map_err(|error| Reason::Refused(error.to_string()))?;
-    sequencer.admit(Applicant {
-        peer,
-        name,
-        steam_id: match identity {
-            Identity::Steam { id, .. } => Some(*id),
-            _ => None,
-        },
-        hello,
-        new_token: SeatToken(token),
-    })
-}
+    fn sequencer(&mut self) -> Result<&mut Sequencer, Error> {
+        self.hub().map(Hub::sequencer_mut)
+    }
 
-fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {
-    endpoint
-        .peer(peer)
-        .map_or_else(LinkHealth::default, |link| LinkHealth {
-            ping: link.ping,
+    /// As the host, in the lobby: replaces the [game's own settings](crate::MatchConfig::with_game_settings),
+    /// such as the map.
+    ///
+    /// Everyone gets [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged), and the match
+    /// starts with the last value. A change clears every ready flag, even one that is on its way, so that
+    /// nobody is ready for settings that they have not seen. A peer on a slow link skips to the newest
+    /// value. An offline session's first lobby ends at its first poll.
+    pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
+        self.hub()?.set_game_settings(bytes.into())?;
+        self.flush();
+        Ok(())
+    }
 
-            responsive: endpoint
-                .quiet_for(peer)
-                .is_some_and(|quiet| quiet < RESPONSIVE),
-            uploaded: endpoint
-                .control_transfer_progress(peer)
-                .map_or(0, |(done, _)| done),
-        })
-}
+    /// As the host: ends the lobby now, with whoever is in it.
+    pub fn start(&mut self) -> Result<(), Error> {
+        Ok(self.sequencer()?.start()?)
+    }
 
-pub(super) fn advertise(endpoint: &mut Endpoint, sequencer: &Sequencer) {
-    let (players, seats) = (sequencer.player_count(), sequencer.settings().max_players());
-    endpoint.advertise(players as u16, seats as u16, sequencer.is_joinable());
-}
+    /// As the host: ends the match for everyone before `tick` runs, or now if that has passed.
+    ///
+    /// Every peer gets the last tick and a last checksum, and then [`Reason::Finished`].
+    pub fn end_at(&mut self, tick: Tick) -> Result<(), Error> {
+        self.sequencer()?.end_at(tick, Reason::Finished);
+        Ok(())
+    }
 
-/// Carries out one output. A peer whose queue is full has fallen too far behind to be served.
-pub(super) fn send(endpoint: &mut Endpoint, outbox: &Outbox, peer: PeerId, output: Output) {
-    let sent = match output {
-        Output::Message { reliable, range } => {
-            endpoint.send_control(peer, reliable, outbox.bytes(range))
-        }
-        Output::Transfer(cargo, bytes) => endpoint.send_control_transfer(peer, cargo.tag(), bytes),
-        Output::Expect(bytes) => return endpoint.expect_control_transfer(peer, bytes as u64),
-        Output::Disconnect(reason) => {
-            endpoint.disconnect(peer, reason);
-            return;
-        }
-    };
-    if sent.is_err() {
-        endpoint.disconnect(peer, Reason::TooFarBehind);
+    /// As the host: ends the match now, and takes everyone back to the lobby on the same connections.
+    ///
+    /// Every peer gets the last tick and then [`Event::BackInLobby`](crate::Event::BackInLobby). Members
+    /// keep their seats, ids and data. The next match is a new game with the same settings and a new
+    /// seed. Under [`StartRule::WhenFull`](crate::StartRule::WhenFull) it waits until all are ready.
+    pub fn return_to_lobby(&mut self) -> Result<(), Error> {
+        Ok(self.sequencer()?.play_again(Sequel::Lobby)?)
+    }
+
+    /// As the host: like [`return_to_lobby`](Self::return_to_lobby), and the next match starts at once.
+    pub fn rematch(&mut self) -> Result<(), Error> {
+        Ok(self.sequencer()?.play_again(Sequel::Rematch)?)
+    }
+
+    /// As the host: removes a player or a spectator, connected or not, with up to 512 bytes of `text`.
+    ///
+    /// Their seat is freed and their session ends. The person may join again as someone new; to keep
+    /// them out, [`ban`](Self::ban) them.
+    pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
+        Ok(self.sequencer()?.remove(member.id(), text, false)?)
+    }
+
+    /// As the host: [kicks](Self::kick) a member, and refuses that person from now on.
+    ///
+    /// It goes by the member's [`Account`](crate::Account), or without one by the network address. Others
+    /// at that address keep their seats, but can't join anew. The host's saves hold its bans.
+    pub fn ban(&mut self, member: &Member, text: &str) -> Result<(), Error> {
+        Ok(self.sequencer()?.remove(member.id(), text, true)?)
+    }
+
+    /// As the host: lifts the ban on a former member.
+    pub fn unban(&mut self, member: MemberId) -> Result<(), Error> {
+        Ok(self.sequencer()?.unban(member)?)
+    }
+
+    /// Those whom this host has banned, oldest first. Any other session has none.
+    pub fn bans(&self) -> &[Ban] {
+        let hub = self.live().and_then(|live| live.hub());
+        hub.map_or(&[], |hub| hub.sequencer().bans())
+    }
+
+    /// As the host: lets the next newcomer take over the seat of a dropped or absent player, whom the
+    /// world then sees [`Reassigned`](crate::RosterChange::Reassigned).
+    ///
+    /// Until then the seat is held without limit, and its own player may still come back to it.
+    pub fn open_seat(&mut self, seat: PlayerId) -> Result<(), Error> {
+        Ok(self.sequencer()?.open_seat(seat)?)
+    }
+
+    /// As the host, in the lobby: moves a player to a seat that is free, or whose player is not here.
+    ///
+    /// That player gets [`Event::Admitted`](crate::Event::Admitted) again, with a new seat token.
+    pub fn give_seat(&mut self, seat: PlayerId, to: &Member) -> Result<(), Error> {
+        self.hub()?.give_seat(seat, to)?;
+        self.flush();
+        Ok(())
+    }
+
+    /// As the host: lets in someone who [asked](crate::SessionConfig::with_approval), if there is a seat.
+    /// [`Event::Approved`](crate::Event::Approved) then names the member.
+    pub fn approve(&mut self, request: &JoinRequest) -> Result<(), Error> {
+        self.hub()?.approve(request, None)
+    }
+
+    /// As the host: [approves](Self::approve), and vouches that this is the game's `account`, of 1 to
+    /// 128 bytes. The seat then belongs to the account, and a ban goes by it.
+    pub fn approve_as(&mut self, request: &JoinRequest, account: &str) -> Result<(), Error> {
+        self.hub()?.approve(request, Some(account))
     }
 }

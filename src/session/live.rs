@@ -1,4 +1,4 @@
-//! A live session's parts, wired together: a follower, and a sequencer, an endpoint or both.
+//! A live session's parts, wired together: a follower, its archive, and a hub or a line to one.
 
 use std::time::{Duration, Instant};
 
@@ -6,40 +6,37 @@ use super::archive::Archive;
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
-use super::hosting;
-use super::time::Clock;
-use crate::endpoint::{Control, Endpoint};
+use super::guest::Guest;
+use super::hub::Hub;
+use super::time::SessionClock;
+use crate::endpoint::Endpoint;
 use crate::game_id::GameId;
-use crate::ids::PeerId;
-use crate::lockstep::{
-    Follower, MatchConfig, Nanos, Outbox, Output, RateLimit, SECOND, Sequencer, nanos,
-};
+use crate::lockstep::{CHAT_BURST, CHAT_INTERVAL, Follower, MatchConfig, Nanos, RateLimit};
 use crate::reason::Reason;
-use crate::transport::{Identity, Transport};
+use crate::transport::Transport;
 use crate::wait;
 
-const REDIAL_INTERVAL: Nanos = SECOND / 2;
+enum Pump {
+    Host(Box<Hub>),
+    Guest(Box<Guest>),
+}
 
 pub(super) struct Live {
-    pub(super) follower: Follower,
-    pub(super) sequencer: Option<Sequencer>,
-    pub(super) endpoint: Option<Endpoint>,
-    pub(super) archive: Archive,
-    pub(super) chat: RateLimit,
+    follower: Follower,
+    pump: Pump,
+    archive: Archive,
+    chat: RateLimit,
     game: GameId,
-    redial_at: Option<Nanos>,
 }
 
 impl Live {
-    fn new(config: &SessionConfig, follower: Follower) -> Self {
+    fn new(config: &SessionConfig, follower: Follower, pump: Pump) -> Self {
         Self {
             follower,
-            sequencer: None,
-            endpoint: None,
+            pump,
             archive: Archive::new(config),
             chat: RateLimit::default(),
-            game: config.endpoint.game().clone(),
-            redial_at: None,
+            game: config.endpoint().game().clone(),
         }
     }
 
@@ -48,25 +45,12 @@ impl Live {
         config: &SessionConfig,
         rules: MatchConfig,
     ) -> Result<Self, Error> {
-        if config.spectate {
+        let follower = config.follower(true);
+        if follower.is_spectator() {
             return Err(Error::HostCannotSpectate);
         }
-        config.endpoint.validate()?;
-        let mut live = Self::new(config, Follower::new(true, false, None));
-        let mut sequencer = hosting::new_sequencer(rules, config.endpoint.timeout())?;
-        let (name, hello) = (config.endpoint.name().to_owned(), live.follower.hello());
-        hosting::admit(
-            &mut sequencer,
-            PeerId::HOST,
-            name,
-            &Identity::Unknown,
-            &hello,
-        )
-        .map_err(|reason| Error::NoRandomness(reason.to_string()))?;
-        let host =
-            |transport| Endpoint::host(transport, config.endpoint.clone().with_session(hello));
-        live.endpoint = transport.map(host).transpose()?;
-        live.sequencer = Some(sequencer);
+        let hub = Hub::new(transport, config, rules, Some(follower.hello()))?;
+        let mut live = Self::new(config, follower, Pump::Host(Box::new(hub)));
         live.deliver(0);
         Ok(live)
     }
@@ -75,35 +59,76 @@ impl Live {
         transport: Box<dyn Transport>,
         config: &SessionConfig,
     ) -> Result<Self, Error> {
-        let mut live = Self::new(
-            config,
-            Follower::new(false, config.spectate, config.seat_token),
-        );
-        let config = config.endpoint.clone().with_session(live.follower.hello());
-        live.endpoint = Some(Endpoint::join(transport, config)?);
-        Ok(live)
+        let follower = config.follower(false);
+        let guest = Guest::new(transport, config, &follower)?;
+        Ok(Self::new(config, follower, Pump::Guest(Box::new(guest))))
+    }
+
+    pub(super) fn game(&self) -> &GameId {
+        &self.game
+    }
+
+    pub(super) fn follower(&self) -> &Follower {
+        &self.follower
+    }
+
+    pub(super) fn follower_mut(&mut self) -> &mut Follower {
+        &mut self.follower
+    }
+
+    pub(super) fn archive(&mut self) -> &mut Archive {
+        &mut self.archive
+    }
+
+    pub(super) fn hub(&self) -> Option<&Hub> {
+        match &self.pump {
+            Pump::Host(hub) => Some(hub),
+            Pump::Guest(_) => None,
+        }
+    }
+
+    pub(super) fn hub_mut(&mut self) -> Option<&mut Hub> {
+        match &mut self.pump {
+            Pump::Host(hub) => Some(hub),
+            Pump::Guest(_) => None,
+        }
+    }
+
+    pub(super) fn endpoint(&self) -> Option<&Endpoint> {
+        match &self.pump {
+            Pump::Host(hub) => hub.endpoint(),
+            Pump::Guest(guest) => Some(guest.endpoint()),
+        }
+    }
+
+    pub(super) fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
+        match &mut self.pump {
+            Pump::Host(hub) => hub.endpoint_mut(),
+            Pump::Guest(guest) => Some(guest.endpoint_mut()),
+        }
+    }
+
+    pub(super) fn may_chat(&mut self, now: Nanos) -> bool {
+        self.chat.allow(now, CHAT_INTERVAL, CHAT_BURST)
     }
 
     pub(super) fn poll(&mut self, instant: Instant, now: Nanos) {
-        self.follower.begin_poll(now);
-        if let Some(endpoint) = &mut self.endpoint {
-            endpoint.poll(instant);
-        }
-        if let Some(sequencer) = &mut self.sequencer {
-            sequencer.begin_poll(now);
-            if let Some(endpoint) = &mut self.endpoint {
-                hosting::feed(endpoint, sequencer, now);
-                hosting::advertise(endpoint, sequencer);
+        let follower = &mut self.follower;
+        follower.begin_poll(now);
+        match &mut self.pump {
+            Pump::Host(hub) => {
+                hub.receive(instant, now);
+                follower.send();
+                hub.submit(follower.outbox(), now);
+                hub.poll(follower, now);
             }
-        } else {
-            self.receive(now);
+            Pump::Guest(guest) => {
+                guest.receive(follower, instant, now);
+                follower.send();
+                guest.deliver(follower);
+            }
         }
-        self.follower.send();
-        self.submit(now);
-        if let Some(sequencer) = &mut self.sequencer {
-            sequencer.poll();
-        }
-        self.deliver(now);
+        self.drain_journal();
         self.archive.poll(instant);
         if self.follower.has_state() && self.archive.wants_snapshot(self.follower.tick()) {
             self.follower.request_snapshot();
@@ -114,113 +139,41 @@ impl Live {
     pub(super) fn flush(&mut self, now: Nanos) {
         self.follower.collect();
         self.follower.send();
-        if self.submit(now)
-            && let Some(sequencer) = &mut self.sequencer
+        if let Pump::Host(hub) = &mut self.pump
+            && hub.submit(self.follower.outbox(), now)
         {
-            sequencer.pump();
+            hub.sequencer_mut().pump();
         }
         self.deliver(now);
     }
 
-    /// As a client: hands the follower what has arrived, and dials again when it wants its seat back.
-    fn receive(&mut self, now: Nanos) {
-        let (Some(endpoint), follower) = (&mut self.endpoint, &mut self.follower) else {
-            return;
-        };
-        let mut lost = None;
-        while let Some(control) = endpoint.next_control() {
-            let outcome = match control {
-                Control::Message {
-                    reliable,
-                    age,
-                    bytes,
-                    ..
-                } => follower.handle(reliable, bytes, now - nanos(age)),
-                Control::Transfer { tag, data, .. } => hosting::cargo(tag)
-                    .and_then(|cargo| follower.handle_transfer(cargo, data.into())),
-                Control::Disconnected { reason, .. } => Err(reason),
-                Control::Connected | Control::Applicant { .. } => Ok(()),
-            };
-            if let Err(reason) = outcome {
-                let pause = if follower.is_connected() {
-                    0
-                } else {
-                    REDIAL_INTERVAL
-                };
-                follower.disconnected(reason.clone(), true);
-                lost = lost.or(Some((reason, pause)));
-            }
-        }
-        if follower.host_is_silent() {
-            follower.disconnected(Reason::TimedOut, true);
-            lost = Some((Reason::TimedOut, 0));
-        }
-        if let Some((reason, pause)) = lost {
-            self.redial_at = Some(now + pause);
-            endpoint.disconnect(PeerId::HOST, reason);
-        }
-        if self.redial_at.take_if(|at| *at <= now).is_some()
-            && follower.is_reconnecting()
-            && let Err(error) = endpoint.reconnect(follower.hello())
-        {
-            follower.disconnected(Reason::FailedToConnect(error.to_string()), false);
-        }
-    }
-
-    /// Takes the follower's output to the host, here or afar. Returns whether there was any.
-    fn submit(&mut self, now: Nanos) -> bool {
-        let (outbox, mut any) = (&mut self.follower.outbox, false);
-        while let Some((peer, output)) = outbox.pop() {
-            any = true;
-            match (&mut self.sequencer, &mut self.endpoint) {
-                (Some(sequencer), _) => submit_locally(sequencer, outbox, output, now),
-                (None, Some(endpoint)) => hosting::send(endpoint, outbox, peer, output),
-                (None, None) => {}
-            }
-        }
-        any
-    }
-
-    /// Takes the sequencer's output to its peers, then flushes the endpoint and the journal.
     fn deliver(&mut self, now: Nanos) {
-        if let Some(sequencer) = &mut self.sequencer {
-            while let Some((peer, output)) = sequencer.outbox.pop() {
-                if peer == PeerId::HOST {
-                    let outcome =
-                        deliver_locally(&mut self.follower, &sequencer.outbox, output, now);
-                    if let Err(reason) = outcome {
-                        self.follower.disconnected(reason.clone(), false);
-                        sequencer.end_at(sequencer.tick(), reason);
-                    }
-                } else if let Some(endpoint) = &mut self.endpoint {
-                    hosting::send(endpoint, &sequencer.outbox, peer, output);
-                }
-            }
+        match &mut self.pump {
+            Pump::Host(hub) => hub.deliver(&mut self.follower, now),
+            Pump::Guest(guest) => guest.deliver(&mut self.follower),
         }
-        if let Some(endpoint) = &mut self.endpoint {
-            let is_hosting = self.sequencer.as_ref().is_some_and(|it| !it.is_over());
-            if let Some(reason) = self.follower.closed_by().filter(|_| !is_hosting) {
-                endpoint.close_with(reason.clone());
-            }
-            endpoint.flush();
-        }
+        self.drain_journal();
+    }
+
+    fn drain_journal(&mut self) {
         if let Some((journal, settings)) = self.follower.journal() {
             self.archive.drain(journal, &self.game, settings);
         }
     }
 
     pub(super) fn next_event(&mut self) -> Option<Event> {
-        next_event(&mut self.follower.notices, || {
-            let message = || self.endpoint.as_mut()?.next_event().map(Event::Endpoint);
-            self.archive.next_event().or_else(message)
-        })
+        let approved = self.hub_mut().and_then(Hub::next_event);
+        let news = approved.or_else(|| Event::before_end(self.follower.notices()));
+        (news.or_else(|| self.archive.next_event()))
+            .or_else(|| self.endpoint_mut()?.next_event().map(Event::Endpoint))
+            .or_else(|| Event::next(self.follower.notices()))
     }
 
     /// A client leaves at once. A host closes the match, which takes a few polls.
     pub(super) fn leave(&mut self, text: &str, now: Nanos) {
-        match &mut self.sequencer {
-            Some(sequencer) => sequencer.end_at(sequencer.tick(), Reason::Closed(text.into())),
-            None => self.follower.leave(Reason::Left),
+        match &mut self.pump {
+            Pump::Host(hub) => hub.close(Reason::Closed(text.into())),
+            Pump::Guest(_) => self.follower.leave(Reason::Left),
         }
         self.flush(now);
     }
@@ -228,9 +181,8 @@ impl Live {
     /// Ends everything now, without the steps that the game has not taken.
     pub(super) fn abandon(&mut self, now: Nanos) {
         self.flush(now);
-        if let Some(sequencer) = &mut self.sequencer {
-            sequencer.close(Reason::Closed(String::new()));
-            self.deliver(now);
+        if let Pump::Host(hub) = &mut self.pump {
+            hub.abandon(&mut self.follower, now);
         }
         let reason = self.follower.closed_by().cloned();
         self.follower.leave(reason.unwrap_or(Reason::Left));
@@ -240,10 +192,10 @@ impl Live {
     pub(super) fn is_closed(&self) -> bool {
         self.follower.has_ended()
             && self.archive.is_idle()
-            && self.endpoint.as_ref().is_none_or(Endpoint::is_closed)
+            && self.endpoint().is_none_or(Endpoint::is_closed)
     }
 
-    pub(super) fn wait_closed(&mut self, clock: &mut Clock, limit: Duration) -> bool {
+    pub(super) fn wait_closed(&mut self, clock: &mut SessionClock, limit: Duration) -> bool {
         if self.follower.closed_by().is_none() {
             self.leave("", clock.now());
         }
@@ -255,41 +207,5 @@ impl Live {
             }
             self.is_closed()
         })
-    }
-}
-
-/// Lockstep's news, then `others`, and the end of a match last.
-pub(super) fn next_event(
-    notices: &mut crate::lockstep::Notices,
-    others: impl FnOnce() -> Option<Event>,
-) -> Option<Event> {
-    let before_end = notices.pop_before_end().map(Event::from_notice);
-    before_end
-        .or_else(others)
-        .or_else(|| notices.pop().map(Event::from_notice))
-}
-
-fn submit_locally(sequencer: &mut Sequencer, outbox: &Outbox, output: Output, now: Nanos) {
-    match output {
-        Output::Message { reliable, range } => {
-            sequencer.handle(PeerId::HOST, reliable, outbox.bytes(range), now)
-        }
-        Output::Transfer(cargo, bytes) => sequencer.handle_transfer(PeerId::HOST, cargo, bytes),
-        Output::Disconnect(reason) => sequencer.end_at(sequencer.tick(), reason),
-        Output::Expect(_) => {}
-    }
-}
-
-fn deliver_locally(
-    follower: &mut Follower,
-    outbox: &Outbox,
-    output: Output,
-    now: Nanos,
-) -> Result<(), Reason> {
-    match output {
-        Output::Message { reliable, range } => follower.handle(reliable, outbox.bytes(range), now),
-        Output::Transfer(cargo, bytes) => follower.handle_transfer(cargo, bytes),
-        Output::Disconnect(reason) => Err(reason),
-        Output::Expect(_) => Ok(()),
     }
 }

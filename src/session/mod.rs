@@ -1,12 +1,16 @@
 //! Joins lockstep to an endpoint: [`Session`] plays a match, and [`Relay`] hosts one without a game.
 
+mod approvals;
 mod archive;
+mod carry;
 mod config;
 mod controls;
 mod error;
 mod event;
 mod game;
+mod guest;
 mod hosting;
+mod hub;
 mod live;
 mod local;
 mod play;

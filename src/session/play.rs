@@ -9,19 +9,20 @@ use super::error::Error;
 use super::event::Event;
 use super::game::sealed::Codec;
 use super::game::{Game, Packer};
-use super::live::{Live, next_event};
+use super::hub::no_messages;
+use super::live::Live;
 use super::step::{Decoded, Step};
-use super::time::Clock;
-use crate::endpoint::{EndpointConfig, Messages};
+use super::time::SessionClock;
+use crate::endpoint::Messages;
 use crate::game_id::GameId;
-use crate::lockstep::MatchConfig;
+use crate::lockstep::{Follower, MatchConfig, Nanos, Runner};
 use crate::reason::Reason;
 use crate::replay::Playback;
 use crate::transport::Transport;
 
-pub(super) enum Source {
+pub(super) enum StepSource {
     Live(Box<Live>),
-    Replay(Box<Playback>),
+    Replay(Box<Playback>, GameId),
 }
 
 /// One peer's part in a lockstep match: as its host, as a joiner, offline, or watching a replay.
@@ -60,8 +61,8 @@ pub(super) enum Source {
 /// # Ok::<(), tickwire::Error>(())
 /// ```
 pub struct Session<G: Game> {
-    pub(super) source: Source,
-    pub(super) clock: Clock,
+    source: StepSource,
+    clock: SessionClock,
     decoded: Decoded<G>,
     packer: Packer,
     /// Stands in for the endpoint's, offline and in a replay.
@@ -69,27 +70,28 @@ pub struct Session<G: Game> {
 }
 
 impl<G: Game> Session<G> {
-    fn new(source: Source) -> Self {
+    fn new(source: StepSource) -> Self {
         Self {
             source,
-            clock: Clock::default(),
+            clock: SessionClock::default(),
             decoded: Decoded::new(),
             packer: Packer::new(),
             no_messages: None,
         }
     }
 
-    fn live(live: Live) -> Self {
-        Self::new(Source::Live(Box::new(live)))
+    fn from_live(live: Live) -> Self {
+        Self::new(StepSource::Live(Box::new(live)))
     }
 
-    /// Hosts a match on a transport that listens, and plays in it as player 0.
+    /// Hosts a match on a transport that listens, and plays in it: as player 0, or in a saved match
+    /// in its own seat.
     pub fn host(
         transport: impl Transport + 'static,
         config: impl Into<SessionConfig>,
         rules: MatchConfig,
     ) -> Result<Self, Error> {
-        Live::host(Some(Box::new(transport)), &config.into(), rules).map(Self::live)
+        Live::host(Some(Box::new(transport)), &config.into(), rules).map(Self::from_live)
     }
 
     /// Joins the host or relay that a transport has dialled, before or during its match.
@@ -99,14 +101,14 @@ impl<G: Game> Session<G> {
         transport: impl Transport + 'static,
         config: impl Into<SessionConfig>,
     ) -> Result<Self, Error> {
-        Live::join(Box::new(transport), &config.into()).map(Self::live)
+        Live::join(Box::new(transport), &config.into()).map(Self::from_live)
     }
 
     /// Plays alone, with no network, and every input and command runs on the next tick.
     ///
     /// The player count, the policy, the input delay and the start rule in `rules` don't apply.
     pub fn offline(config: impl Into<SessionConfig>, rules: MatchConfig) -> Result<Self, Error> {
-        Live::host(None, &config.into(), rules.offline()).map(Self::live)
+        Live::host(None, &config.into(), rules.offline()).map(Self::from_live)
     }
 
     /// Plays a recording of `game`, as the same steps that live play gave.
@@ -118,19 +120,23 @@ impl<G: Game> Session<G> {
     /// damaged, [`Event::ReplayFailed`] says so first.
     pub fn replay(source: impl Read + Seek + Send + 'static, game: &GameId) -> Result<Self, Error> {
         let playback = Playback::open(Box::new(source), game)?;
-        Ok(Self::new(Source::Replay(Box::new(playback))))
+        Ok(Self::new(StepSource::Replay(
+            Box::new(playback),
+            game.clone(),
+        )))
     }
 
     /// Sets what this player holds, from the next poll until it is set again. Only changes travel.
     ///
-    /// Under Paced, a value that is replaced within a tick or so may never run: give a tap as a
-    /// [`command`](Self::command). A spectator's or a replay's input goes nowhere.
+    /// A tap gets a tick of its own, however slow the ticks or lossy the link. Values that follow each
+    /// other faster than ticks run, as a mouse's do, are [merged](crate::Advance::merged_inputs) instead,
+    /// and gain no delay. A spectator's or a replay's input goes nowhere.
     pub fn set_input(&mut self, input: &G::Input) -> Result<(), Error> {
         let bytes = self.packer.input(input)?;
-        if let Source::Live(live) = &mut self.source
-            && !live.follower.is_spectator()
+        if let StepSource::Live(live) = &mut self.source
+            && !live.follower().is_spectator()
         {
-            live.follower.set_input(bytes);
+            live.follower_mut().set_input(bytes);
         }
         Ok(())
     }
@@ -141,9 +147,11 @@ impl<G: Game> Session<G> {
     pub fn command(&mut self, command: &G::Command) -> Result<(), Error> {
         let bytes = self.packer.command(command)?;
         match &mut self.source {
-            Source::Live(live) if live.follower.closed_by().is_some() => Err(Error::NotConnected),
-            Source::Live(live) if !live.follower.is_spectator() => live
-                .follower
+            StepSource::Live(live) if live.follower().closed_by().is_some() => {
+                Err(Error::NotConnected)
+            }
+            StepSource::Live(live) if !live.follower().is_spectator() => live
+                .follower_mut()
                 .command(bytes)
                 .then_some(())
                 .ok_or(Error::TooManyCommands),
@@ -165,8 +173,8 @@ impl<G: Game> Session<G> {
     pub fn poll(&mut self, now: Instant) {
         let nanos = self.clock.advance(now);
         match &mut self.source {
-            Source::Live(live) => live.poll(now, nanos),
-            Source::Replay(playback) => playback.poll(nanos),
+            StepSource::Live(live) => live.poll(now, nanos),
+            StepSource::Replay(playback, _) => playback.poll(nanos),
         }
     }
 
@@ -177,17 +185,16 @@ impl<G: Game> Session<G> {
     /// within a frame, or it falls ever further behind.
     pub fn next_step(&mut self) -> Option<Step<'_, G>> {
         match &mut self.source {
-            Source::Live(live) => {
-                let duty = live.follower.next_duty().or_else(|| {
+            StepSource::Live(live) => {
+                let duty = live.follower_mut().next_duty().or_else(|| {
                     // What the steps produced may seal the host's next frame.
                     live.flush(self.clock.now());
-                    live.sequencer
-                        .as_ref()
-                        .and_then(|_| live.follower.next_duty())
+                    live.hub()?;
+                    live.follower_mut().next_duty()
                 })?;
-                Some(self.decoded.step(duty, live.follower.step_parts()?))
+                Some(self.decoded.step(duty, live.follower_mut().step_parts()?))
             }
-            Source::Replay(playback) => {
+            StepSource::Replay(playback, _) => {
                 let duty = playback.next_duty()?;
                 let playback = &mut **playback;
                 let parts = (
@@ -203,10 +210,10 @@ impl<G: Game> Session<G> {
     /// The next piece of news. Up to 8,192 wait, of which 4 about reports and recordings, and then old ones go.
     pub fn next_event(&mut self) -> Option<Event> {
         match &mut self.source {
-            Source::Live(live) => live.next_event(),
-            Source::Replay(playback) => next_event(&mut playback.notices, || {
-                playback.error.take().map(Event::ReplayFailed)
-            }),
+            StepSource::Live(live) => live.next_event(),
+            StepSource::Replay(playback, _) => Event::before_end(&mut playback.notices)
+                .or_else(|| playback.error.take().map(Event::ReplayFailed))
+                .or_else(|| Event::next(&mut playback.notices)),
         }
     }
 
@@ -215,18 +222,17 @@ impl<G: Game> Session<G> {
     /// They go between the host and a client, are not part of the game's state, and arrive as
     /// [`Event::Endpoint`]. Offline and in a replay there are no peers.
     pub fn messages(&mut self) -> &mut Messages {
-        if let Source::Live(live) = &mut self.source
-            && let Some(endpoint) = &mut live.endpoint
+        if let StepSource::Live(live) = &mut self.source
+            && let Some(endpoint) = live.endpoint_mut()
         {
             return endpoint.messages();
         }
-        let offline = || Box::new(Messages::offline(EndpointConfig::new(GameId::new("", ""))));
-        self.no_messages.get_or_insert_with(offline)
+        self.no_messages.get_or_insert_with(no_messages)
     }
 
     /// Sends what has been given since the poll, without waiting for the next one.
     pub fn flush(&mut self) {
-        if let Source::Live(live) = &mut self.source {
+        if let StepSource::Live(live) = &mut self.source {
             live.flush(self.clock.now());
         }
     }
@@ -238,8 +244,8 @@ impl<G: Game> Session<G> {
     /// [`wait_closed`](Self::wait_closed).
     pub fn leave(&mut self, text: &str) {
         match &mut self.source {
-            Source::Live(live) => live.leave(text, self.clock.now()),
-            Source::Replay(playback) => playback.stop(Reason::Left),
+            StepSource::Live(live) => live.leave(text, self.clock.now()),
+            StepSource::Replay(playback, _) => playback.stop(Reason::Left),
         }
     }
 
@@ -247,8 +253,8 @@ impl<G: Game> Session<G> {
     /// are written, so that it is safe to exit.
     pub fn is_closed(&self) -> bool {
         match &self.source {
-            Source::Live(live) => live.is_closed(),
-            Source::Replay(playback) => playback.has_ended(),
+            StepSource::Live(live) => live.is_closed(),
+            StepSource::Replay(playback, _) => playback.has_ended(),
         }
     }
 
@@ -256,18 +262,58 @@ impl<G: Game> Session<G> {
     /// Returns whether it closed in time. Steps not yet taken are dropped. Use it on exit.
     pub fn wait_closed(&mut self, limit: Duration) -> bool {
         match &mut self.source {
-            Source::Live(live) => live.wait_closed(&mut self.clock, limit),
-            Source::Replay(playback) => {
+            StepSource::Live(live) => live.wait_closed(&mut self.clock, limit),
+            StepSource::Replay(playback, _) => {
                 playback.stop(Reason::Left);
                 true
             }
         }
     }
 
-    pub(super) fn follower(&self) -> Option<&crate::lockstep::Follower> {
+    pub(super) fn now(&self) -> Nanos {
+        self.clock.now()
+    }
+
+    pub(super) fn game(&self) -> &GameId {
         match &self.source {
-            Source::Live(live) => Some(&live.follower),
-            Source::Replay(_) => None,
+            StepSource::Live(live) => live.game(),
+            StepSource::Replay(_, game) => game,
+        }
+    }
+
+    pub(super) fn source(&self) -> &StepSource {
+        &self.source
+    }
+
+    pub(super) fn live(&self) -> Option<&Live> {
+        match &self.source {
+            StepSource::Live(live) => Some(live),
+            StepSource::Replay(..) => None,
+        }
+    }
+
+    pub(super) fn live_mut(&mut self) -> Option<&mut Live> {
+        match &mut self.source {
+            StepSource::Live(live) => Some(live),
+            StepSource::Replay(..) => None,
+        }
+    }
+
+    pub(super) fn playback_mut(&mut self) -> Result<&mut Playback, Error> {
+        match &mut self.source {
+            StepSource::Replay(playback, _) => Ok(playback),
+            StepSource::Live(_) => Err(Error::NotAReplay),
+        }
+    }
+
+    pub(super) fn follower(&self) -> Option<&Follower> {
+        self.live().map(Live::follower)
+    }
+
+    pub(super) fn runner(&self) -> Option<&Runner> {
+        match &self.source {
+            StepSource::Live(live) => live.follower().runner(),
+            StepSource::Replay(playback, _) => Some(&playback.runner),
         }
     }
 }
@@ -276,7 +322,7 @@ impl<G: Game> Session<G> {
 /// recording may lack its last second: [`Session::wait_closed`] makes sure.
 impl<G: Game> Drop for Session<G> {
     fn drop(&mut self) {
-        if let Source::Live(live) = &mut self.source {
+        if let StepSource::Live(live) = &mut self.source {
             live.abandon(self.clock.now());
         }
     }

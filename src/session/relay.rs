@@ -8,12 +8,11 @@ use super::archive::Archive;
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
-use super::hosting;
-use super::live::next_event;
-use super::time::Clock;
-use crate::endpoint::{self, Endpoint, Messages};
-use crate::ids::Tick;
-use crate::lockstep::{MatchConfig, MatchSettings, Member, Minutes, Sequencer};
+use super::hub::Hub;
+use super::time::SessionClock;
+use crate::endpoint::{self, Endpoint, JoinRequest, Messages};
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::{Ban, Clerk, MatchConfig, MatchSettings, Member, Sequel};
 use crate::reason::Reason;
 use crate::transport::Transport;
 use crate::wait;
@@ -22,17 +21,14 @@ use crate::wait;
 /// would any host.
 ///
 /// It seals frames, compares checksums and gathers desync reports. A late joiner's snapshot comes from a
-/// player whose checksums agree. A match ends when its last player has gone.
+/// player whose checksums agree. A match ends when its last player has gone, or no player has its world.
 ///
 /// Poll it often, every millisecond or two: it reads arrivals and seals frames only then.
 pub struct Relay {
-    endpoint: Endpoint,
-    sequencer: Sequencer,
-    rules: MatchConfig,
+    hub: Hub,
+    clerk: Clerk,
     archive: Archive,
-    clock: Clock,
-    /// Set once it takes no further match.
-    closing: Option<Reason>,
+    clock: SessionClock,
 }
 
 impl Relay {
@@ -46,102 +42,67 @@ impl Relay {
         rules: MatchConfig,
     ) -> Result<Self, Error> {
         let config = config.into();
-        let mut sequencer = hosting::new_sequencer(rules.clone(), config.endpoint.timeout())?;
-        sequencer.minutes = Some(Minutes::default());
-        let archive = Archive::new(&config);
-        // There is no game here to take an upload.
-        let mut config = config
-            .endpoint
-            .with_session(Vec::new())
-            .with_max_transfer_bytes(0);
-        if config.game().version().is_empty() {
-            config = config.with_any_version();
-        }
         Ok(Self {
-            endpoint: Endpoint::host(transport, config)?,
-            sequencer,
-            rules,
-            archive,
-            clock: Clock::default(),
-            closing: None,
+            hub: Hub::new(Some(Box::new(transport)), &config, rules, None)?,
+            clerk: Clerk::default(),
+            archive: Archive::new(&config),
+            clock: SessionClock::default(),
         })
     }
 
     /// Receives, seals the frames that are due at `now`, and sends them. It never blocks.
     pub fn poll(&mut self, now: Instant) {
         let nanos = self.clock.advance(now);
-        self.endpoint.poll(now);
-        self.sequencer.begin_poll(nanos);
-        if self.sequencer.is_in_lobby() && self.sequencer.is_empty() {
-            self.endpoint.unpin();
-        }
-        hosting::feed(&mut self.endpoint, &mut self.sequencer, nanos);
-        hosting::advertise(&mut self.endpoint, &self.sequencer);
-        self.sequencer.poll();
-        self.deliver();
+        self.hub.receive(now, nanos);
+        self.hub.poll(&mut self.clerk, nanos);
+        self.drain_journal();
         self.archive.poll(now);
-        if self.sequencer.is_over() {
-            self.take_next_match();
-        }
     }
 
-    fn deliver(&mut self) {
-        while let Some((peer, output)) = self.sequencer.outbox.pop() {
-            hosting::send(&mut self.endpoint, &self.sequencer.outbox, peer, output);
-        }
-        self.endpoint.flush();
-        if let Some((journal, settings)) = self.sequencer.journal() {
-            self.archive.drain(journal, self.endpoint.game(), settings);
-        }
-    }
-
-    fn take_next_match(&mut self) {
-        if let Some(reason) = &self.closing {
-            return self.endpoint.close_with(reason.clone());
-        }
-        match hosting::new_sequencer(self.rules.clone(), self.endpoint.config().timeout()) {
-            Ok(next) => {
-                self.sequencer.minutes = std::mem::replace(&mut self.sequencer, next).minutes
-            }
-            Err(error) => self.close(&error.to_string()),
+    fn drain_journal(&mut self) {
+        if let (Some(endpoint), Some((journal, settings))) =
+            (self.hub.endpoint(), self.clerk.journal())
+        {
+            self.archive.drain(journal, endpoint.game(), settings);
         }
     }
 
     /// The next piece of news: members coming and going, a match's start and end, desyncs and reports.
     pub fn next_event(&mut self) -> Option<Event> {
-        let notices = &mut self.sequencer.minutes.as_mut()?.notices;
-        next_event(notices, || {
-            let mut events = std::iter::from_fn(|| self.endpoint.next_event());
-            let is_news = |event: &endpoint::Event| {
-                matches!(
-                    event,
-                    endpoint::Event::JoinRequest(_) | endpoint::Event::Message(_)
-                )
-            };
-            self.archive
-                .next_event()
-                .or_else(|| events.find(is_news).map(Event::Endpoint))
-        })
+        let is_news = |event: &endpoint::Event| {
+            matches!(
+                event,
+                endpoint::Event::JoinRequest(_) | endpoint::Event::Message(_)
+            )
+        };
+        let news = (self.hub.next_event()).or_else(|| Event::before_end(self.clerk.notices()));
+        (news.or_else(|| self.archive.next_event()))
+            .or_else(|| {
+                let endpoint = self.hub.endpoint_mut()?;
+                let mut events = std::iter::from_fn(|| endpoint.next_event());
+                events.find(is_news).map(Event::Endpoint)
+            })
+            .or_else(|| Event::next(self.clerk.notices()))
     }
 
     /// Everyone in the lobby or the match: players in seat order, then spectators.
     pub fn members(&self) -> impl Iterator<Item = Member> {
-        self.sequencer.members()
+        self.hub.sequencer().members()
     }
 
     /// The rules of the present lobby or match.
     pub fn settings(&self) -> &MatchSettings {
-        self.sequencer.settings()
+        self.hub.sequencer().settings()
     }
 
     /// The next tick to seal.
     pub fn tick(&self) -> Tick {
-        self.sequencer.tick()
+        self.hub.sequencer().tick()
     }
 
     /// Messages to and from the members, the port, and the answers to join requests.
     pub fn messages(&mut self) -> &mut Messages {
-        self.endpoint.messages()
+        self.hub.messages()
     }
 
     /// In the lobby: replaces the game's own settings, as [`Session::set_game_settings`] does.
@@ -151,30 +112,68 @@ impl Relay {
     ///
     /// [`Session::set_game_settings`]: crate::Session::set_game_settings
     pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
-        hosting::set_game_settings(&mut self.sequencer, bytes.into())
+        self.hub.set_game_settings(bytes.into())
     }
 
     /// Ends the lobby now, with whoever is in it. It needs one player.
     pub fn start(&mut self) -> Result<(), Error> {
-        let lobby = hosting::in_lobby(&mut self.sequencer)?;
-        if lobby.player_count() == 0 {
-            return Err(Error::NoPlayers);
-        }
-        lobby.start();
-        Ok(())
+        Ok(self.hub.sequencer_mut().start()?)
     }
 
     /// Ends the present match for everyone before `tick` runs, or now if that has passed.
     pub fn end_at(&mut self, tick: Tick) {
-        self.sequencer.end_at(tick, Reason::Finished);
+        self.hub.sequencer_mut().end_at(tick, Reason::Finished);
     }
 
-    /// Removes a player or a spectator for good, with up to 512 bytes of `text`.
+    /// As [`Session::return_to_lobby`](crate::Session::return_to_lobby). Here the match's end is an
+    /// [`Event::Ended`].
+    pub fn return_to_lobby(&mut self) -> Result<(), Error> {
+        Ok(self.hub.sequencer_mut().play_again(Sequel::Lobby)?)
+    }
+
+    /// As [`Session::rematch`](crate::Session::rematch).
+    pub fn rematch(&mut self) -> Result<(), Error> {
+        Ok(self.hub.sequencer_mut().play_again(Sequel::Rematch)?)
+    }
+
+    /// As [`Session::kick`](crate::Session::kick): the person may join again as someone new.
     pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        self.sequencer
-            .kick(member, text)
-            .then_some(())
-            .ok_or(Error::NoSuchMember)
+        Ok(self.hub.sequencer_mut().remove(member.id(), text, false)?)
+    }
+
+    /// As [`Session::ban`](crate::Session::ban). It holds for all later matches.
+    pub fn ban(&mut self, member: &Member, text: &str) -> Result<(), Error> {
+        Ok(self.hub.sequencer_mut().remove(member.id(), text, true)?)
+    }
+
+    /// Lifts the ban on a former member.
+    pub fn unban(&mut self, member: MemberId) -> Result<(), Error> {
+        Ok(self.hub.sequencer_mut().unban(member)?)
+    }
+
+    /// Those who are banned, oldest first.
+    pub fn bans(&self) -> &[Ban] {
+        self.hub.sequencer().bans()
+    }
+
+    /// As [`Session::open_seat`](crate::Session::open_seat).
+    pub fn open_seat(&mut self, seat: PlayerId) -> Result<(), Error> {
+        Ok(self.hub.sequencer_mut().open_seat(seat)?)
+    }
+
+    /// As [`Session::give_seat`](crate::Session::give_seat).
+    pub fn give_seat(&mut self, seat: PlayerId, to: &Member) -> Result<(), Error> {
+        self.hub.give_seat(seat, to)
+    }
+
+    /// As [`Session::approve`](crate::Session::approve).
+    pub fn approve(&mut self, request: &JoinRequest) -> Result<(), Error> {
+        self.hub.approve(request, None)
+    }
+
+    /// As [`Session::approve_as`](crate::Session::approve_as).
+    pub fn approve_as(&mut self, request: &JoinRequest, account: &str) -> Result<(), Error> {
+        self.hub.approve(request, Some(account))
     }
 
     /// Records the next match that starts to `writer`, with the checksums that its players agree on.
@@ -187,15 +186,12 @@ impl Relay {
     /// Ends the match and takes no other. The members get the last tick and then [`Reason::Closed`]
     /// with `text`. Keep polling until [`is_closed`](Self::is_closed).
     pub fn close(&mut self, text: &str) {
-        let reason = self
-            .closing
-            .get_or_insert_with(|| Reason::Closed(text.into()));
-        self.sequencer.end_at(self.sequencer.tick(), reason.clone());
+        self.hub.close(Reason::Closed(text.into()));
     }
 
     /// Whether it has closed, the members have been told, and all files are written.
     pub fn is_closed(&self) -> bool {
-        self.endpoint.is_closed() && self.archive.is_idle()
+        self.hub.endpoint().is_none_or(Endpoint::is_closed) && self.archive.is_idle()
     }
 
     /// Closes if need be, and blocks until [`is_closed`](Self::is_closed) or for `limit` of real time.
@@ -212,8 +208,8 @@ impl Relay {
 /// Closes without waiting; [`Relay::wait_closed`] makes sure that the members hear of it.
 impl Drop for Relay {
     fn drop(&mut self) {
-        self.sequencer.close(Reason::Closed(String::new()));
-        self.deliver();
+        self.hub.abandon(&mut self.clerk, self.clock.now());
+        self.drain_journal();
     }
 }
 

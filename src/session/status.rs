@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::game::Game;
-use super::play::{Session, Source};
+use super::play::{Session, StepSource};
 use crate::checksum::Verdict;
 use crate::endpoint::Progress;
 use crate::ids::{PeerId, PlayerId, Tick};
@@ -44,36 +44,29 @@ pub struct Stats {
 }
 
 impl<G: Game> Session<G> {
-    fn runner(&self) -> Option<&Runner> {
-        match &self.source {
-            Source::Live(live) => live.follower.runner(),
-            Source::Replay(playback) => Some(&playback.runner),
-        }
-    }
-
     /// How this session takes part.
     pub fn role(&self) -> Role {
-        match &self.source {
-            Source::Replay(_) => Role::Replay,
-            Source::Live(live) if live.endpoint.is_none() => Role::Offline,
-            Source::Live(live) if live.sequencer.is_some() => Role::Host,
-            Source::Live(live) if live.follower.is_spectator() => Role::Spectator,
-            Source::Live(_) => Role::Player,
+        match self.source() {
+            StepSource::Replay(..) => Role::Replay,
+            StepSource::Live(live) if live.endpoint().is_none() => Role::Offline,
+            StepSource::Live(live) if live.hub().is_some() => Role::Host,
+            StepSource::Live(live) if live.follower().is_spectator() => Role::Spectator,
+            StepSource::Live(_) => Role::Player,
         }
     }
 
     /// Where the session stands, and if it has ended, why.
     pub fn state(&self) -> State {
-        match &self.source {
-            Source::Live(live) => live.follower.state(),
-            Source::Replay(playback) => playback.state(),
+        match self.source() {
+            StepSource::Live(live) => live.follower().state(),
+            StepSource::Replay(playback, _) => playback.state(),
         }
     }
 
     /// This peer's own [ready flag](Self::set_ready), which [`members`](Self::members) shows a round
     /// trip later.
     pub fn is_ready(&self) -> bool {
-        matches!(&self.source, Source::Live(live) if live.follower.is_ready())
+        matches!(self.source(), StepSource::Live(live) if live.follower().is_ready())
     }
 
     /// The next tick to run here, which is how many have run if the match began at tick 0.
@@ -86,13 +79,13 @@ impl<G: Game> Session<G> {
     /// Draw that far from the state before the last tick to the state after it, and motion is smooth at
     /// any frame rate.
     pub fn tick_fraction(&self) -> f32 {
-        match &self.source {
+        match self.source() {
             _ if self.state() != State::Running => 1.0,
-            Source::Live(live) => match &live.sequencer {
+            StepSource::Live(live) => match live.hub().map(|hub| hub.sequencer()) {
                 Some(sequencer) if !sequencer.settings().is_strict() => sequencer.fraction(),
-                _ => live.follower.fraction(),
+                _ => live.follower().fraction(),
             },
-            Source::Replay(playback) => playback.fraction(),
+            StepSource::Replay(playback, _) => playback.fraction(),
         }
     }
 
@@ -107,11 +100,16 @@ impl<G: Game> Session<G> {
         self.follower()?.player()
     }
 
+    /// This peer's own line of the roster, once admitted.
+    pub fn local_member(&self) -> Option<&Member> {
+        self.follower()?.member()
+    }
+
     /// Everyone in the lobby or the match, this peer included: players in seat order, then spectators.
     pub fn members(&self) -> &[Member] {
-        match &self.source {
-            Source::Live(live) => live.follower.members(),
-            Source::Replay(playback) => &playback.members,
+        match self.source() {
+            StepSource::Live(live) => live.follower().members(),
+            StepSource::Replay(playback, _) => &playback.members,
         }
     }
 
@@ -131,42 +129,35 @@ impl<G: Game> Session<G> {
 
     /// How far the download of a running match or a saved game has come, while there is one.
     pub fn download_progress(&self) -> Option<Progress> {
-        let Source::Live(live) = &self.source else {
-            return None;
-        };
-        let endpoint = live
-            .endpoint
-            .as_ref()
-            .filter(|_| self.state() == State::Loading)?;
-        let (done_bytes, total_bytes) = endpoint.control_transfer_progress(PeerId::HOST)?;
+        let follower = self.follower().filter(|_| self.state() == State::Loading)?;
+        let (done_bytes, total_bytes) = follower.download_progress()?;
         Some(Progress {
             done_bytes,
             total_bytes,
         })
     }
 
-    /// The secret with which a restarted game gets this seat back. Store it after
+    /// The secret with which a restarted game gets this seat back, in this match or in a save of it.
+    /// Store it after each
     /// [`Event::Admitted`](crate::Event::Admitted), and pass it to
     /// [`with_seat_token`](crate::SessionConfig::with_seat_token).
     pub fn seat_token(&self) -> Option<SeatToken> {
-        self.follower()?
-            .token()
-            .filter(|_| self.role() == Role::Player)
+        self.follower()?.token()
     }
 
     /// The verdict on the latest desync, if there has been one.
     pub fn verdict(&self) -> Option<&Verdict> {
-        match &self.source {
-            Source::Live(live) => live.follower.verdict(),
-            Source::Replay(playback) => playback.verdict.as_ref(),
+        match self.source() {
+            StepSource::Live(live) => live.follower().verdict(),
+            StepSource::Replay(playback, _) => playback.verdict.as_ref(),
         }
     }
 
     /// This session's traffic and checks.
     pub fn stats(&self) -> Stats {
-        let (agreed, endpoint) = match &self.source {
-            Source::Live(live) => (live.follower.agreed(), live.endpoint.as_ref()),
-            Source::Replay(playback) => (playback.agreed, None),
+        let (agreed, endpoint) = match self.source() {
+            StepSource::Live(live) => (live.follower().agreed(), live.endpoint()),
+            StepSource::Replay(playback, _) => (playback.agreed, None),
         };
         let bytes = endpoint
             .map(|endpoint| endpoint.byte_counts())

@@ -19,7 +19,7 @@ use crate::lockstep::{
 #[derive(Debug)]
 #[must_use = "every step is an obligation"]
 pub enum Step<'a, G: Game> {
-    /// Make a new world. Either this or `Load` is a session's first step.
+    /// Make a new world. Either this or `Load` is the first step of each match.
     Start(Start<'a>),
     /// Run one tick. It is confirmed, and will never be taken back.
     Advance(Advance<'a, G>),
@@ -92,6 +92,23 @@ impl<'a, G: Game> Advance<'a, G> {
         let state = self.runner.state.players.get(player.index())?;
         let input = self.decoded.inputs.get(player.index());
         input.filter(|_| state.presence != Presence::Absent)
+    }
+
+    /// The values that a player's input passed through since the last tick, oldest first, before the one
+    /// that this tick has. There are some when it changes faster than ticks run, or after a loss.
+    ///
+    /// Read them for a click that came while the mouse moved, or to draw a stroke whole. A tick has the
+    /// newest 63 of them, or 384 bytes.
+    pub fn merged_inputs(
+        &self,
+        player: PlayerId,
+    ) -> impl Iterator<Item = &'a G::Input> + use<'a, G> {
+        let merged = &self.decoded.merged;
+        let first = merged.partition_point(|(merger, _)| *merger < player);
+        let own = merged[first..]
+            .iter()
+            .take_while(move |(merger, _)| *merger == player);
+        own.map(|(_, input)| input)
     }
 
     /// This tick's commands, in seat order and then in the order given.
@@ -231,6 +248,8 @@ impl fmt::Debug for Load<'_> {
 /// The held inputs and one tick's commands as the game's types. Only changes are decoded.
 pub(crate) struct Decoded<G: Game> {
     inputs: Vec<G::Input>,
+    /// In seat order.
+    merged: Vec<(PlayerId, G::Input)>,
     commands: Vec<(PlayerId, G::Command)>,
 }
 
@@ -238,6 +257,7 @@ impl<G: Game> Decoded<G> {
     pub(crate) fn new() -> Self {
         Self {
             inputs: Vec::new(),
+            merged: Vec::with_capacity(64),
             commands: Vec::with_capacity(64),
         }
     }
@@ -269,6 +289,15 @@ impl<G: Game> Decoded<G> {
         for &player in &runner.effects.changed {
             if !self.update_input(runner, player.index()) {
                 notices.push(Notice::Undecodable(tick, player));
+            }
+        }
+        self.merged.clear();
+        for (player, bytes) in runner.effects.merged_inputs() {
+            // A draft's own player comes last in its frame.
+            let at = self.merged.partition_point(|(merger, _)| *merger <= player);
+            match G::Input::decode_from(bytes) {
+                Ok(input) => self.merged.insert(at, (player, input)),
+                Err(_) => notices.push(Notice::Undecodable(tick, player)),
             }
         }
         self.commands.clear();

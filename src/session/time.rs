@@ -5,13 +5,13 @@ use std::time::Instant;
 use crate::lockstep::{Nanos, nanos};
 
 #[derive(Debug, Default)]
-pub(super) struct Clock {
+pub(super) struct SessionClock {
     first: Option<Instant>,
     last: Option<Instant>,
     now: Nanos,
 }
 
-impl Clock {
+impl SessionClock {
     /// An instant before the last one counts as no time passing.
     pub(super) fn advance(&mut self, now: Instant) -> Nanos {
         let first = *self.first.get_or_insert(now);

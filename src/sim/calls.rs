@@ -17,10 +17,7 @@ pub(super) const LISTEN_PORT: u16 = 7777;
 
 impl World {
     pub(super) fn add_node(&mut self, host: Option<NodeId>) -> NodeId {
-        self.nodes.push(Node {
-            host,
-            ..Node::default()
-        });
+        self.nodes.push(Node::new(host));
         NodeId(self.nodes.len() - 1)
     }
 

@@ -136,6 +136,12 @@ impl Network {
         self.with_node(node, |node| node.is_isolated = false);
     }
 
+    /// Does what a move from Wi-Fi to a cable does: the node's connections fall silent without a word,
+    /// and new ones work. Its [`Identity`] stays the same.
+    pub fn change_address(&self, node: NodeId) {
+        self.with_node(node, Node::change_address);
+    }
+
     /// Stops a node for good without a word to its peers, as a crash does.
     pub fn kill(&self, node: NodeId) {
         let mut world = self.world.lock();

@@ -64,4 +64,24 @@ pub(super) struct Node {
     pub(super) ends: BTreeSet<ConnectionId>,
     pub(super) unflushed: Vec<ConnectionId>,
     pub(super) lingering: usize,
+    /// The newest of its connections that were made from an address which it no longer has.
+    last_stale_end: Option<ConnectionId>,
+}
+
+impl Node {
+    pub(super) fn new(host: Option<NodeId>) -> Self {
+        Self {
+            host,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn change_address(&mut self) {
+        self.last_stale_end = self.ends.last().copied().or(self.last_stale_end);
+    }
+
+    /// Whether packets to and from this end of a connection are lost.
+    pub(super) fn is_cut_off(&self, end: ConnectionId) -> bool {
+        self.is_isolated || Some(end) <= self.last_stale_end
+    }
 }

@@ -152,7 +152,7 @@ impl World {
         let node = &mut self.nodes[end.node.0];
         node.traffic.packets_up += 1;
         node.traffic.bytes_up += bytes as u64;
-        if node.is_isolated || self.nodes[peer.node.0].is_isolated {
+        if node.is_cut_off(from) || self.nodes[peer.node.0].is_cut_off(flight.to) {
             return self.lose(flight);
         }
         let is_instant = |side: &ConnectionEnd| {

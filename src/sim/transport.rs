@@ -177,6 +177,11 @@ impl Transport for SimTransport {
     fn identity(&self, connection: ConnectionId) -> Identity {
         self.world.lock().identity(self.node, connection)
     }
+
+    fn own_identity(&self) -> Identity {
+        let identity = self.world.lock().node(self.node).identity.clone();
+        identity.unwrap_or(Identity::Unknown)
+    }
 }
 
 impl Drop for SimTransport {

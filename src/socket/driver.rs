@@ -486,6 +486,10 @@ impl Transport for Driver {
         }
         .unwrap_or(Identity::Unknown)
     }
+
+    fn own_identity(&self) -> Identity {
+        (self.library.backend.own_account()).unwrap_or(Identity::Unknown)
+    }
 }
 
 impl Drop for Driver {

@@ -39,6 +39,11 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
+    /// This computer's account, if this back end has accounts.
+    fn own_account(&self) -> Option<Identity> {
+        None
+    }
+
     /// Improves on the cause that the end code alone gives.
     fn refine(&self, cause: CloseCause) -> CloseCause {
         cause

@@ -251,6 +251,10 @@ impl<S: Active> Transport for Socket<S> {
     fn identity(&self, id: ConnectionId) -> Identity {
         self.driver.identity(id)
     }
+
+    fn own_identity(&self) -> Identity {
+        self.driver.own_identity()
+    }
 }
 
 impl<S> fmt::Debug for Socket<S> {

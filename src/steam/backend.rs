@@ -120,6 +120,10 @@ impl Backend for SteamBackend {
         Some(Identity::Steam { id, persona })
     }
 
+    fn own_account(&self) -> Option<Identity> {
+        self.account(self.runtime.own_id().raw())
+    }
+
     fn refine(&self, cause: CloseCause) -> CloseCause {
         blame(cause, || {
             (!self.runtime.is_online()).then_some(Reason::SteamOffline)

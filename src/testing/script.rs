@@ -6,8 +6,8 @@ use super::failure::Fault;
 use super::plan::Plan;
 use super::stepper::Stepper;
 use super::testable::Testable;
-use crate::ids::{PlayerId, Tick};
-use crate::lockstep::{Control, FrameWriter, MatchSettings, RosterChange};
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::{Control, FrameWriter, MatchSettings, Occupant, RosterChange};
 use crate::reason::Reason;
 use crate::session::Packer;
 use crate::sim::Rng;
@@ -25,9 +25,13 @@ pub(super) struct Script {
 impl Script {
     pub(super) fn new<W: Testable>(plan: &Plan<'_, W>, settings: &MatchSettings) -> Self {
         let at = |eighths| plan.eighths(settings, eighths);
-        let joined = |seat: usize| RosterChange::Joined {
-            player: PlayerId(seat as u16),
-            name: format!("Bot {seat}"),
+        let joined = |seat: usize| {
+            let bot = Occupant {
+                id: MemberId(seat as u64 + 1),
+                name: format!("Bot {seat}"),
+                ..Occupant::default()
+            };
+            RosterChange::joined(PlayerId(seat as u16), bot)
         };
         let starters = 0..settings.players();
         let mut roster: VecDeque<_> = starters.map(|seat| (at(0), joined(seat))).collect();

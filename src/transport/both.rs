@@ -188,4 +188,11 @@ impl<A: Transport, B: Transport> Transport for Both<A, B> {
             transport.identity(inner)
         })
     }
+
+    fn own_identity(&self) -> Identity {
+        match self.first.own_identity() {
+            Identity::Unknown => self.second.own_identity(),
+            known => known,
+        }
+    }
 }

@@ -84,6 +84,9 @@ pub trait Transport: Send {
     }
 
     /// Dials the same host again, as a new connection.
+    ///
+    /// A session also calls it while its connection is open and silent, in case an address has changed.
+    /// Keep that connection if you can: the session goes back to it if it recovers.
     fn reconnect(&mut self) -> Result<(), TransportError> {
         Err(TransportError::Unsupported)
     }
@@ -96,6 +99,11 @@ pub trait Transport: Send {
     /// Who is at the other end.
     fn identity(&self, connection: ConnectionId) -> Identity {
         let _ = connection;
+        Identity::Unknown
+    }
+
+    /// Who this side is, where the transport has accounts. A host vouches for its own player with it.
+    fn own_identity(&self) -> Identity {
         Identity::Unknown
     }
 }
@@ -173,6 +181,10 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn identity(&self, connection: ConnectionId) -> Identity {
         (**self).identity(connection)
+    }
+
+    fn own_identity(&self) -> Identity {
+        (**self).own_identity()
     }
 }
 

@@ -140,10 +140,11 @@ fn no_snapshot_is_loaded_while_the_last_load_is_deferred() {
     // From here on the test polls the spectator itself.
     table.freeze(1, 1000.0);
     let (node, mut loads) = (table.peers[1].node, 0);
-    for frame in 0..600 {
-        match frame % 300 {
+    // Each outage is too long to be made up by running the missed frames.
+    for frame in 0..3600 {
+        match frame % 1800 {
             0 => table.network.isolate(node),
-            120 => table.network.restore(node),
+            1500 => table.network.restore(node),
             _ => {}
         }
         table.run(FRAME.as_secs_f64());
@@ -210,7 +211,9 @@ fn reordering_does_not_count_as_loss() {
 
 #[test]
 fn a_lone_players_checksum_of_a_draft_counts_only_once_that_is_sealed() {
-    let rules = strict(1).with_checksum_interval(1);
+    let rules = strict(1)
+        .with_checksum_interval(1)
+        .with_rejoin_grace(secs(1.0));
     let mut table = Table::relay(1, impatient("relay"), rules, Workload::Idle);
     table.seat(&[link(20)]);
     table.join(named("S").with_spectating(true), link(20));

@@ -127,7 +127,11 @@ fn asking_for_the_same_parts_again_and_again_gets_them_once() {
 #[test]
 fn the_game_is_never_handed_a_player_beyond_the_seats() {
     let messages = [
-        blob(&[5, 1, NO_SEAT, 0, 0, 0, 0, 0], b"Eve"),
+        [
+            blob(&[5, 1, NO_SEAT, 0, 0, 0, 0, 0], b"Eve"),
+            varints(&[9, 0, 0]),
+        ]
+        .concat(),
         varints(&[2, 0, 0, 0, 1, NO_SEAT, 1000, 0]),
         varints(&[10, 0, 0, 0, 0, 1, NO_SEAT, 0]),
         varints(&[11, 1, NO_SEAT]),

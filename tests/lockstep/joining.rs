@@ -1,18 +1,12 @@
 //! Late join, rejoin and spectators.
 
-use tickwire::sim::{Link, Rng};
+use tickwire::sim::Link;
 use tickwire::transport::Identity;
 use tickwire::{
     Error, Event, MatchConfig, PlayerId, Reason, RosterChange, SeatToken, Session, State,
 };
 
-use crate::table::{Table, Workload, both_policies, link, named};
-
-fn noise(bytes: usize) -> Vec<u8> {
-    let mut noise = vec![0; bytes];
-    Rng::new(1).fill(&mut noise);
-    noise
-}
+use crate::table::{Table, Workload, both_policies, link, named, noise};
 
 fn is_playing(table: &Table, index: usize) -> bool {
     let last = table.peers[index]

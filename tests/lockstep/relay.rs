@@ -79,10 +79,10 @@ fn a_match_survives_everyone_losing_the_relay_at_once() {
 }
 
 #[test]
-fn a_joiner_is_told_when_nobody_is_left_to_give_a_snapshot() {
+fn a_joiner_is_told_when_no_player_gives_a_snapshot() {
     let mut table = relay(4, MatchConfig::new(1).with_max_players(2));
     table.seat(&[link(10)]);
-    table.network.kill(table.peers[0].node);
+    table.peers[0].can_save = false;
     table.join(named("Late"), link(10));
     table.run(25.0);
     assert_eq!(table.peers[1].ended(), Some(Reason::NoSnapshot));

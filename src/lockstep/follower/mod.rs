@@ -1,12 +1,14 @@
 //! A peer's side of lockstep.
 
+mod checks;
+mod contact;
+mod download;
+mod following;
 mod pacer;
-mod peer;
-mod receive;
-mod roster;
+mod replica;
 mod saver;
-mod steps;
+mod taps;
 mod uplink;
 
-pub(crate) use peer::Follower;
-pub use peer::State;
+pub use contact::State;
+pub(crate) use following::Follower;

@@ -41,6 +41,12 @@ impl Saver {
         self.wanted.host || (self.wanted.journal && self.jobs.is_empty())
     }
 
+    /// The match is over, though its journal may still lack a snapshot that was taken.
+    pub(super) fn forget_match(&mut self) {
+        self.wanted.journal = false;
+        self.forget_host();
+    }
+
     /// The connection that asked is gone.
     pub(super) fn forget_host(&mut self) {
         self.wanted.host = false;
@@ -78,10 +84,8 @@ impl Saver {
         };
         let Some(bytes) = packer.work() else { return };
         if purpose.host {
-            outbox.push(
-                PeerId::HOST,
-                Output::Transfer(Cargo::Snapshot, bytes.clone()),
-            );
+            let transfer = Output::Transfer(Cargo::Snapshot(packer.frame), bytes.clone());
+            outbox.push(PeerId::HOST, transfer);
         }
         if purpose.journal {
             let (tick, loaded) = (packer.tick, false);

@@ -1,5 +1,6 @@
 //! The local player's inputs and commands, kept and repeated until the host has them.
 
+use super::taps::Taps;
 use crate::ids::{PeerId, Tick};
 use crate::lockstep::clock::{MILLISECOND, Nanos};
 use crate::lockstep::limits::{
@@ -7,10 +8,10 @@ use crate::lockstep::limits::{
 };
 use crate::lockstep::log::{Cursor, Log, Run};
 use crate::lockstep::loss::LossMeter;
+use crate::lockstep::orders::{InputChange, InputQueue, read_command, write_command};
 use crate::lockstep::outbox::Outbox;
 use crate::lockstep::settings::MatchSettings;
-use crate::lockstep::state::HeldInput;
-use crate::lockstep::upstream::{PLAY_OVERHEAD_BYTES, Play, Upstream, read_order, write_order};
+use crate::lockstep::upstream::{PLAY_OVERHEAD_BYTES, Play, Upstream};
 use crate::wire::Malformed;
 
 const ROOM: usize = DATAGRAM_BYTES - PLAY_OVERHEAD_BYTES;
@@ -18,16 +19,22 @@ const ROOM: usize = DATAGRAM_BYTES - PLAY_OVERHEAD_BYTES;
 const MIN_SPACING: Nanos = 4 * MILLISECOND;
 /// Several of these fit in the silence after which the host drops the held input.
 const MAX_SPACING: Nanos = 50 * MILLISECOND;
+/// Under Strict, merged changes are sent only while fewer than this wait. That leaves the host's queue
+/// room for one change on every tick of the longest delay, and on as many drafts.
+const MAX_WAITING_WITH_MERGED: usize = MAX_QUEUED_INPUTS - 2 * 66;
 
 #[derive(Debug)]
 pub(super) struct Uplink {
-    input: HeldInput,
-    input_changed: bool,
+    taps: Taps,
     /// Input changes that the host has not acknowledged.
     inputs: Log,
     input_cursor: Cursor,
+    /// Under Paced: the changes before this one hold a tap, and so may not be skipped.
+    taps_until: u64,
+    /// Under Strict: input changes that have no tick yet.
+    uncommitted: InputQueue,
     /// Under Strict: input changes whose tick has not run here, to fill in drafts.
-    committed: Log,
+    committed: InputQueue,
     /// Under Strict: the first tick whose input is not yet fixed.
     through: u64,
     /// Once the match has ended: the first tick whose input the host did not get in time.
@@ -35,8 +42,9 @@ pub(super) struct Uplink {
     /// Commands that have not run here.
     commands: Log,
     command_cursor: Cursor,
-    pub(super) loss: LossMeter,
+    loss: LossMeter,
     has_news: bool,
+    now: Nanos,
     last_sent: Nanos,
     scratch: Vec<u8>,
 }
@@ -44,29 +52,40 @@ pub(super) struct Uplink {
 impl Uplink {
     pub(super) fn new() -> Self {
         Self {
-            input: HeldInput::default(),
-            input_changed: false,
+            taps: Taps::default(),
             inputs: Log::new(0, 64),
             input_cursor: Cursor::new(0),
-            committed: Log::new(0, 64),
+            taps_until: 0,
+            uncommitted: InputQueue::new(),
+            committed: InputQueue::new(),
             through: 0,
             unheard_from: None,
             commands: Log::new(0, 128),
             command_cursor: Cursor::new(0),
             loss: LossMeter::default(),
             has_news: false,
+            now: 0,
             last_sent: 0,
             scratch: Vec::with_capacity(256),
         }
     }
 
+    pub(super) fn begin_poll(&mut self, now: Nanos) {
+        self.now = now;
+        self.taps.begin_poll();
+    }
+
+    pub(super) fn count_datagram(&mut self, bytes: &[u8]) {
+        self.loss.arrived(bytes);
+    }
+
     pub(super) fn set_input(&mut self, input: &[u8]) {
-        self.input_changed |= self.input.set(Some(input));
+        self.taps.set(input);
     }
 
     /// Returns whether there was room.
     pub(super) fn command(&mut self, earliest: u64, command: &[u8]) -> bool {
-        write_order(&mut self.scratch, earliest, command);
+        write_command(&mut self.scratch, earliest, command);
         // The record's length prefix takes three bytes at most.
         let bytes = self.commands.bytes_from(0) + self.scratch.len() + 3;
         let fits = self.commands.len() < MAX_QUEUED_COMMANDS && bytes <= MAX_QUEUED_COMMAND_BYTES;
@@ -79,27 +98,47 @@ impl Uplink {
 
     pub(super) fn pending_commands(&self) -> impl Iterator<Item = &[u8]> {
         let records = (self.commands.first()..).map_while(|number| self.commands.get(number));
-        records.filter_map(|record| Some(read_order(record).ok()?.1))
+        records.filter_map(|record| Some(read_command(record).ok()?.1))
     }
 
-    /// Starts over on a new connection to a host that has sealed this many of the seat's commands.
-    pub(super) fn connect(&mut self, sealed: u64, is_first: bool) -> Result<(), Malformed> {
+    /// Forgets all that was for the match before.
+    pub(super) fn next_match(&mut self) {
+        self.commands.restart(0);
+        self.committed.clear();
+        self.through = 0;
+        self.unheard_from = None;
+    }
+
+    /// Takes a welcome from a host that has sealed this many of the member's commands. With `is_first`,
+    /// none of those came from this session.
+    pub(super) fn welcome(&mut self, sealed: u64, is_first: bool) -> Result<(), Malformed> {
         if is_first {
             self.commands.renumber(sealed);
         } else if !(self.commands.first()..=self.commands.end()).contains(&sealed) {
             return Err(Malformed::Invalid("count of sealed commands"));
         }
         self.command_cursor = Cursor::new(sealed);
-        self.loss = LossMeter::default();
-        self.inputs.restart(0);
-        self.input_cursor = Cursor::new(0);
-        self.repeat_input();
         Ok(())
     }
 
-    /// Gives the held input again, to a host that may have set it back to the default.
-    pub(super) fn repeat_input(&mut self) {
-        self.input_changed = self.input.get().is_some();
+    pub(super) fn disconnected(&mut self) {
+        self.loss = LossMeter::default();
+        self.input_cursor = Cursor::new(self.inputs.first());
+    }
+
+    /// Starts over, for a host that has forgotten this player's input.
+    pub(super) fn restart_inputs(&mut self) {
+        self.inputs.restart(0);
+        self.input_cursor = Cursor::new(0);
+        self.taps_until = 0;
+        self.uncommitted.clear();
+        self.taps.repeat();
+    }
+
+    /// Under Strict: the frames need input from now on, beginning with what is held.
+    pub(super) fn seat(&mut self) {
+        self.uncommitted.clear();
+        self.taps.repeat();
     }
 
     pub(super) fn ack(&mut self, inputs: u64, commands: u64) {
@@ -113,34 +152,54 @@ impl Uplink {
         self.command_cursor.ack(self.commands.first());
     }
 
-    fn push_input(&mut self, earliest: u64) -> bool {
-        let changed = std::mem::take(&mut self.input_changed);
-        if changed {
-            write_order(
-                &mut self.scratch,
-                earliest,
-                self.input.get().unwrap_or_default(),
-            );
-            self.inputs.push(&self.scratch);
-            self.has_news = true;
+    /// Queues the input if it has changed. Taps count only while it `is_playing`: none is made up for
+    /// after a pause or a load.
+    pub(super) fn sample(&mut self, settings: &MatchSettings, earliest: u64, is_playing: bool) {
+        let Some((input, was_tap)) = self.taps.take(self.now, settings.period()) else {
+            return;
+        };
+        let change = InputChange {
+            earliest: if settings.is_strict() { 0 } else { earliest },
+            ends_tap: was_tap && is_playing,
+            input,
+        };
+        change.encode(&mut self.scratch);
+        if settings.is_strict() {
+            self.uncommitted.push(&self.scratch);
+            if !is_playing {
+                self.uncommitted.collapse();
+            }
+            if self.uncommitted.len() > MAX_QUEUED_INPUTS {
+                self.uncommitted.drop_oldest();
+            }
+            return;
         }
-        changed
-    }
-
-    /// Under Paced: queues the input if it changed. The newest wins, so old ones may fall out.
-    pub(super) fn offer_input(&mut self, earliest: u64) {
-        if self.push_input(earliest) {
-            self.ack(self.inputs.newest_fitting(ROOM), 0);
+        if change.ends_tap {
+            self.taps_until = self.inputs.end();
         }
+        self.inputs.push(&self.scratch);
+        self.has_news = true;
     }
 
     /// Under Strict: fixes the input for `tick`. Returns false if the host has let too many pile up.
-    pub(super) fn commit(&mut self, tick: u64) -> bool {
+    pub(super) fn commit(&mut self, settings: &MatchSettings, tick: u64) -> bool {
         if tick >= self.through {
-            (self.through, self.has_news) = (tick + 1, true);
-            if self.push_input(tick) {
-                self.committed.push(&self.scratch);
-            }
+            self.sample(settings, 0, true);
+            self.through = tick + 1;
+            self.has_news = true;
+            self.uncommitted.take(Tick(0), Tick(0), |input, is_last| {
+                if is_last || self.inputs.len().max(self.committed.len()) < MAX_WAITING_WITH_MERGED
+                {
+                    let change = InputChange {
+                        earliest: tick,
+                        ends_tap: false,
+                        input,
+                    };
+                    change.encode(&mut self.scratch);
+                    self.inputs.push(&self.scratch);
+                    self.committed.push(&self.scratch);
+                }
+            });
         }
         self.inputs.len() <= MAX_QUEUED_INPUTS
     }
@@ -151,45 +210,56 @@ impl Uplink {
 
     /// The host has ended the match, and sealed our drafts with the inputs that it has acknowledged.
     pub(super) fn make_final(&mut self) {
-        self.unheard_from = Some(first_tick(&self.inputs).unwrap_or(self.through));
+        let unheard = self
+            .inputs
+            .front()
+            .and_then(|it| InputChange::decode(it).ok());
+        self.unheard_from = Some(unheard.map_or(self.through, |change| change.earliest));
     }
 
     pub(super) fn is_final(&self) -> bool {
         self.unheard_from.is_some()
     }
 
-    /// Under Strict: the change of input at `tick`, if there is one. Ask for each tick in turn.
-    pub(super) fn change_at(&mut self, tick: Tick) -> Option<&[u8]> {
-        while first_tick(&self.committed)? < tick.0 {
-            self.committed.pop();
-        }
-        let (at, input) = read_order(self.committed.front()?).ok()?;
-        (at == tick.0 && self.unheard_from.is_none_or(|from| at < from)).then_some(input)
+    /// Under Strict: hands `each` the changes of input at `tick`. Ask for each tick in turn.
+    pub(super) fn take_committed(&mut self, tick: Tick, mut each: impl FnMut(&[u8])) {
+        self.committed.drop_before(tick);
+        let was_heard = self.unheard_from.is_none_or(|from| tick.0 < from);
+        self.committed.take(tick, tick, |input, _| {
+            if was_heard {
+                each(input);
+            }
+        });
     }
 
     /// Whether a datagram is due. News goes at once, repeats each tick, and bare acknowledgements every other.
-    pub(super) fn is_due(&self, now: Nanos, settings: &MatchSettings) -> bool {
+    pub(super) fn is_due(&self, settings: &MatchSettings, is_local: bool) -> bool {
         let has_repeats = settings.is_strict()
             || !self.inputs.is_empty()
             || self.command_cursor.acked() < self.commands.end();
         let spacing = match (self.has_news, has_repeats) {
-            (true, _) if settings.is_strict() => 0,
+            (true, _) if settings.is_strict() || is_local => 0,
             (true, _) => MIN_SPACING.min(settings.period() / 2),
             (false, true) => settings.period() * 3 / 4,
             (false, false) => settings.period() * 7 / 4,
         };
-        now - self.last_sent >= spacing.min(MAX_SPACING)
+        self.now - self.last_sent >= spacing.min(MAX_SPACING)
     }
 
-    pub(super) fn has_news(&self) -> bool {
-        self.has_news
-    }
-
-    pub(super) fn send(&mut self, now: Nanos, progress: Play<'static>, outbox: &mut Outbox) {
-        (self.last_sent, self.has_news) = (now, false);
-        let inputs = self.input_cursor.send(&self.inputs, ROOM, |inputs| {
-            send_reliably(outbox, Play { inputs, ..progress });
-        });
+    pub(super) fn send(&mut self, is_strict: bool, progress: Play<'static>, outbox: &mut Outbox) {
+        self.last_sent = self.now;
+        self.has_news = false;
+        let inputs = if is_strict {
+            self.input_cursor.send(&self.inputs, ROOM, |inputs| {
+                send_reliably(outbox, Play { inputs, ..progress });
+            })
+        } else {
+            // The newest input wins, so old ones that don't fit are skipped, unless one is a tap.
+            if self.inputs.first() >= self.taps_until || self.inputs.len() > MAX_QUEUED_INPUTS {
+                self.ack(self.inputs.newest_fitting(ROOM), 0);
+            }
+            self.inputs.oldest_fitting(ROOM)
+        };
         let room = ROOM - inputs.records.len();
         let commands = self.command_cursor.send(&self.commands, room, |commands| {
             send_reliably(
@@ -237,10 +307,6 @@ impl Uplink {
         };
         send_reliably(outbox, play);
     }
-}
-
-fn first_tick(orders: &Log) -> Option<u64> {
-    Some(read_order(orders.front()?).ok()?.0)
 }
 
 fn send_reliably(outbox: &mut Outbox, play: Play<'_>) {

@@ -9,7 +9,7 @@ use crate::lockstep::member::SeatIndex;
 
 #[derive(Debug)]
 pub(super) struct History {
-    pub(super) sealed: Log,
+    sealed: Log,
     /// The player who was sent a draft last.
     drafter: Option<SeatIndex>,
     /// That player's stream: the same frames under the same numbers, some as drafts.
@@ -23,6 +23,15 @@ impl History {
             drafter: None,
             drafted: Log::new(first, 128),
         }
+    }
+
+    pub(super) fn sealed(&self) -> &Log {
+        &self.sealed
+    }
+
+    /// Forgets the sealed frames before `frame`.
+    pub(super) fn trim(&mut self, frame: u64) {
+        self.sealed.trim(frame);
     }
 
     /// The number of the next frame to compose.

@@ -1,189 +1,586 @@
-//! The sequencer's state, and what the host reads from it and tells it.
+//! The sequencer: it takes people in and sees them off, match after match, and tells everyone who is there.
 
-use super::history::History;
-use super::inquiry::{Inquiry, Source};
-use super::referee::Referee;
-use super::seat::{Link, LinkHealth, Seat, Stage};
-use super::snapshots::Snapshots;
-use crate::ids::{IdMap, PeerId, PlayerId, Tick};
-use crate::lockstep::clock::{Cadence, Metronome, Nanos};
-use crate::lockstep::config::MatchConfig;
-use crate::lockstep::downstream::{Agreed, Downstream};
-use crate::lockstep::frame::FrameWriter;
-use crate::lockstep::journal::Journal;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::chair::Chair;
+use super::course::{MatchPhase, Sequel};
+use super::current::CurrentMatch;
+use super::door::{Admission, Applicant, Door};
+use super::life::{Cue, Standing, World};
+use super::link::{LinkHealth, MemberLink};
+use super::links::Links;
+use super::members::{Members, Visit};
+use super::timers::{Timer, Timers};
+use crate::ids::{MemberId, PeerId, PlayerId, Tick};
+use crate::lockstep::charter::Ban;
+use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, SECOND};
+use crate::lockstep::config::{MatchConfig, StartRule};
+use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::member::{Member, SeatIndex};
-use crate::lockstep::notice::{Notice, Notices};
-use crate::lockstep::outbox::Outbox;
+use crate::lockstep::outbox::{Cargo, Outbox};
 use crate::lockstep::settings::MatchSettings;
-use crate::lockstep::snapshot::Packer;
-use crate::lockstep::state::MatchState;
-use crate::reason::Reason;
+use crate::lockstep::token::SeatToken;
+use crate::lockstep::upstream::{ChatLine, Upstream};
+use crate::reason::{MAX_REASON_BYTES, Reason};
+use crate::text::cut;
+use crate::wire::Malformed;
 
+/// How long a relay's players may all be cut off before a full table of newcomers takes their place.
+const ORPHAN_WAIT: Nanos = 10 * SECOND;
+/// Roster changes are gathered this long, so that nobody can flood the rest with them.
+const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
+const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
+
+/// Why the sequencer did not do what its host asked. It changed nothing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Phase {
-    Lobby,
-    Loading,
-    Running,
-    /// The last tick is sealed, and the last checks have until this time.
-    Ending(Nanos),
-    Over,
+pub(crate) enum Refusal {
+    NoSuchMember,
+    LobbyClosed,
+    NoPlayers,
+    MatchOver,
+    SeatUnavailable(PlayerId),
+    TooManyBans,
 }
 
-/// A relay has no follower of its own, so it takes its news and its recording from the sequencer.
-#[derive(Debug, Default)]
-pub(crate) struct Minutes {
-    pub(crate) notices: Notices,
-    pub(crate) journal: Journal,
-}
-
-/// Seals everyone's play into frames, and keeps the roster.
+/// Seals everyone's play into frames, match after match, and keeps the roster.
 #[derive(Debug)]
 pub(crate) struct Sequencer {
-    pub(super) config: MatchConfig,
-    pub(super) settings: MatchSettings,
-    pub(super) match_id: u64,
-    pub(super) now: Nanos,
-    pub(super) phase: Phase,
-    pub(super) seats: Vec<Option<Seat>>,
-    pub(super) by_peer: IdMap<PeerId, SeatIndex>,
-    pub(super) roster_changed: bool,
-    pub(super) roster_sent: Nanos,
-    pub(super) status_sent: Nanos,
-    /// The seat with which the next status datagram starts.
-    pub(super) status_seat: SeatIndex,
-    health_turn: usize,
-
-    pub(super) history: History,
-    pub(super) writer: FrameWriter,
-    /// The next tick to compose.
-    pub(super) tick: Tick,
-    pub(super) cadence: Cadence,
-    pub(super) metronome: Metronome,
-    pub(super) last_sealed: Nanos,
-    pub(super) paused: bool,
-    /// A pause or a resume that the frames have yet to tell, and who asked.
-    pub(super) toggle_pause: Option<PlayerId>,
-    /// Before which tick the match ends, and why.
-    pub(super) end: Option<(Tick, Reason)>,
-
-    pub(super) referee: Referee,
-    pub(super) agreed: Agreed,
-    pub(super) inquiry: Option<Inquiry>,
-    pub(super) snapshots: Snapshots,
-
-    pub(super) scratch: Vec<u8>,
-    pub(crate) outbox: Outbox,
-    pub(crate) minutes: Option<Minutes>,
+    redial_limit: Duration,
+    is_offline: bool,
+    door: Door,
+    members: Members,
+    links: Links,
+    timers: Timers,
+    current: CurrentMatch,
 }
 
 impl Sequencer {
-    pub(crate) fn new(mut config: MatchConfig, settings: MatchSettings, match_id: u64) -> Self {
-        let saved_game = config.saved_game.take();
-        let saved_game =
-            saved_game.map(|saved| Packer::new(&MatchState::new(&settings), saved.bytes));
+    /// Opens a lobby. Without a player of its own, the host gets the news through a clerk.
+    pub(crate) fn new(
+        config: &MatchConfig,
+        settings: MatchSettings,
+        host_id: u64,
+        has_player: bool,
+    ) -> Self {
+        let (mut members, first_frame) = (Members::new(&settings), settings.first_tick.0);
         Self {
-            config,
-            match_id,
-            now: 0,
-            phase: Phase::Lobby,
-            seats: (0..settings.seats()).map(|_| None).collect(),
-            by_peer: IdMap::default(),
-            roster_changed: false,
-            roster_sent: Nanos::MIN / 2,
-            status_sent: 0,
-            status_seat: 0,
-            health_turn: 0,
-            history: History::new(settings.first_tick.0),
-            writer: FrameWriter::default(),
-            tick: settings.first_tick,
-            cadence: Cadence::new(settings.period()),
-            metronome: Metronome::default(),
-            last_sealed: 0,
-            paused: false,
-            toggle_pause: None,
-            end: None,
-            referee: Referee::new(settings.max_players),
-            agreed: Agreed::default(),
-            inquiry: None,
-            snapshots: Snapshots {
-                saved_game,
-                ..Snapshots::default()
-            },
-            scratch: Vec::with_capacity(4096),
-            outbox: Outbox::new(settings.seats()),
-            minutes: None,
-            settings,
+            redial_limit: config.redial_limit(has_player),
+            is_offline: config.is_offline(),
+            door: Door::new(host_id, config),
+            links: Links::new(settings.seats(), !has_player),
+            timers: Timers::new(settings.seats()),
+            current: CurrentMatch::new(config, settings, first_frame, &mut members),
+            members,
         }
     }
 
-    pub(crate) fn settings(&self) -> &MatchSettings {
-        &self.settings
+    /// Once a match is over, opens the lobby of the next. It must have as many seats.
+    pub(crate) fn reopen(&mut self, config: &MatchConfig, settings: MatchSettings) {
+        let Some(sequel) = self.sequel() else { return };
+        // The gap keeps every datagram of the last match apart from this one's.
+        let first_frame = self.current.sealer().next_frame() + 1;
+        self.current = CurrentMatch::new(config, settings, first_frame, &mut self.members);
+        self.current.begin_poll(self.links.now());
+        self.timers.stop_shared();
+        self.door.open(config);
+        match (sequel, config.start_rule) {
+            (Sequel::Rematch, _) => self.leave_lobby(),
+            (Sequel::Lobby, StartRule::WhenFull) => {
+                (self.current.course_mut()).enter(MatchPhase::Lobby(StartRule::WhenReady));
+            }
+            _ => {}
+        }
     }
 
-    pub(crate) fn journal(&mut self) -> Option<(&mut Journal, &MatchSettings)> {
-        Some((&mut self.minutes.as_mut()?.journal, &self.settings))
+    // What the host reads.
+
+    pub(crate) fn settings(&self) -> &MatchSettings {
+        self.current.settings()
+    }
+
+    pub(crate) fn outbox(&mut self) -> &mut Outbox {
+        self.links.outbox()
     }
 
     pub(crate) fn tick(&self) -> Tick {
-        self.tick
-    }
-
-    pub(crate) fn is_in_lobby(&self) -> bool {
-        self.phase == Phase::Lobby
-    }
-
-    pub(crate) fn is_over(&self) -> bool {
-        self.phase == Phase::Over
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.seats.iter().all(Option::is_none)
+        self.current.sealer().tick()
     }
 
     pub(crate) fn fraction(&self) -> f32 {
-        self.metronome.fraction(&self.cadence)
+        self.current.sealer().fraction()
     }
 
-    /// The seats that are taken or held.
-    pub(crate) fn player_count(&self) -> usize {
-        self.seats[..self.settings.max_players]
-            .iter()
-            .flatten()
-            .count()
-    }
-
-    pub(crate) fn is_joinable(&self) -> bool {
-        self.refusal_of_players().is_none() && self.player_count() < self.settings.max_players
-    }
-
-    pub(super) fn refusal_of_players(&self) -> Option<Reason> {
-        match self.phase {
-            Phase::Lobby => None,
-            Phase::Loading | Phase::Running if self.config.late_join => None,
-            Phase::Loading | Phase::Running => {
-                Some(Reason::Refused("the match has started".into()))
-            }
-            Phase::Ending(_) | Phase::Over => Some(Reason::Finished),
+    /// What follows the match, once it is over.
+    pub(crate) fn sequel(&self) -> Option<Sequel> {
+        match self.current.course().phase() {
+            MatchPhase::Over(sequel) => Some(sequel),
+            _ => None,
         }
     }
 
+    /// Why the match ended, once it has disbanded.
+    pub(crate) fn closed_by(&self) -> Option<&Reason> {
+        self.current
+            .course()
+            .end_reason()
+            .filter(|_| self.sequel() == Some(Sequel::Disband))
+    }
+
+    pub(crate) fn keeps_waiting(&self, peer: PeerId) -> bool {
+        self.door.keeps_waiting(peer)
+    }
+
+    /// Whether this is a lobby that nobody is in or waits for.
+    pub(crate) fn is_deserted(&self) -> bool {
+        self.current.course().is_in_lobby()
+            && self.door.waiting() == 0
+            && self
+                .members
+                .all()
+                .all(|(_, it)| it.standing().is_reserved())
+    }
+
+    /// The players who are here or have just been cut off.
+    pub(crate) fn player_count(&self) -> usize {
+        (self.members).count_players(|it| !it.is_reserved())
+    }
+
+    /// Whether a newcomer, or someone from a saved match, would be let in.
+    pub(crate) fn is_joinable(&self) -> bool {
+        let in_lobby = self.current.course().is_in_lobby();
+        (in_lobby || self.current.course().is_under_way())
+            && (self.door.newcomer_seat(&self.members, in_lobby).is_ok()
+                || self.members.player_who(Standing::is_reserved).is_some())
+    }
+
     pub(crate) fn members(&self) -> impl Iterator<Item = Member> {
-        let seats = self.occupied().filter(|(_, seat)| seat.leaving.is_none());
-        seats.map(|(index, seat)| {
-            let lag = |link: &Link| link.lag(self.now, self.history.sealed.end(), &self.settings);
-            Member {
-                lag: seat.link.as_ref().map(lag).unwrap_or_default(),
-                ..seat.member(index, &self.settings)
-            }
+        self.members.all().map(|(seat, record)| Member {
+            lag: (self.links)
+                .lag(seat, &self.members, self.current.sealer(), self.settings())
+                .unwrap_or_default(),
+            ..self.members.describe(seat, record)
         })
     }
 
-    /// Ends the match, with a last check, once `tick` ticks have run. The earliest end wins.
+    pub(crate) fn member_at(&self, peer: PeerId) -> Option<MemberId> {
+        Some(self.members.get(self.links.seat_of(peer)?)?.id())
+    }
+
+    pub(crate) fn bans(&self) -> &[Ban] {
+        self.door.bans()
+    }
+
+    // What the host asks.
+
+    /// Ends the lobby, with whoever is in it.
+    pub(crate) fn start(&mut self) -> Result<(), Refusal> {
+        self.check_lobby()?;
+        (self.members.player_who(Standing::is_connected)).ok_or(Refusal::NoPlayers)?;
+        self.leave_lobby();
+        Ok(())
+    }
+
+    fn check_lobby(&self) -> Result<(), Refusal> {
+        (self.current.course().is_in_lobby().then_some(())).ok_or(Refusal::LobbyClosed)
+    }
+
+    pub(crate) fn set_game_settings(&mut self, bytes: Vec<u8>) -> Result<(), Refusal> {
+        self.check_lobby()?;
+        if self.current.set_game_settings(bytes) {
+            self.members.touch_ready_flags(false);
+            for (seat, record) in self.members.all() {
+                // Whoever is still in the last match gets them with its welcome.
+                if let (Standing::Idle(_), Some(link)) =
+                    (record.standing(), self.links.get_mut(seat))
+                {
+                    link.set_settings_stale(true);
+                }
+            }
+            self.send_game_settings();
+        }
+        Ok(())
+    }
+
+    /// Ends the match for good, with a last check, once `tick` ticks have run.
     pub(crate) fn end_at(&mut self, tick: Tick, reason: Reason) {
-        let tick = tick.max(self.tick);
-        let is_sooner = |(old, _): &(Tick, Reason)| tick < *old || reason != Reason::Finished;
-        if self.end.as_ref().is_none_or(is_sooner) {
-            self.end = Some((tick, reason));
+        let tick = tick.max(self.tick());
+        self.current
+            .course_mut()
+            .plan_end(tick, reason, Sequel::Disband);
+    }
+
+    /// Ends the match now, with a last check, and keeps its members for another.
+    pub(crate) fn play_again(&mut self, sequel: Sequel) -> Result<(), Refusal> {
+        match self.current.course().phase() {
+            MatchPhase::Over(_) => return Err(Refusal::MatchOver),
+            MatchPhase::Lobby(_) if sequel == Sequel::Rematch => self.start()?,
+            MatchPhase::Lobby(_) => {}
+            _ => {
+                let tick = self.tick();
+                self.current
+                    .course_mut()
+                    .plan_end(tick, Reason::Finished, sequel);
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes a member, connected or not, and with `bans` keeps that person out.
+    pub(crate) fn remove(&mut self, id: MemberId, text: &str, bans: bool) -> Result<(), Refusal> {
+        let found = self.members.find(id).filter(|(_, it)| !it.is_local());
+        let (seat, record) = found.ok_or(Refusal::NoSuchMember)?;
+        let text = cut(text, MAX_REASON_BYTES);
+        if bans && !self.door.ban(record.ban(text)) {
+            return Err(Refusal::TooManyBans);
+        }
+        let reason = if bans { Reason::Banned } else { Reason::Kicked };
+        self.members.disown(seat, id);
+        self.apply(seat, Cue::Removed(reason(text.into())));
+        Ok(())
+    }
+
+    pub(crate) fn unban(&mut self, member: MemberId) -> Result<(), Refusal> {
+        (self.door.unban(member).then_some(())).ok_or(Refusal::NoSuchMember)
+    }
+
+    /// Lets the next newcomer take over the seat of a player who is not here.
+    pub(crate) fn open_seat(&mut self, player: PlayerId) -> Result<(), Refusal> {
+        let seat = player.index();
+        match self.members.is_player(seat) && self.apply(seat, Cue::Opened) {
+            true => Ok(()),
+            false => Err(Refusal::SeatUnavailable(player)),
+        }
+    }
+
+    /// In the lobby: moves a player to a seat that is free, or whose player is not here.
+    pub(crate) fn give_seat(
+        &mut self,
+        player: PlayerId,
+        id: MemberId,
+        random: [u8; 16],
+    ) -> Result<(), Refusal> {
+        self.check_lobby()?;
+        let found = self.members.players().find(|(_, it)| it.id() == id);
+        let found = found.filter(|(_, it)| matches!(it.standing(), Standing::Idle(_)));
+        let (from, to) = (found.ok_or(Refusal::NoSuchMember)?.0, player.index());
+        if !self.members.is_player(to) || self.links.get(to).is_some() {
+            return Err(Refusal::SeatUnavailable(player));
+        }
+        self.apply(to, Cue::Removed(Reason::SeatGiven));
+        self.members.relocate(from, to);
+        self.links.relocate(from, to);
+        let token = self.members.issue_token(to, random);
+        self.welcome(to, Some(token));
+        Ok(())
+    }
+
+    // Admission.
+
+    /// Gives an applicant a seat, now or once it is known whether there is one.
+    pub(crate) fn admit(&mut self, applicant: Applicant) -> Result<(), Reason> {
+        let now = self.links.now();
+        match self.current.course().phase() {
+            MatchPhase::Ending if self.current.course().keeps_members() => {
+                self.door.park(applicant, now)
+            }
+            MatchPhase::Ending | MatchPhase::Over(_) => Err(Reason::Finished),
+            _ => self.consider(applicant, now),
+        }
+    }
+
+    fn consider(&mut self, applicant: Applicant, since: Nanos) -> Result<(), Reason> {
+        let in_lobby = self.current.course().is_in_lobby();
+        match self.door.decide(&applicant, &self.members, in_lobby) {
+            Ok(admission) => self.seat(admission, applicant),
+            // If everyone here has crashed, the seats will soon be free.
+            Err(Reason::Full | Reason::Refused(_))
+                if !in_lobby && !applicant.hello.spectate && !self.has_life(since) =>
+            {
+                self.door.park(applicant, since)?;
+            }
+            Err(reason) => return Err(reason),
+        }
+        Ok(())
+    }
+
+    /// Whether anyone who has a world has been there after `since`.
+    fn has_life(&self, since: Nanos) -> bool {
+        let mut holders = self
+            .members
+            .all()
+            .filter(|(_, it)| self.keeps_match_alive(it.standing()));
+        holders.any(|(seat, _)| {
+            (self.links.get(seat)).is_some_and(|link| link.shows_life(since, self.links.now()))
+        })
+    }
+
+    fn keeps_match_alive(&self, standing: &Standing) -> bool {
+        match self.current.course().phase() {
+            MatchPhase::Loading => standing.is_connected(),
+            _ => standing.offers_world(),
+        }
+    }
+
+    fn seat(&mut self, admission: Admission, applicant: Applicant) {
+        let Applicant {
+            peer,
+            name,
+            proof,
+            hello,
+            random,
+        } = applicant;
+        let (seat, rejoin) = match admission {
+            Admission::Return(seat) | Admission::Author(seat) => {
+                if self.current.course().is_in_lobby() {
+                    self.members.rename(seat, name);
+                }
+                let id = self.members.get(seat).map(|record| record.id());
+                (seat, hello.rejoin.filter(|it| Some(it.member) == id))
+            }
+            Admission::TakeOver(seat) | Admission::Free(seat) => {
+                self.apply(seat, Cue::Removed(Reason::SeatGiven));
+                self.members.add(seat, name, proof.account.clone());
+                (seat, None)
+            }
+        };
+        if rejoin.is_none() {
+            let resume_from = self.links.resume_from(seat);
+            self.apply(seat, Cue::Superseded { resume_from });
+        }
+        // If this hello is an old one that came late, the session must dial once more and not give up.
+        let lost =
+            (self.links.get(seat)).map(|_| Reason::Lost("a newer connection took over".into()));
+        lost.iter()
+            .for_each(|reason| self.links.close(seat, reason));
+        let visit = Visit {
+            peer,
+            tenure: rejoin.map_or(peer.0, |rejoin| rejoin.tenure),
+            proof,
+            build: hello.build,
+        };
+        self.members.set_visit(seat, visit);
+        self.links.open(seat, peer);
+        let past = (rejoin.and_then(|rejoin| rejoin.bookmark), lost);
+        let plan = (self.current).connect(seat, past, &mut self.members, &mut self.timers);
+
+        // The author's own token must go on working, in case this host is someone else.
+        let claim = self.members.get(seat).and_then(|record| record.claim());
+        let has_token = claim.is_some()
+            && (admission == Admission::Author(seat) || hello.token.map(|it| it.digest()) == claim);
+        let token = (!has_token).then(|| self.members.issue_token(seat, random));
+        self.welcome(seat, token);
+        self.start_frames(seat, plan);
+    }
+
+    fn welcome_for(&self, seat: SeatIndex, token: Option<SeatToken>) -> Welcome {
+        let record = self.members.get(seat);
+        Welcome {
+            host_id: self.door.host_id(),
+            first_frame: self.current.sealer().first_frame(),
+            member: record.map(|it| it.id()).unwrap_or_default(),
+            tenure: record.map_or(0, |it| it.visit().tenure),
+            seat,
+            token,
+            commands_sealed: self
+                .current
+                .sealer()
+                .chair(seat)
+                .map_or(0, Chair::commands_sealed),
+            redial_limit: self.redial_limit,
+            settings: self.settings().clone(),
+        }
+    }
+
+    fn welcome(&mut self, seat: SeatIndex, token: Option<SeatToken>) {
+        if let Some(link) = self.links.get_mut(seat) {
+            link.set_settings_stale(false);
+        }
+        let welcome = Downstream::Welcome(self.welcome_for(seat, token));
+        self.links.tell(seat, &welcome);
+        let everyone = Downstream::Roster(self.members().collect());
+        self.links.tell(seat, &everyone);
+    }
+
+    fn start_frames(&mut self, seat: SeatIndex, plan: Option<(Origin, u64)>) {
+        if let Some((origin, from)) = plan
+            && self.apply(seat, Cue::Synced { origin, from })
+        {
+            let fresh = self.current.sealer().next_frame();
+            self.links.start_frames(
+                seat,
+                StreamStart {
+                    origin,
+                    from,
+                    fresh,
+                },
+            );
+        }
+    }
+
+    // A member's life.
+
+    /// A connection ended, or is to end.
+    pub(crate) fn disconnected(&mut self, peer: PeerId, reason: Reason) {
+        match self.links.seat_of(peer) {
+            Some(seat) => self.lose(seat, reason),
+            None => self.door.stop_waiting(peer),
+        }
+    }
+
+    fn lose(&mut self, seat: SeatIndex, reason: Reason) {
+        if self.links.get(seat).is_some_and(MemberLink::is_local) {
+            return self.end_at(self.tick(), reason);
+        }
+        let resume_from = self.links.resume_from(seat);
+        self.apply(
+            seat,
+            Cue::Lost {
+                reason,
+                resume_from,
+            },
+        );
+    }
+
+    /// Moves a member's life on, and tells everyone if it has dropped or gone. Returns whether the cue
+    /// meant anything.
+    fn apply(&mut self, seat: SeatIndex, cue: Cue) -> bool {
+        if matches!(
+            cue,
+            Cue::Lost { .. } | Cue::Superseded { .. } | Cue::Removed(_)
+        ) {
+            // Nobody may hear of a member's going before its coming.
+            self.send_roster();
+        }
+        let Some(change) = (self.current).apply(seat, cue, &mut self.members, &mut self.timers)
+        else {
+            return false;
+        };
+        let (reason, held) = match change.after {
+            Standing::Held { reason, .. } if change.before.is_connected() => (reason, true),
+            Standing::Gone(reason) => {
+                let in_lobby = self.current.course().is_in_lobby();
+                (self.door).see_off(change.member, change.claim, &reason, in_lobby);
+                (reason, false)
+            }
+            _ => return true,
+        };
+        self.links.close(seat, &reason);
+        let member = change.member;
+        self.links.tell_all(&Downstream::Gone {
+            member,
+            held,
+            reason,
+        });
+        true
+    }
+
+    // What peers send. The connection says whose it is; a peer can't.
+
+    /// Takes a message that arrived at `at`. A peer that breaks the protocol is disconnected.
+    pub(crate) fn handle(&mut self, peer: PeerId, reliable: bool, bytes: &[u8], at: Nanos) {
+        if let Some(seat) = self.links.seat_of(peer)
+            && let Err(error) = self.dispatch(seat, reliable, bytes, at)
+        {
+            self.lose(seat, error.into());
+        }
+    }
+
+    pub(crate) fn handle_transfer(&mut self, peer: PeerId, cargo: Cargo, bytes: Bytes) {
+        if let Some(seat) = self.links.seat_of(peer)
+            && let Err(error) = (self.current).take_transfer(seat, (cargo, bytes), &mut self.timers)
+        {
+            self.lose(seat, error.into());
+        }
+    }
+
+    fn dispatch(
+        &mut self,
+        seat: SeatIndex,
+        reliable: bool,
+        bytes: &[u8],
+        at: Nanos,
+    ) -> Result<(), Malformed> {
+        let (Some(message), Some(link), Some(standing)) = (
+            Upstream::decode(bytes)?,
+            self.links.get_mut(seat),
+            self.members.standing(seat),
+        ) else {
+            return Ok(());
+        };
+        if !reliable && matches!(message, Upstream::Play(_)) {
+            link.count_datagram(bytes);
+        }
+        let in_lobby = self.current.course().is_in_lobby();
+        match message {
+            Upstream::Chat(line) => self.chat(seat, line),
+            Upstream::Data(data) => self.members.set_data(seat, data, in_lobby),
+            Upstream::GotGameSettings => {
+                link.settings_answered();
+                // The host's own player reads them back before the next poll.
+                if link.is_local() {
+                    self.send_game_settings();
+                }
+            }
+            Upstream::Finished => {
+                if self.apply(seat, Cue::Finished) {
+                    self.welcome(seat, None);
+                    let plan = self.current.plan(seat, None, &self.members);
+                    self.start_frames(seat, plan);
+                }
+            }
+            // The rest would be about the match before.
+            _ if *standing == Standing::Finishing => {}
+            Upstream::Ready(ready) if in_lobby && link.has_seen_settings() => {
+                self.members.set_ready(seat, ready);
+            }
+            _ => (self.current).take(
+                (seat, link),
+                (message, at),
+                &mut self.members,
+                &mut self.timers,
+            )?,
+        }
+        Ok(())
+    }
+
+    fn chat(&mut self, seat: SeatIndex, line: ChatLine<'_>) {
+        let now = self.links.now();
+        let may_chat = self.links.get_mut(seat).is_some_and(|it| it.may_chat(now));
+        let Some(from) = self
+            .members
+            .get(seat)
+            .filter(|_| may_chat)
+            .map(|it| it.id())
+        else {
+            return;
+        };
+        self.send_roster();
+        let to = line.to.clone();
+        let hears = |seat| {
+            let id = self.members.get(seat).map(|record| record.id());
+            id == Some(from)
+                || to
+                    .as_ref()
+                    .is_none_or(|to| id.is_some_and(|id| to.contains(&id)))
+        };
+        self.links.tell_those(hears, &Downstream::Chat(from, line));
+    }
+
+    // The poll.
+
+    /// Starts a poll. Call it before handing over the poll's messages.
+    pub(crate) fn begin_poll(&mut self, now: Nanos) {
+        let gap = now - self.links.now();
+        // A pause holds seats only while someone is there to wait.
+        let is_paused = self.current.sealer().is_paused()
+            && (self.members.player_who(Standing::offers_world)).is_some();
+        self.timers.advance(gap, is_paused);
+        self.links.begin_poll(now);
+        self.current.begin_poll(now);
+        if gap > HITCH {
+            self.current.restart_stall_timers(&mut self.timers);
         }
     }
 
@@ -191,79 +588,216 @@ impl Sequencer {
     pub(crate) fn update_health(
         &mut self,
         stride: usize,
-        mut health: impl FnMut(PeerId) -> LinkHealth,
+        health: impl FnMut(PeerId) -> LinkHealth,
     ) {
-        self.health_turn = (self.health_turn + 1) % stride;
-        let seats = self.seats.iter_mut().skip(self.health_turn).step_by(stride);
-        for link in seats.flatten().filter_map(|seat| seat.link.as_mut()) {
-            if link.is_local() {
-                link.health.responsive = true;
-            } else {
-                link.health = health(link.peer);
+        self.links.update_health(stride, health);
+    }
+
+    /// Does all that is due, once the poll's messages are in.
+    pub(crate) fn poll(&mut self) {
+        if self.sequel().is_some() {
+            return;
+        }
+        self.enforce_limits();
+        if self.current.course().phase() != MatchPhase::Ending {
+            for (applicant, since) in self.door.take_waiting() {
+                let peer = applicant.peer;
+                if let Err(reason) = self.consider(applicant, since) {
+                    self.links.turn_away(peer, reason);
+                }
+            }
+        }
+        for (seat, cue) in (self.current).work(&mut self.members, &mut self.links, &mut self.timers)
+        {
+            self.apply(seat, cue);
+        }
+        self.change_phase();
+        self.pump();
+        if self.sequel().is_none() {
+            self.send_news();
+            self.current.trim_history(&self.members, &self.links);
+        }
+    }
+
+    fn enforce_limits(&mut self) {
+        for seat in self.current.take_stallers(&self.links, &mut self.timers) {
+            self.lose(seat, Reason::TimedOut);
+        }
+        for seat in 0..self.settings().seats() {
+            let Some(record) = self.members.get(seat).filter(|it| !it.is_local()) else {
+                continue;
+            };
+            let is_behind =
+                |link| (self.current).is_too_far_behind(seat, link, record.standing().is_live());
+            if self.timers.has_fired(Timer::Grace(seat)) {
+                self.apply(seat, Cue::GraceOver);
+            } else if self.timers.has_fired(Timer::Load(seat)) {
+                self.lose(seat, Reason::LoadingTimedOut);
+            } else if self.links.get(seat).is_some_and(is_behind) {
+                self.lose(seat, Reason::TooFarBehind);
             }
         }
     }
 
-    pub(super) fn occupied(&self) -> impl Iterator<Item = (SeatIndex, &Seat)> {
-        let seats = self.seats.iter().enumerate();
-        seats.filter_map(|(index, seat)| Some((index, seat.as_ref()?)))
+    fn change_phase(&mut self) {
+        if self.current.course().is_under_way() && self.links.has_clerk() {
+            self.check_for_life();
+        }
+        let due_end = self.current.course().due_end(self.tick());
+        match (self.current.course().phase(), due_end) {
+            (MatchPhase::Lobby(_) | MatchPhase::Loading, Some((reason, sequel))) => {
+                self.finish(reason, sequel);
+            }
+            (MatchPhase::Lobby(rule), _) if self.is_ready_to_start(rule) => self.leave_lobby(),
+            (MatchPhase::Lobby(_), _) => self.send_game_settings(),
+            (MatchPhase::Loading, _) if self.current.has_loaded(&self.members, &self.timers) => {
+                self.run()
+            }
+            (MatchPhase::Ending, Some((reason, sequel)))
+                if self.current.is_ready_to_end(&mut self.links, &self.timers) =>
+            {
+                self.finish(reason, sequel);
+            }
+            _ => {}
+        }
     }
 
-    pub(super) fn players(&self) -> impl Iterator<Item = (SeatIndex, &Seat)> {
-        self.occupied()
-            .take_while(|(index, _)| *index < self.settings.max_players)
-    }
-
-    pub(super) fn links(&self) -> impl Iterator<Item = &Link> {
-        self.seats
-            .iter()
-            .flatten()
-            .filter_map(|seat| seat.link.as_ref())
-    }
-
-    pub(super) fn seat(&self, index: SeatIndex) -> Option<&Seat> {
-        self.seats.get(index)?.as_ref()
-    }
-
-    pub(super) fn link_mut(&mut self, index: SeatIndex) -> Option<&mut Link> {
-        self.seats.get_mut(index)?.as_mut()?.link.as_mut()
-    }
-
-    /// The player's connection, if it is playing and so can be asked about its state.
-    pub(super) fn source(&self, player: PlayerId) -> Option<Source> {
-        let seat = self
-            .seat(player.index())
-            .filter(|seat| seat.seated.is_some())?;
-        seat.peer().map(|peer| Source { player, peer })
-    }
-
-    pub(super) fn set_stage(&mut self, index: SeatIndex, stage: Stage) {
-        if let Some(seat) = &mut self.seats[index]
-            && let Some(link) = &mut seat.link
+    /// On a relay: ends a match that has no players left, or no world.
+    fn check_for_life(&mut self) {
+        let is_running = self.current.course().phase() == MatchPhase::Running;
+        if self.members.player_who(|it| !it.is_reserved()).is_none() {
+            // The last leave is sealed first, unless a pause would hold it for ever.
+            if !is_running
+                || self.current.sealer().is_paused()
+                || !self.current.sealer().has_leaves_to_tell()
+            {
+                self.end_at(self.tick(), Reason::Finished);
+            }
+            return;
+        }
+        if self
+            .members
+            .all()
+            .any(|(_, it)| self.keeps_match_alive(it.standing()))
         {
-            (link.stage, seat.changed, self.roster_changed) = (stage, true, true);
+            return self.timers.stop(Timer::Orphan);
+        }
+        self.timers.set_if_stopped(Timer::Orphan, ORPHAN_WAIT);
+        let holds_world = |it: &Standing| it.world() != World::None;
+        let may_come_back = !is_running || self.members.player_who(holds_world).is_some();
+        let takers = self.members.count_players(Standing::is_connected) + self.door.waiting();
+        let is_table_full =
+            self.timers.has_fired(Timer::Orphan) && takers >= self.settings().players;
+        if takers > 0 && (!may_come_back || is_table_full) {
+            for seat in 0..self.settings().seats() {
+                if self.links.get(seat).is_none() {
+                    self.apply(seat, Cue::Removed(Reason::NoSnapshot));
+                }
+            }
+            self.finish(Reason::NoSnapshot, Sequel::Anew);
         }
     }
 
-    pub(super) fn tell(&mut self, peer: PeerId, message: &Downstream<'_>) {
-        self.outbox.send(peer, true, |out| message.encode(out));
-    }
-
-    /// Sends one encoding of `message` to the seats from `first` on.
-    pub(super) fn tell_from(&mut self, first: SeatIndex, reliable: bool, message: &Downstream<'_>) {
-        let message = self.outbox.encode(reliable, |out| message.encode(out));
-        for peer in self.seats[first..].iter().flatten().filter_map(Seat::peer) {
-            self.outbox.push(peer, message.clone());
+    fn is_ready_to_start(&self, rule: StartRule) -> bool {
+        let mut here = self
+            .members
+            .players()
+            .filter(|(_, it)| it.standing().is_connected());
+        let count = self.members.count_players(Standing::is_connected);
+        let is_full = match self.members.are_owners_back() {
+            Some(are_back) if !self.is_offline => are_back && count > 0,
+            _ => count >= self.settings().players,
+        };
+        match rule {
+            StartRule::WhenFull => is_full,
+            StartRule::WhenReady => is_full && here.all(|(_, record)| record.is_ready()),
+            StartRule::Manual => false,
         }
     }
 
-    pub(super) fn tell_all(&mut self, message: &Downstream<'_>) {
-        self.tell_from(0, true, message);
+    fn leave_lobby(&mut self) {
+        self.members.disown_all();
+        self.current.begin_loading(&self.members, &mut self.timers);
+        self.send_game_settings();
+        for seat in 0..self.settings().seats() {
+            if let Some(Standing::Idle(_)) = self.members.standing(seat) {
+                let plan = self.current.plan(seat, None, &self.members);
+                self.start_frames(seat, plan);
+            }
+        }
     }
 
-    pub(super) fn note(&mut self, notice: impl FnOnce() -> Notice) {
-        if let Some(minutes) = &mut self.minutes {
-            minutes.notices.push(notice());
+    fn run(&mut self) {
+        self.send_roster();
+        let welcome = Downstream::Welcome(self.welcome_for(0, None));
+        self.links.tell_clerk(&welcome);
+        (self.current).run(&self.members, &mut self.links, &mut self.timers);
+    }
+
+    /// Seals and sends what the messages since the poll allow. Under Strict that saves a whole poll.
+    pub(crate) fn pump(&mut self) {
+        (self.current).pump(&mut self.members, &mut self.links, &mut self.timers);
+    }
+
+    /// Ends everything now: for the reason that was due, or `otherwise`.
+    pub(crate) fn close(&mut self, otherwise: Reason) {
+        if self.sequel() != Some(Sequel::Disband) {
+            let due = self.current.course().due_end(self.tick());
+            let due = due.filter(|(_, sequel)| *sequel == Sequel::Disband);
+            self.finish(due.map_or(otherwise, |(reason, _)| reason), Sequel::Disband);
+        }
+    }
+
+    /// Gives every peer every frame, reliably, and then the reason.
+    fn finish(&mut self, reason: Reason, sequel: Sequel) {
+        self.send_roster();
+        (self.current).send_last_frames(&reason, &self.members, &mut self.links);
+        self.current.course_mut().finish(reason.clone(), sequel);
+        if sequel == Sequel::Disband {
+            self.links.close_all(&reason);
+            self.timers = Timers::new(self.settings().seats());
+            for record in self.members.clear() {
+                self.door
+                    .see_off(record.id(), record.claim(), &reason, false);
+            }
+            return;
+        }
+        self.links.tell_all(&Downstream::MatchOver(reason));
+        self.members.disown_all();
+        for seat in 0..self.settings().seats() {
+            self.apply(seat, Cue::MatchOver);
+        }
+    }
+
+    // News.
+
+    fn send_game_settings(&mut self) {
+        // A peer clears every flag on a change, also those set since, if it gets the change late.
+        if (self.links).send_game_settings(
+            &self.current.settings().game,
+            self.current.course().is_in_lobby(),
+        ) {
+            self.members.touch_ready_flags(true);
+        }
+    }
+
+    fn send_roster(&mut self) {
+        let news = self.members.take_news();
+        if !news.is_empty() {
+            self.timers.set(Timer::Roster, ROSTER_INTERVAL);
+            self.links.tell_all(&Downstream::Roster(news));
+        }
+    }
+
+    fn send_news(&mut self) {
+        if !self.timers.is_running(Timer::Roster) {
+            self.send_roster();
+        }
+        self.timers.set_if_stopped(Timer::Status, STATUS_INTERVAL);
+        if self.timers.has_fired(Timer::Status) {
+            self.timers.set(Timer::Status, STATUS_INTERVAL);
+            self.current
+                .send_status(false, &self.members, &mut self.links);
         }
     }
 }

@@ -1,68 +1,119 @@
-//! The state of the host's inquiry into one desync: first which parts differ, then two dumps.
+//! The host's inquiry into one desync: first which parts differ, then two dumps.
 
 use std::collections::BTreeSet;
 
-use crate::checksum::{MAX_PARTS, PartSums};
-use crate::ids::{PeerId, PlayerId};
-use crate::lockstep::clock::Nanos;
+use bytes::Bytes;
+
+use crate::checksum::{MAX_PARTS, PartSums, Verdict};
+use crate::ids::{PlayerId, Tick};
 use crate::lockstep::evidence::Evidence;
 
-/// A player who has been asked for something over one connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Source {
-    pub(super) player: PlayerId,
-    pub(super) peer: PeerId,
-}
-
 #[derive(Debug)]
-pub(super) enum Question {
+enum Question {
     /// Who has yet to send part sums, and the sums so far.
     Parts {
-        asked: Vec<Source>,
+        asked: Vec<PlayerId>,
         agreeing: Option<PartSums>,
         odd: Vec<PartSums>,
     },
     /// Who has yet to send each side's dump, and the frame after the request once that is sealed.
     Dumps {
-        asked: [Option<Source>; 2],
+        asked: [Option<PlayerId>; 2],
         frame: Option<u64>,
     },
 }
 
 #[derive(Debug)]
 pub(super) struct Inquiry {
-    pub(super) evidence: Evidence,
+    evidence: Evidence,
     /// Everyone whose checksum does not stand.
-    pub(super) odd: Vec<PlayerId>,
-    pub(super) question: Question,
-    /// When the inquiry goes on without the missing answers.
-    pub(super) deadline: Nanos,
+    odd: Vec<PlayerId>,
+    question: Question,
 }
 
 impl Inquiry {
-    pub(super) fn answer_parts(&mut self, peer: PeerId, sums: Option<PartSums>) {
+    /// The `asked` have been asked for their part sums.
+    pub(super) fn new(evidence: Evidence, odd: Vec<PlayerId>, asked: Vec<PlayerId>) -> Self {
+        let question = Question::Parts {
+            asked,
+            agreeing: None,
+            odd: Vec::new(),
+        };
+        Self {
+            evidence,
+            odd,
+            question,
+        }
+    }
+
+    pub(super) fn tick(&self) -> Tick {
+        self.evidence.verdict.tick
+    }
+
+    pub(super) fn answer_parts(&mut self, player: PlayerId, sums: Option<PartSums>) {
         if let Question::Parts {
             asked,
             agreeing,
             odd,
         } = &mut self.question
-            && let Some(index) = asked.iter().position(|source| source.peer == peer)
+            && let Some(index) = asked.iter().position(|&asked| asked == player)
         {
-            if self.odd.contains(&asked.remove(index).player) {
-                odd.extend(sums);
-            } else {
-                *agreeing = sums;
+            asked.remove(index);
+            match self.odd.contains(&player) {
+                true => odd.extend(sums),
+                false => *agreeing = sums,
             }
         }
     }
 
-    /// Stops waiting for a connection that has ended.
-    pub(super) fn excuse(&mut self, peer: PeerId) {
+    /// Ends the question about parts, if that is the one, and returns the verdict. Each side's dump is
+    /// to come from the player whom `pick` picks.
+    pub(super) fn conclude_parts(
+        &mut self,
+        pick: impl Fn(&[PlayerId]) -> Option<PlayerId>,
+    ) -> Option<Verdict> {
+        let Question::Parts { agreeing, odd, .. } = &self.question else {
+            return None;
+        };
+        self.evidence.verdict.parts = differing_parts(agreeing.as_ref(), odd);
+        let sides = self.evidence.sides.each_ref();
+        let asked = sides.map(|side| pick(&side.players));
+        self.question = Question::Dumps { asked, frame: None };
+        Some(self.evidence.verdict.clone())
+    }
+
+    /// Whom the frame before `next_frame` is to ask for a dump, after which `tick` ticks have run.
+    pub(super) fn take_requests(&mut self, next_frame: u64, tick: Tick) -> [Option<PlayerId>; 2] {
         match &mut self.question {
-            Question::Parts { asked, .. } => asked.retain(|source| source.peer != peer),
+            Question::Dumps {
+                asked,
+                frame: frame @ None,
+            } => {
+                *frame = Some(next_frame);
+                self.evidence.dump_tick = tick;
+                *asked
+            }
+            _ => [None; 2],
+        }
+    }
+
+    pub(super) fn answer_dump(&mut self, player: PlayerId, at: u64, bytes: Bytes) {
+        if let Question::Dumps { asked, frame } = &mut self.question
+            && *frame == Some(at)
+            && let Some(side) = asked.iter().position(|&asked| asked == Some(player))
+        {
+            asked[side] = None;
+            self.evidence.sides[side].dump = Some(bytes);
+        }
+    }
+
+    /// Stops waiting for a player whose connection has ended.
+    pub(super) fn excuse(&mut self, player: PlayerId) {
+        match &mut self.question {
+            Question::Parts { asked, .. } => asked.retain(|&asked| asked != player),
             Question::Dumps { asked, .. } => {
-                for source in asked {
-                    source.take_if(|source| source.peer == peer);
+                for asked in asked {
+                    asked.take_if(|asked| *asked == player);
                 }
             }
         }
@@ -74,10 +125,15 @@ impl Inquiry {
             Question::Dumps { asked, .. } => asked.iter().all(Option::is_none),
         }
     }
+
+    /// The evidence, and everyone whose checksum does not stand.
+    pub(super) fn close(self) -> (Evidence, Vec<PlayerId>) {
+        (self.evidence, self.odd)
+    }
 }
 
 /// The names of the parts in which any of `odd` differs from `agreeing`, each once.
-pub(super) fn differing_parts(agreeing: Option<&PartSums>, odd: &[PartSums]) -> Vec<String> {
+fn differing_parts(agreeing: Option<&PartSums>, odd: &[PartSums]) -> Vec<String> {
     let mut seen = BTreeSet::new();
     odd.iter()
         .flat_map(|odd| agreeing.map(|sums| sums.differing(odd)).unwrap_or_default())

@@ -1,20 +1,28 @@
 //! The host's side of lockstep. It needs no game code, so a relay runs it alone.
+//!
+//! [`Sequencer`] has what outlasts a match: the door, the members, their links and the timers. The rest
+//! belongs to the current match. `life.rs` has the states of a member, from which all parts work.
 
-mod admission;
+mod chair;
+mod course;
+mod current;
+mod door;
 mod history;
 mod host;
 mod inquiry;
-mod lobby;
-mod poll;
-mod receive;
+mod judge;
+mod life;
+#[cfg(test)]
+mod life_tests;
+mod link;
+mod links;
+mod members;
 mod referee;
-mod seal;
-mod seat;
-mod send;
-mod snapshots;
+mod sealer;
 mod supply;
-mod verdicts;
+mod timers;
 
-pub(crate) use admission::Applicant;
-pub(crate) use host::{Minutes, Sequencer};
-pub(crate) use seat::LinkHealth;
+pub(crate) use course::Sequel;
+pub(crate) use door::Applicant;
+pub(crate) use host::{Refusal, Sequencer};
+pub(crate) use link::LinkHealth;

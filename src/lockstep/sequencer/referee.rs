@@ -40,13 +40,13 @@ impl Check {
 
 /// How a check came out.
 #[derive(Debug)]
-pub(super) struct Outcome {
-    pub(super) tick: Tick,
+pub(super) struct Tally {
+    pub(crate) tick: Tick,
     /// The checksum that stands: the largest group's, or on a tie the lowest-numbered player's among them.
-    pub(super) sum: u64,
-    pub(super) tie: bool,
+    pub(crate) sum: u64,
+    pub(crate) is_tie: bool,
     /// Every vote, if they differ. Empty if all agree.
-    pub(super) votes: Vec<(PlayerId, u64)>,
+    pub(crate) votes: Vec<(PlayerId, u64)>,
 }
 
 #[derive(Debug)]
@@ -56,7 +56,9 @@ pub(super) struct Referee {
     decided: u64,
     /// For each voter, the number of the check that it owes next.
     owed: Vec<Option<u64>>,
-    pub(super) last_tick: Option<Tick>,
+    /// For each voter, the last check that was opened without it. It may vote on those all the same.
+    exempt: Vec<Option<Tick>>,
+    last_tick: Option<Tick>,
 }
 
 impl Referee {
@@ -65,8 +67,14 @@ impl Referee {
             checks: VecDeque::with_capacity(16),
             decided: 0,
             owed: vec![None; players],
+            exempt: vec![None; players],
             last_tick: None,
         }
+    }
+
+    /// The tick of the newest check.
+    pub(super) fn last_tick(&self) -> Option<Tick> {
+        self.last_tick
     }
 
     pub(super) fn open(&mut self, tick: Tick, frame: u64) {
@@ -85,6 +93,7 @@ impl Referee {
     pub(super) fn enrol(&mut self, seat: SeatIndex) {
         self.disqualify(seat);
         self.owed[seat] = Some(self.decided + self.checks.len() as u64);
+        self.exempt[seat] = self.last_tick;
     }
 
     /// Stops waiting for the seat. The votes that it gave still count.
@@ -114,7 +123,8 @@ impl Referee {
     }
 
     pub(super) fn vote(&mut self, seat: SeatIndex, tick: Tick, sum: u64) -> Result<(), Malformed> {
-        let Some(index) = self.owed_index(seat) else {
+        let owed = self.owed_index(seat);
+        let Some(index) = owed.filter(|_| Some(tick) > self.exempt[seat]) else {
             return Ok(());
         };
         let check = self
@@ -148,16 +158,16 @@ impl Referee {
     /// The outcome of the oldest check on which everyone has voted, and someone has.
     ///
     /// A vote on a frame from `unsealed` on was cast on a draft, which may yet be sealed otherwise.
-    pub(super) fn decide(&mut self, unsealed: u64) -> Option<Outcome> {
+    pub(super) fn decide(&mut self, unsealed: u64) -> Option<Tally> {
         let is_ripe = |check: &mut Check| {
             check.missing == 0 && (check.frame < unsealed || check.count() == 0)
         };
         while let Some(check) = self.checks.pop_front_if(is_ripe) {
             self.decided += 1;
-            let mut outcome = Outcome {
+            let mut tally = Tally {
                 tick: check.tick,
                 sum: check.first.unwrap_or(0),
-                tie: false,
+                is_tie: false,
                 votes: Vec::new(),
             };
             if check.count() == 0 {
@@ -165,12 +175,14 @@ impl Referee {
             }
             if !check.dissent.is_empty() {
                 let votes: Vec<_> = check.votes().collect();
-                (outcome.sum, outcome.tie) = plurality(votes.iter().map(|&(_, sum)| sum))?;
-                if votes.iter().any(|&(_, sum)| sum != outcome.sum) {
-                    outcome.votes = votes;
+                let (sum, is_tie) = plurality(votes.iter().map(|&(_, sum)| sum))?;
+                tally.sum = sum;
+                tally.is_tie = is_tie;
+                if votes.iter().any(|&(_, sum)| sum != tally.sum) {
+                    tally.votes = votes;
                 }
             }
-            return Some(outcome);
+            return Some(tally);
         }
         None
     }

@@ -1,212 +1,397 @@
-//! Gets a snapshot from a player whose checksums agree, and hands it to whoever needs one.
+//! Finds a world for whoever lacks one: the saved game, a sound player's, or the last one left.
 
 use bytes::Bytes;
 
-use super::host::{Phase, Sequencer};
-use super::inquiry::Source;
-use super::seat::{SILENCE, Seat, Stage};
-use super::snapshots::{Fetch, Stock};
-use crate::ids::{PeerId, PlayerId};
+use super::life::{Cue, Standing, World};
+use super::links::Links;
+use super::members::{Change, Members};
+use super::timers::{Timer, Timers};
+use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{Nanos, SECOND};
-use crate::lockstep::downstream::Downstream;
+use crate::lockstep::control::Control;
+use crate::lockstep::downstream::{Downstream, Origin};
+use crate::lockstep::hello::Bookmark;
+use crate::lockstep::log::Log;
+use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::{Cargo, Output};
-use crate::lockstep::snapshot;
-use crate::lockstep::state::Presence;
+use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::snapshot::{self, Packer};
 use crate::reason::Reason;
 
-/// How long a snapshot serves further joiners.
+/// A returning player who missed less than this runs the missed frames instead of loading a snapshot.
+const RESUME_SECONDS: u64 = 20;
+/// How long a snapshot serves further joiners, so that a stream of them costs few saves.
 const SHELF_LIFE: Nanos = 5 * SECOND;
 /// How long a donor may show no progress before another is asked.
 const DONOR_PATIENCE: Nanos = 30 * SECOND;
 /// How long a snapshot waits for the others' checksums to vouch for it.
 const VOUCH_PATIENCE: Nanos = 2 * SECOND;
-/// How long a joiner waits for anyone who could be asked.
-const NO_DONOR_PATIENCE: Nanos = 10 * SECOND;
+/// How long a joiner waits for another donor when those that are here have failed.
+const FAILED_DONOR_PATIENCE: Nanos = 10 * SECOND;
+/// How long a sound world that is cut off is waited for, before a lesser one becomes the match's.
+const HELD_DONOR_PATIENCE: Nanos = 30 * SECOND;
 
-impl Sequencer {
-    /// The host's own player if it can, else the sound player who is furthest along.
-    pub(super) fn pick_donor(&self) -> Option<Source> {
-        let sound = self
-            .players()
-            .filter(|(_, seat)| seat.seated.is_some() && !seat.diverged);
-        let links = sound.filter_map(|(index, seat)| Some((index, seat.link.as_ref()?)));
-        let (index, link) =
-            links
-                .filter(|(_, link)| !link.failed_to_save)
-                .max_by_key(|(_, link)| {
-                    (
-                        link.is_local(),
-                        self.now - link.last_heard < SILENCE,
-                        link.ran,
-                    )
-                })?;
-        Some(Source {
-            player: PlayerId(index as u16),
-            peer: link.peer,
-        })
-    }
-
-    pub(super) fn take_snapshot(&mut self, peer: PeerId, bytes: Bytes) {
-        let Ok(frame) = snapshot::next_frame(&bytes) else {
-            return self.give_up_on_donor(peer);
-        };
-        if let Some(fetch) = self
-            .snapshots
-            .fetch
-            .as_mut()
-            .filter(|fetch| fetch.is(peer, frame))
-        {
-            (fetch.bytes, fetch.progress.0) = (Some(bytes), self.now);
-        }
-    }
-
-    pub(super) fn save_failed(&mut self, peer: PeerId, frame: u64) {
-        if self
-            .snapshots
-            .fetch
-            .as_ref()
-            .is_some_and(|fetch| fetch.is(peer, frame))
-        {
-            self.give_up_on_donor(peer);
-        }
-    }
-
-    fn give_up_on_donor(&mut self, peer: PeerId) {
-        if let Some(fetch) = self
-            .snapshots
-            .fetch
-            .take_if(|fetch| fetch.donor.peer == peer)
-            && let Some(link) = self.link_mut(fetch.donor.player.index())
-        {
-            link.failed_to_save = true;
-        }
-    }
-
-    pub(super) fn supply_snapshots(&mut self) {
-        self.pack_saved_game();
-        self.follow_fetch();
-        let mut is_needed = false;
-        for index in 0..self.seats.len() {
-            let Some(seat) = &mut self.seats[index] else {
-                continue;
-            };
-            let (Some(Stage::Syncing(from)), Some(peer)) = (seat.stage(), seat.peer()) else {
-                continue;
-            };
-            let Some(stock) = self
-                .snapshots
-                .stock
-                .as_ref()
-                .filter(|stock| stock.frame >= from)
-            else {
-                is_needed = true;
-                continue;
-            };
-            seat.link
-                .iter_mut()
-                .for_each(|link| link.has_snapshot = true);
-            self.outbox
-                .push(peer, Output::Transfer(Cargo::Snapshot, stock.bytes.clone()));
-            self.set_stage(index, Stage::CatchingUp);
-        }
-        if self.phase != Phase::Running {
-            return;
-        }
-        self.snapshots
-            .stock
-            .take_if(|stock| self.now - stock.since > SHELF_LIFE);
-        if is_needed && self.snapshots.fetch.is_none() {
-            self.request_snapshot();
-        } else {
-            self.snapshots.no_donor_since = None;
-        }
-    }
-
-    fn pack_saved_game(&mut self) {
-        let Some(packer) = &mut self.snapshots.saved_game else {
-            return;
-        };
-        let Some(bytes) = packer.work() else { return };
-        let (frame, since) = (packer.frame, self.now);
-        self.snapshots.saved_game = None;
-        self.snapshots.stock = Some(Stock {
-            frame,
-            bytes,
-            since,
-        });
-    }
-
-    fn follow_fetch(&mut self) {
-        let Some(fetch) = &mut self.snapshots.fetch else {
-            return;
-        };
-        let index = fetch.donor.player.index();
-        let link = self.seats[index]
-            .as_ref()
-            .and_then(|seat| seat.link.as_ref());
-        let uploaded = link.map_or(0, |link| link.health.uploaded);
-        let waited = self.now - fetch.progress.0;
-        match (fetch.at, &fetch.bytes) {
-            // A draft's own player can save on top of it before the host has sealed it.
-            (Some((frame, tick)), Some(bytes)) => {
-                let is_vouched = waited > VOUCH_PATIENCE || self.referee.vouches_for(index, tick);
-                if is_vouched && frame <= self.history.sealed.end() {
-                    let (bytes, since) = (bytes.clone(), self.now);
-                    self.snapshots.stock = Some(Stock {
-                        frame,
-                        bytes,
-                        since,
-                    });
-                    self.snapshots.fetch = None;
-                }
-            }
-            _ if uploaded != fetch.progress.1 => fetch.progress = (self.now, uploaded),
-            // With the time-outs off, and for the host's own game, nobody is given up on.
-            _ if self.settings.lag_limit.is_none() || fetch.donor.peer == PeerId::HOST => {}
-            _ if waited > DONOR_PATIENCE + self.settings.lead_time() => {
-                let peer = fetch.donor.peer;
-                self.give_up_on_donor(peer);
-            }
-            _ => {}
-        }
-    }
-
-    fn request_snapshot(&mut self) {
-        if let Some(donor) = self.pick_donor() {
-            self.snapshots.fetch = Some(Fetch {
-                donor,
-                at: None,
-                bytes: None,
-                progress: (self.now, 0),
-            });
-            return;
-        }
-        if self.now - *self.snapshots.no_donor_since.get_or_insert(self.now) < NO_DONOR_PATIENCE {
-            return;
-        }
-        for index in 0..self.seats.len() {
-            // One failed save need not bar a donor from the next joiner's request.
-            self.link_mut(index)
-                .into_iter()
-                .for_each(|link| link.failed_to_save = false);
-            let syncing = |seat: &&Seat| matches!(seat.stage(), Some(Stage::Syncing(_)));
-            let Some(seat) = self.seat(index).filter(syncing) else {
-                continue;
-            };
-            let is_repair = seat.presence == Presence::Present && seat.dropping.is_none();
-            match seat.peer().filter(|_| is_repair) {
-                Some(peer) => {
-                    self.tell(peer, &Downstream::KeepState);
-                    self.set_stage(index, Stage::CatchingUp);
-                }
-                None => self.expel(index, Reason::NoSnapshot),
-            }
-        }
-    }
+/// The state on which `frame` runs.
+#[derive(Debug, Clone)]
+struct Stock {
+    frame: u64,
+    bytes: Bytes,
 }
 
-impl Fetch {
-    fn is(&self, peer: PeerId, frame: u64) -> bool {
-        self.donor.peer == peer && self.at.is_some_and(|(at, _)| at == frame)
+/// A snapshot on its way to one member, kept until it is there so that a broken download can go on.
+#[derive(Debug)]
+struct Parcel {
+    seat: SeatIndex,
+    stock: Stock,
+    delivered: usize,
+}
+
+/// A request to one member for its state.
+#[derive(Debug)]
+struct Fetch {
+    donor: SeatIndex,
+    /// The frame after the request, and the tick there, once the request is sealed.
+    at: Option<(u64, Tick)>,
+    uploaded: u64,
+    bytes: Option<Bytes>,
+}
+
+#[derive(Debug)]
+pub(super) struct Supply {
+    resume_frames: u64,
+    size_limit: usize,
+    /// `None` with the time-outs off.
+    donor_patience: Option<Nanos>,
+    /// Compresses the saved game that the match starts from.
+    saved_game: Option<Packer>,
+    fetch: Option<Fetch>,
+    stock: Option<Stock>,
+    parcels: Vec<Parcel>,
+    /// Those who were asked and gave nothing.
+    failed: Vec<SeatIndex>,
+}
+
+impl Supply {
+    pub(super) fn new(settings: &MatchSettings, saved_game: Option<Packer>) -> Self {
+        Self {
+            resume_frames: RESUME_SECONDS * u64::from(settings.tick_rate),
+            size_limit: snapshot::size_limit(settings),
+            donor_patience: (settings.lag_limit).map(|_| DONOR_PATIENCE + settings.lead_time()),
+            saved_game,
+            fetch: None,
+            stock: None,
+            parcels: Vec::new(),
+            failed: Vec::new(),
+        }
+    }
+
+    /// The first frame comes next. Returns the saved game on which it runs, if any.
+    pub(super) fn begin(&mut self, timers: &mut Timers) -> Option<Output> {
+        timers.set(Timer::Shelf, SHELF_LIFE);
+        let Stock { frame, bytes } = self.stock.clone()?;
+        Some(Output::Transfer(Cargo::Snapshot(frame), bytes))
+    }
+
+    /// The oldest frame from which a snapshot in hand or on its way goes on.
+    pub(super) fn oldest_frame(&self) -> Option<u64> {
+        let stocked = self.stock.as_ref().map(|stock| stock.frame);
+        stocked.or_else(|| Some(self.fetch.as_ref()?.at?.0))
+    }
+
+    /// Where a member that has just connected gets its state, and its first frame. `bookmark` lies
+    /// within the `sealed` frames.
+    pub(super) fn plan(
+        &mut self,
+        seat: SeatIndex,
+        bookmark: Option<Bookmark>,
+        members: &Members,
+        (sealed, has_run): (&Log, bool),
+    ) -> (Origin, u64) {
+        let download = bookmark.and_then(|bookmark| bookmark.download);
+        self.parcels.retain_mut(|parcel| match download {
+            _ if parcel.seat != seat => true,
+            Some((frame, bytes)) if frame == parcel.stock.frame => {
+                parcel.delivered = parcel.stock.bytes.len().min(bytes as usize);
+                true
+            }
+            _ => false,
+        });
+        let has_parcel = self.parcels.iter().any(|parcel| parcel.seat == seat);
+        let world = members.standing(seat).map_or(World::None, Standing::world);
+        if let Some(Bookmark { ran, next, .. }) = bookmark {
+            let has_donor =
+                (members.player_who(|it| *it == Standing::Live(World::Sound))).is_some();
+            let is_near = sealed.end().saturating_sub(ran) <= self.resume_frames && !has_parcel;
+            if world == World::Sound && (is_near || !has_donor) {
+                self.parcels.retain(|parcel| parcel.seat != seat);
+                return (Origin::Resume, next);
+            }
+            if world != World::None || has_parcel {
+                return (Origin::Reload, next);
+            }
+        }
+        if !has_run && self.saved_game.is_none() && self.stock.is_none() {
+            return (Origin::Start, sealed.end());
+        }
+        let kept = sealed.first()..=sealed.end();
+        let oldest = self.oldest_frame().filter(|frame| kept.contains(frame));
+        (Origin::Snapshot, oldest.unwrap_or(sealed.end()))
+    }
+
+    pub(super) fn follow(&mut self, change: &Change) {
+        let seat = change.seat;
+        let is_outvoted =
+            change.after.world() == World::Diverged && change.before.world() == World::Sound;
+        if change.ends_stream() || is_outvoted {
+            self.fetch.take_if(|fetch| fetch.donor == seat);
+            self.failed.retain(|&failed| failed != seat);
+        }
+        if is_outvoted {
+            self.stock = None;
+        }
+        if change.after.is_live() || matches!(change.after, Standing::Gone(_)) {
+            self.parcels.retain(|parcel| parcel.seat != seat);
+        }
+    }
+
+    /// Takes a member's word for how much of its snapshot has come. Returns whether that is progress.
+    pub(super) fn downloaded(&mut self, seat: SeatIndex, bytes: u64) -> bool {
+        let is_further = |it: &Parcel| it.seat == seat && bytes > it.delivered as u64;
+        let Some(at) = self.parcels.iter().position(is_further) else {
+            return false;
+        };
+        match bytes < self.parcels[at].stock.bytes.len() as u64 {
+            true => self.parcels[at].delivered = bytes as usize,
+            false => drop(self.parcels.swap_remove(at)),
+        }
+        true
+    }
+
+    /// Takes a donor's snapshot of the state before `frame`, or with `None` its word that none is coming.
+    pub(super) fn take_snapshot(
+        &mut self,
+        seat: SeatIndex,
+        frame: u64,
+        bytes: Option<Bytes>,
+        timers: &mut Timers,
+    ) {
+        let is_asked = |it: &&mut Fetch| it.donor == seat && it.at.map(|at| at.0) == Some(frame);
+        let Some(fetch) = self.fetch.as_mut().filter(is_asked) else {
+            return;
+        };
+        fetch.bytes = bytes.filter(|bytes| snapshot::next_frame(bytes) == Ok(frame));
+        timers.set(Timer::Donor, VOUCH_PATIENCE);
+        if fetch.bytes.is_none() {
+            self.give_up_on_donor();
+        }
+    }
+
+    fn give_up_on_donor(&mut self) {
+        self.failed.extend(self.fetch.take().map(|it| it.donor));
+    }
+
+    /// Whether a request waits for a frame to carry it.
+    pub(super) fn has_request(&self) -> bool {
+        self.fetch.as_ref().is_some_and(|it| it.at.is_none())
+    }
+
+    /// The request for the frame before `next_frame`, after which `tick` ticks have run.
+    pub(super) fn take_request(
+        &mut self,
+        (next_frame, tick): (u64, Tick),
+        links: &mut Links,
+        timers: &mut Timers,
+    ) -> Option<Control> {
+        let fetch = self.fetch.as_mut().filter(|fetch| fetch.at.is_none())?;
+        fetch.at = Some((next_frame, tick));
+        // The host's own game is never given up on.
+        let is_local = links.get(fetch.donor).is_some_and(|link| link.is_local());
+        timers.set(Timer::Donor, self.donor_patience.filter(|_| !is_local));
+        links.push(fetch.donor, Output::Expect(self.size_limit));
+        Some(Control::Save(PlayerId(fetch.donor as u16)))
+    }
+
+    /// Moves the snapshot that is being made along. `is_usable` says whether a donor's state before
+    /// a frame is sealed, and whether checksums vouch for it at a tick.
+    pub(super) fn gather(
+        &mut self,
+        links: &Links,
+        timers: &mut Timers,
+        is_usable: impl FnOnce(SeatIndex, u64, Tick) -> (bool, bool),
+    ) {
+        if let Some(packer) = &mut self.saved_game
+            && let Some(bytes) = packer.work()
+        {
+            let frame = packer.frame;
+            self.saved_game = None;
+            self.stock = Some(Stock { frame, bytes });
+        }
+        self.stock.take_if(|_| timers.has_fired(Timer::Shelf));
+        let Some(fetch) = &mut self.fetch else { return };
+        let Some(link) = links.get(fetch.donor) else {
+            return;
+        };
+        if let (Some((frame, tick)), Some(bytes)) = (fetch.at, &fetch.bytes) {
+            // A draft's own player can save on top of it before the host has sealed it.
+            let (is_sealed, is_vouched) = is_usable(fetch.donor, frame, tick);
+            if is_sealed && (is_vouched || timers.has_fired(Timer::Donor)) {
+                let bytes = bytes.clone();
+                self.stock = Some(Stock { frame, bytes });
+                self.fetch = None;
+                timers.set(Timer::Shelf, SHELF_LIFE);
+            }
+        } else if link.uploaded() != fetch.uploaded {
+            fetch.uploaded = link.uploaded();
+            timers.set(Timer::Donor, self.donor_patience);
+        } else if fetch.at.is_some() && timers.has_fired(Timer::Donor) {
+            self.give_up_on_donor();
+        }
+    }
+
+    /// Hands out snapshots, and looks for a donor if someone still lacks one. Returns what that means
+    /// for the members.
+    pub(super) fn serve(
+        &mut self,
+        may_ask: bool,
+        members: &Members,
+        links: &mut Links,
+        timers: &mut Timers,
+    ) -> Vec<(SeatIndex, Cue)> {
+        let (mut cues, mut is_needed) = (Vec::new(), false);
+        for (seat, record) in members.all() {
+            if let Standing::Awaiting { from, .. } = *record.standing() {
+                match self.transfer_for(seat, from) {
+                    Some(transfer) => {
+                        links.push(seat, transfer);
+                        cues.push((seat, Cue::Supplied));
+                    }
+                    None => is_needed = true,
+                }
+            }
+        }
+        if !is_needed || !may_ask || self.fetch.is_some() {
+            timers.stop(Timer::AnyDonor);
+        } else if cues.is_empty() {
+            cues = self.find_world(members, links, timers);
+        }
+        for (seat, cue) in &cues {
+            let is_awaiting = matches!(members.standing(*seat), Some(Standing::Awaiting { .. }));
+            if is_awaiting && matches!(cue, Cue::KeepsWorld | Cue::Adopted) {
+                links.tell(*seat, &Downstream::KeepState);
+            }
+        }
+        cues
+    }
+
+    fn transfer_for(&mut self, seat: SeatIndex, from: u64) -> Option<Output> {
+        if let Some(parcel) = self.parcels.iter().find(|parcel| parcel.seat == seat) {
+            let rest = parcel.stock.bytes.slice(parcel.delivered..);
+            let cargo = Cargo::RestOfSnapshot(parcel.stock.frame);
+            return Some(Output::Transfer(cargo, rest));
+        }
+        let stock = self.stock.clone().filter(|stock| stock.frame >= from)?;
+        let transfer = Output::Transfer(Cargo::Snapshot(stock.frame), stock.bytes.clone());
+        self.parcels.push(Parcel {
+            seat,
+            stock,
+            delivered: 0,
+        });
+        Some(transfer)
+    }
+
+    /// Asks the best donor, or does what brings one nearer.
+    fn find_world(
+        &mut self,
+        members: &Members,
+        links: &Links,
+        timers: &mut Timers,
+    ) -> Vec<(SeatIndex, Cue)> {
+        use Standing::{Awaiting, CatchingUp, Held, Live, Loading};
+        use World::{Diverged, Sound};
+        let sound = members
+            .players()
+            .filter(|(_, it)| *it.standing() == Live(Sound));
+        if self.ask(sound.map(|(seat, _)| seat), links) {
+            return Vec::new();
+        }
+        let has_failed = members.player_who(|it| *it == Live(Sound)).is_some();
+        let is_coming = members.player_who(|it| matches!(it, Loading(_) | CatchingUp(Sound)));
+        let stopped = members.player_who(|it| matches!(it, Awaiting { world: Sound, .. }));
+        if let Some(seat) = stopped {
+            return vec![(seat, Cue::KeepsWorld)];
+        }
+        if has_failed {
+            timers.set_if_stopped(Timer::AnyDonor, FAILED_DONOR_PATIENCE);
+            return self.give_up_when_due(members, timers);
+        }
+        if is_coming.is_some() {
+            return Vec::new();
+        }
+        if (members.player_who(|it| matches!(it, Held { world: Sound, .. }))).is_some() {
+            timers.set_if_stopped(Timer::AnyDonor, HELD_DONOR_PATIENCE);
+            if !timers.has_fired(Timer::AnyDonor) {
+                return Vec::new();
+            }
+        }
+        let has_stopped_world = |it: &Standing| matches!(it, Awaiting { .. }) && it.offers_world();
+        let heir = (members.player_who(|it| *it == Live(Diverged)))
+            .or_else(|| members.player_who(has_stopped_world));
+        if let Some(heir) = heir {
+            timers.stop(Timer::AnyDonor);
+            self.parcels.clear();
+            let held = members
+                .all()
+                .filter(|(_, it)| !it.standing().is_connected());
+            let doubts = held.map(|(seat, _)| (seat, Cue::Doubted));
+            return doubts.chain([(heir, Cue::Adopted)]).collect();
+        }
+        let watching = || {
+            members
+                .spectators()
+                .filter(|(_, it)| it.standing().is_live())
+        };
+        if watching().next().is_some() && !self.ask(watching().map(|(seat, _)| seat), links) {
+            timers.set_if_stopped(Timer::AnyDonor, FAILED_DONOR_PATIENCE);
+            return self.give_up_when_due(members, timers);
+        }
+        let mut spectators = members.spectators();
+        let stopped =
+            spectators.find(|(_, it)| matches!(it.standing(), Awaiting { world: Sound, .. }));
+        Vec::from_iter(stopped.map(|(seat, _)| (seat, Cue::KeepsWorld)))
+    }
+
+    /// Asks the host's own player if it is among `donors`, else the one who is furthest along.
+    fn ask(&mut self, donors: impl Iterator<Item = SeatIndex>, links: &Links) -> bool {
+        let untried = donors.filter(|seat| !self.failed.contains(seat));
+        let donor = untried.max_by_key(|&seat| {
+            let link = links.get(seat)?;
+            Some((link.is_local(), !link.is_silent(links.now()), link.ran()))
+        });
+        self.fetch = donor.map(|donor| Fetch {
+            donor,
+            at: None,
+            uploaded: 0,
+            bytes: None,
+        });
+        donor.is_some()
+    }
+
+    /// Those who wait go on with a world that a check has seen, or go.
+    fn give_up_when_due(&mut self, members: &Members, timers: &Timers) -> Vec<(SeatIndex, Cue)> {
+        if !timers.has_fired(Timer::AnyDonor) {
+            return Vec::new();
+        }
+        // One failed save need not bar a donor from the next joiner's request.
+        self.failed.clear();
+        let fate = |standing: &Standing| match standing {
+            Standing::Awaiting {
+                world: World::Sound | World::Diverged,
+                ..
+            } => Some(Cue::KeepsWorld),
+            Standing::Awaiting { .. } => Some(Cue::Removed(Reason::NoSnapshot)),
+            _ => None,
+        };
+        let members = members.all();
+        Vec::from_iter(members.filter_map(|(seat, it)| Some((seat, fate(it.standing())?))))
     }
 }

@@ -9,7 +9,11 @@ use std::collections::{BinaryHeap, HashMap};
 use std::time::Duration;
 
 use tickwire::sim::{Link, Network, NodeId, Rng, SimTransport};
-use tickwire::{Event, MatchConfig, Reason, Relay, Session, SessionConfig, checksum};
+use tickwire::transport::Identity;
+use tickwire::{
+    Event, MatchConfig, Reason, Relay, RosterChange, SeatToken, Session, SessionConfig, State,
+    checksum,
+};
 
 pub use peer::{FRAME, Meter, Peer, Workload, replayed};
 pub use world::{World, game, saved};
@@ -37,6 +41,13 @@ pub fn both_policies(players: usize) -> [MatchConfig; 2] {
 /// A link with nothing but a delay.
 pub fn link(one_way_ms: u64) -> Link {
     Link::perfect().with_delay(Duration::from_millis(one_way_ms))
+}
+
+/// Bytes that don't compress.
+pub fn noise(bytes: usize) -> Vec<u8> {
+    let mut noise = vec![0; bytes];
+    Rng::new(1).fill(&mut noise);
+    noise
 }
 
 /// The relay's place in the schedule.
@@ -86,6 +97,14 @@ impl Table {
         table
     }
 
+    /// A host on `pad` whose own identity is this.
+    pub fn host_as(seed: u64, who: Identity, config: SessionConfig, rules: MatchConfig) -> Self {
+        let (mut table, listener) = Self::empty(seed, Workload::Pad);
+        table.network.set_identity(table.host, who);
+        table.add(Session::host(listener, config, rules).unwrap(), table.host);
+        table
+    }
+
     /// A relay, empty so far.
     pub fn relay(seed: u64, config: SessionConfig, rules: MatchConfig, workload: Workload) -> Self {
         let (mut table, listener) = Self::empty(seed, workload);
@@ -129,6 +148,37 @@ impl Table {
         self.peers
             .push(Peer::new(session, node, self.workload, self.rng.fork()));
         self.peers.len() - 1
+    }
+
+    /// Ends a peer's process without a word to anyone, and returns the token that it had stored.
+    pub fn crash(&mut self, index: usize) -> SeatToken {
+        let peer = &mut self.peers[index];
+        peer.workload = Workload::Idle;
+        self.network.kill(peer.node);
+        peer.session.leave("");
+        peer.session.seat_token().expect("a token")
+    }
+
+    /// Cuts a peer off for this many seconds, in which the match goes on.
+    pub fn cut_off(&mut self, index: usize, seconds: f64) {
+        self.network.isolate(self.peers[index].node);
+        self.run(seconds);
+        self.network.restore(self.peers[index].node);
+    }
+
+    /// Runs until a peer is in `state`, and returns how many seconds that took. Panics after `seconds`.
+    #[track_caller]
+    pub fn wait_for(&mut self, index: usize, state: State, seconds: f64) -> f64 {
+        self.run_until(seconds, |table| table.peers[index].session.state() == state)
+    }
+
+    /// The roster changes that a peer has run, each as its kind and its seat, such as `Joined 2`.
+    pub fn roster_of(&self, index: usize) -> Vec<String> {
+        let name = |(_, change): &(u64, RosterChange)| {
+            let debug = format!("{change:?}");
+            format!("{} {}", debug.split(' ').next().unwrap(), change.player())
+        };
+        self.peers[index].roster.iter().map(name).collect()
     }
 
     /// Stops a peer's game, though not its network, for a time.

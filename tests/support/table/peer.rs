@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use tickwire::sim::{Network, NodeId, Rng};
-use tickwire::{Event, PlayerId, RawBytes, Reason, RosterChange, Session, State, Step};
+use tickwire::{
+    Event, MemberId, PlayerId, RawBytes, Reason, RosterChange, SavedMatch, Session, State, Step,
+};
 
 use super::world::{World, game, saved};
 
@@ -65,6 +67,8 @@ pub struct Peer {
     pub frozen_until: Duration,
     /// Whether it never finishes loading.
     pub stuck_loading: bool,
+    /// Whether it carries out its `Save` steps.
+    pub can_save: bool,
     /// The world's hash after each tick that it ran.
     pub stream: Vec<(u64, u64)>,
     /// The roster changes that it ran, by tick.
@@ -99,6 +103,7 @@ impl Peer {
             drift_ppm: 0.0,
             frozen_until: Duration::ZERO,
             stuck_loading: false,
+            can_save: true,
             stream: Vec::new(),
             roster: Vec::new(),
             events: Vec::new(),
@@ -129,6 +134,30 @@ impl Peer {
     /// Its seat.
     pub fn player(&self) -> PlayerId {
         self.session.local_player().expect("a seat")
+    }
+
+    /// Its member's id.
+    pub fn id(&self) -> MemberId {
+        self.session.local_member().expect("a member").id()
+    }
+
+    /// The match as it would save it.
+    pub fn save(&self) -> SavedMatch {
+        let world = saved(&self.world, &self.ballast);
+        self.session.save_bytes(world).unwrap()
+    }
+
+    /// Starts its notes again, for the next match.
+    pub fn forget_match(&mut self) {
+        self.stream.clear();
+        self.roster.clear();
+        self.events.clear();
+        self.given = 0;
+    }
+
+    /// Whether any of its news passes `test`.
+    pub fn has_heard(&self, test: impl Fn(&Event) -> bool) -> bool {
+        self.events.iter().any(test)
     }
 
     /// Why it ended, if it has.
@@ -168,8 +197,8 @@ impl Peer {
         while let Some(step) = self.session.next_step() {
             match step {
                 Step::Start(start) => {
-                    (self.world.hash, self.world.commands) =
-                        (start.settings().seed(), BTreeMap::new());
+                    self.world.hash = start.settings().seed();
+                    self.world.commands = BTreeMap::new();
                     if self.stuck_loading {
                         start.defer();
                     }
@@ -202,6 +231,7 @@ impl Peer {
                         })
                         .finish();
                 }
+                Step::Save(_) if !self.can_save => {}
                 Step::Save(save) => save.write_bytes(saved(&self.world, &self.ballast)).unwrap(),
                 Step::Load(snapshot) => {
                     let (len, rest) = snapshot.bytes().split_first_chunk().unwrap();

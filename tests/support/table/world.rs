@@ -37,7 +37,9 @@ impl World {
         mix(&tick.tick().get().to_le_bytes());
         for change in tick.roster_changes() {
             mix(format!("{change:?}").as_bytes());
-            if let RosterChange::Joined { player, .. } = change {
+            if let RosterChange::Joined { player, .. } | RosterChange::Reassigned { player, .. } =
+                change
+            {
                 self.commands.insert(*player, 0);
             }
         }

@@ -1,0 +1,328 @@
+//! A player's seat as the frames see it: what they have said of it, and what they have yet to say.
+//!
+//! Membership changes at once, and a world only on a tick. A chair carries the difference.
+
+use super::members::Record;
+use crate::ids::{MemberId, PlayerId, Tick};
+use crate::lockstep::control::{Control, RosterChange};
+use crate::lockstep::frame::FrameWriter;
+use crate::lockstep::limits::MAX_QUEUED_INPUTS;
+use crate::lockstep::orders::{CommandQueue, InputChange, InputQueue};
+use crate::lockstep::state::{HeldInput, PlayerState, Presence};
+use crate::lockstep::token::TokenDigest;
+use crate::lockstep::upstream::Play;
+use crate::reason::Reason;
+use crate::wire::Malformed;
+
+/// Past this many bytes of controls, further joins go in the next tick, so that a frame stays in bounds.
+const MAX_JOIN_BYTES: usize = 256 * 1024;
+/// What a piece of a command costs besides its bytes.
+const PIECE_OVERHEAD: usize = 3;
+
+/// Who the frames say is in the seat.
+#[derive(Debug)]
+struct Told {
+    member: MemberId,
+    claim: Option<TokenDigest>,
+    is_dropped: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Chair {
+    player: PlayerId,
+    told: Option<Told>,
+    /// A leave that the frames have yet to tell, after these last commands.
+    leaving: Option<(Reason, CommandQueue)>,
+    /// A drop that they have yet to tell.
+    dropping: Option<Reason>,
+    /// Whether its member was there at the start, and so joins on the first tick in any case.
+    is_founder: bool,
+    /// Once the frames have seated its session: the first tick that needs its input.
+    needed_from: Option<Tick>,
+    inputs: InputQueue,
+    /// Under Strict: the first tick whose input has not come.
+    through: u64,
+    /// The newest input whose tick has come, and the input that the frames hold.
+    input: HeldInput,
+    sealed_input: HeldInput,
+    commands: CommandQueue,
+}
+
+impl Chair {
+    pub(super) fn new(player: PlayerId) -> Self {
+        Self {
+            player,
+            told: None,
+            leaving: None,
+            dropping: None,
+            is_founder: false,
+            needed_from: None,
+            inputs: InputQueue::new(),
+            through: 0,
+            input: HeldInput::default(),
+            sealed_input: HeldInput::default(),
+            commands: CommandQueue::new(),
+        }
+    }
+
+    /// A seat that a saved match's world already knows.
+    pub(super) fn saved(player: PlayerId, state: &PlayerState) -> Self {
+        let told = Told {
+            member: state.occupant.id,
+            claim: state.claim,
+            is_dropped: state.presence == Presence::Dropped,
+        };
+        Self {
+            told: Some(told),
+            ..Self::new(player)
+        }
+    }
+
+    pub(super) fn make_founder(&mut self) {
+        self.is_founder = true;
+    }
+
+    pub(super) fn is_founder(&self) -> bool {
+        self.is_founder
+    }
+
+    pub(super) fn is_dropping(&self) -> bool {
+        self.dropping.is_some()
+    }
+
+    pub(super) fn is_leaving(&self) -> bool {
+        self.leaving.is_some()
+    }
+
+    pub(super) fn is_seated(&self) -> bool {
+        self.needed_from.is_some()
+    }
+
+    /// Before the first frame: a world hears of nothing that was over by then.
+    pub(super) fn settle(&mut self, is_live: bool) {
+        let is_missing = self.told.is_some() && self.leaving.is_none();
+        let reason = self
+            .dropping
+            .take()
+            .or(is_missing.then_some(Reason::Absent));
+        self.dropping = reason.filter(|_| !is_live);
+    }
+
+    /// Its input holds up no tick until its session is seated again.
+    pub(super) fn unseat(&mut self) {
+        self.needed_from = None;
+    }
+
+    /// Its session is gone or starts over, and sends again what is not sealed.
+    pub(super) fn interrupt(&mut self, reason: Reason) {
+        self.dropping.get_or_insert(reason);
+        self.needed_from = None;
+        self.inputs.clear();
+        self.through = 0;
+        self.input.set(None);
+        self.commands.discard();
+    }
+
+    /// Its member is gone, and another takes over without a leave.
+    pub(super) fn hand_over(&mut self) {
+        self.commands = CommandQueue::new();
+    }
+
+    /// Its member is gone. The commands of one who said goodbye still run.
+    pub(super) fn vacate(&mut self, reason: Reason) {
+        let keeps_commands = reason == Reason::Left && self.plays();
+        let old = std::mem::replace(self, Self::new(self.player));
+        let commands = match keeps_commands {
+            true => old.commands,
+            false => CommandQueue::new(),
+        };
+        self.leaving = (old.leaving).or(old.told.as_ref().map(|_| (reason, commands)));
+        self.told = old.told;
+        self.sealed_input = old.sealed_input;
+    }
+
+    /// Whether the frames may carry its member's input and commands.
+    fn plays(&self) -> bool {
+        self.is_present() && self.dropping.is_none() && self.leaving.is_none()
+    }
+
+    fn is_present(&self) -> bool {
+        self.told.as_ref().is_some_and(|told| !told.is_dropped)
+    }
+
+    pub(super) fn is_unused(&self) -> bool {
+        self.told.is_none()
+    }
+
+    /// Under Strict: whether `tick` waits for its input.
+    pub(super) fn holds_up(&self, tick: Tick) -> bool {
+        self.needed_from.is_some_and(|first| tick >= first) && !self.has_input(tick)
+    }
+
+    pub(super) fn has_input(&self, tick: Tick) -> bool {
+        self.through > tick.0
+    }
+
+    /// The first input and the first command that have not come.
+    pub(super) fn received(&self) -> (u64, u64) {
+        (self.inputs.end(), self.commands.received())
+    }
+
+    pub(super) fn commands_sealed(&self) -> u64 {
+        self.commands.sealed()
+    }
+
+    pub(super) fn receive(&mut self, play: &Play<'_>, is_strict: bool) -> Result<(), Malformed> {
+        let inputs_end = play.inputs.for_each(|number, record| {
+            // Under Paced the newest input wins, so the sender may have skipped some.
+            if number > self.inputs.end() && !is_strict {
+                self.inputs.skip_to(number);
+            }
+            if number == self.inputs.end() {
+                InputChange::decode(record)?;
+                self.inputs.push(record);
+            }
+            match self.inputs.len() > MAX_QUEUED_INPUTS {
+                true if is_strict => return Err(Malformed::Invalid("number of waiting inputs")),
+                true => self.inputs.drop_oldest(),
+                false => {}
+            }
+            Ok(())
+        })?;
+        if inputs_end <= self.inputs.end() {
+            self.through = self.through.max(play.through);
+        }
+        let receive = |number, record| self.commands.receive(number, record);
+        play.commands.for_each(receive).map(drop)
+    }
+
+    /// Tells the frames at most one change. A session that is seated now gives input from `first_needed`.
+    pub(super) fn write_roster(
+        &mut self,
+        record: Option<&Record>,
+        first_needed: Tick,
+        writer: &mut FrameWriter,
+    ) {
+        let player = self.player;
+        if let Some(change) = self.next_change(record, writer.control_bytes()) {
+            self.sealed_input.set(None);
+            writer.control(&Control::Roster(change));
+        }
+        if self.plays() && !self.is_seated() && record.is_some_and(|it| it.standing().is_live()) {
+            self.needed_from = Some(first_needed);
+            writer.control(&Control::Seated(player));
+        }
+        if let (Some(told), Some(record)) = (&mut self.told, record)
+            && let Some(claim) = record.claim()
+            && told.member == record.id()
+            && told.claim.replace(claim) != Some(claim)
+        {
+            writer.control(&Control::Claim(player, claim));
+        }
+    }
+
+    fn next_change(
+        &mut self,
+        record: Option<&Record>,
+        control_bytes: usize,
+    ) -> Option<RosterChange> {
+        let player = self.player;
+        if self.leaving.is_some() {
+            let (reason, _) = self.leaving.take_if(|(_, commands)| commands.is_empty())?;
+            self.told = None;
+            return Some(RosterChange::Left { player, reason });
+        }
+        let record = record?;
+        let is_live = record.standing().is_live();
+        let Some(told) = &mut self.told else {
+            if !(is_live || self.is_founder) || control_bytes > MAX_JOIN_BYTES {
+                return None;
+            }
+            self.told = Some(Told {
+                member: record.id(),
+                claim: None,
+                is_dropped: false,
+            });
+            self.dropping.take_if(|_| is_live);
+            return Some(RosterChange::joined(player, record.occupant().clone()));
+        };
+        if told.member != record.id() {
+            told.member = record.id();
+            told.claim = None;
+            return Some(RosterChange::reassigned(player, record.occupant().clone()));
+        }
+        if let Some(reason) = self.dropping.take().filter(|_| !told.is_dropped) {
+            told.is_dropped = true;
+            return Some(RosterChange::Dropped { player, reason });
+        }
+        (is_live && std::mem::take(&mut told.is_dropped))
+            .then_some(RosterChange::Returned { player })
+    }
+
+    /// While it gives no input to a tick, only the newest counts.
+    pub(super) fn collapse_inputs(&mut self) {
+        self.inputs.collapse();
+    }
+
+    /// Writes the changes of input that are due at `tick`, and were not meant for one before `since`.
+    /// A silent player's keys are let go, so that nobody runs off a cliff.
+    pub(super) fn write_input(
+        &mut self,
+        (since, tick): (Tick, Tick),
+        is_heard: bool,
+        writer: &mut FrameWriter,
+    ) {
+        let (plays, mut has_merged, mut has_changed) = (self.plays(), false, false);
+        if plays {
+            self.inputs.take(since, tick, |input, is_last| {
+                has_changed = true;
+                if is_last {
+                    self.input.set(Some(input));
+                } else {
+                    has_merged = true;
+                    writer.input(self.player, Some(input));
+                }
+            });
+        }
+        let input = (self.input.get()).filter(|_| plays && (is_heard || has_changed));
+        if self.is_present() && (self.sealed_input.set(input) || has_merged) {
+            writer.input(self.player, input);
+        }
+    }
+
+    /// Writes what its player filled into the draft of `tick`.
+    pub(super) fn write_draft_input(&mut self, tick: Tick, writer: &mut FrameWriter) {
+        self.inputs.take(tick, tick, |input, _| {
+            self.input.set(Some(input));
+            self.sealed_input.set(Some(input));
+            writer.input(self.player, Some(input));
+        });
+    }
+
+    /// The commands that the frames may carry, and the tick by which they must be due.
+    fn playable(&mut self, tick: Tick) -> Option<(&mut CommandQueue, Tick)> {
+        let plays = self.plays();
+        match &mut self.leaving {
+            Some((_, commands)) => Some((commands, Tick(u64::MAX))),
+            None => plays.then_some((&mut self.commands, tick)),
+        }
+    }
+
+    pub(super) fn has_command(&mut self, tick: Tick) -> bool {
+        (self.playable(tick)).is_some_and(|(commands, tick)| commands.due(tick).is_some())
+    }
+
+    /// Writes `room` bytes of commands, cutting the last one if need be.
+    pub(super) fn write_commands(&mut self, tick: Tick, mut room: usize, writer: &mut FrameWriter) {
+        let player = self.player;
+        let Some((commands, tick)) = self.playable(tick) else {
+            return;
+        };
+        while let Some(rest) = commands.due(tick).filter(|_| room > 0) {
+            let (len, is_last) = (rest.len().min(room), rest.len() <= room);
+            writer.command(player, &rest[..len], is_last);
+            room = room.saturating_sub(len + PIECE_OVERHEAD);
+            commands.advance(len, is_last);
+        }
+    }
+}

@@ -1,0 +1,558 @@
+//! The match that is being hosted: its course, its frames, its checks and its snapshots, and what each
+//! step in a member's life means for them.
+
+use bytes::Bytes;
+
+use super::chair::Chair;
+use super::course::{Course, MatchPhase};
+use super::judge::Judge;
+use super::life::{Cue, Standing, Terms};
+use super::link::MemberLink;
+use super::links::Links;
+use super::members::{Change, Members};
+use super::sealer::{FrameKind, Sealer};
+use super::supply::Supply;
+use super::timers::{Timer, Timers};
+use crate::ids::{PeerId, PlayerId};
+use crate::lockstep::clock::{MILLISECOND, Nanos, SECOND, nanos};
+use crate::lockstep::config::MatchConfig;
+use crate::lockstep::control::Control;
+use crate::lockstep::downstream::{Downstream, Origin};
+use crate::lockstep::hello::{Bookmark, Holding};
+use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
+use crate::lockstep::member::SeatIndex;
+use crate::lockstep::outbox::Cargo;
+use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::snapshot::Packer;
+use crate::lockstep::state::MatchState;
+use crate::lockstep::upstream::Upstream;
+use crate::reason::Reason;
+use crate::wire::Malformed;
+
+/// A late joiner's deadline, in loading time-outs: nobody waits for it, and it has more to do.
+const LATE_FACTOR: i64 = 5;
+/// How long the end waits for the last checksums, and a close for the last drafts.
+const FINISH_WAIT: Nanos = 5 * SECOND;
+const CLOSE_WAIT: Nanos = SECOND;
+/// A Strict match that stands still for this long says whom it waits for.
+const BLAME_AFTER: Nanos = 100 * MILLISECOND;
+
+#[derive(Debug)]
+pub(super) struct CurrentMatch {
+    settings: MatchSettings,
+    loading_timeout: Option<Nanos>,
+    course: Course,
+    sealer: Sealer,
+    supply: Supply,
+    judge: Judge,
+}
+
+impl CurrentMatch {
+    /// Opens a lobby, and keeps a saved roster's seats among the `members`.
+    pub(super) fn new(
+        config: &MatchConfig,
+        settings: MatchSettings,
+        first_frame: u64,
+        members: &mut Members,
+    ) -> Self {
+        let mut state = match config.charter() {
+            Some((_, charter)) => charter.state.continued(&settings),
+            None => MatchState::new(&settings),
+        };
+        state.frame = first_frame;
+        members.reserve(&state);
+        let saved = config.saved_game.as_ref();
+        let packer = saved.map(|saved| Packer::new(&state, saved.bytes.clone()));
+        Self {
+            loading_timeout: config.loading_timeout.map(nanos),
+            course: Course::new(config.start_rule),
+            sealer: Sealer::new(&settings, &state, config.command_budget),
+            supply: Supply::new(&settings, packer),
+            judge: Judge::new(&settings, first_frame, config.repairs),
+            settings,
+        }
+    }
+
+    pub(super) fn settings(&self) -> &MatchSettings {
+        &self.settings
+    }
+
+    /// Returns whether they changed.
+    pub(super) fn set_game_settings(&mut self, bytes: Vec<u8>) -> bool {
+        std::mem::replace(&mut self.settings.game, bytes) != self.settings.game
+    }
+
+    pub(super) fn course(&self) -> &Course {
+        &self.course
+    }
+
+    pub(super) fn course_mut(&mut self) -> &mut Course {
+        &mut self.course
+    }
+
+    pub(super) fn sealer(&self) -> &Sealer {
+        &self.sealer
+    }
+
+    pub(super) fn begin_poll(&mut self, now: Nanos) {
+        self.sealer.begin_poll(now);
+    }
+
+    /// Moves a member's life on, and has every part follow.
+    pub(super) fn apply(
+        &mut self,
+        seat: SeatIndex,
+        cue: Cue,
+        members: &mut Members,
+        timers: &mut Timers,
+    ) -> Option<Change> {
+        let terms = Terms {
+            in_lobby: self.course.is_in_lobby(),
+            has_grace: !self.settings.grace.is_zero(),
+        };
+        let change = members.apply(seat, cue, terms)?;
+        self.judge.follow(&change);
+        self.supply.follow(&change);
+        self.time(&change, timers);
+        match &change.after {
+            Standing::Held { reason, .. } if change.before.is_connected() => {
+                let is_alone = members.player_who(Standing::is_running).is_none();
+                if !(is_alone && self.sealer.strand(seat, reason)) {
+                    self.interrupt(seat, reason.clone(), members, timers);
+                }
+            }
+            Standing::Live(_) => _ = self.sealer.chair_mut(seat),
+            Standing::Gone(reason) => {
+                let has_successor = *reason == Reason::SeatGiven || members.restore(seat);
+                self.vacate(seat, reason, has_successor);
+            }
+            _ => {}
+        }
+        Some(change)
+    }
+
+    fn time(&self, change: &Change, timers: &mut Timers) {
+        let seat = change.seat;
+        if std::mem::discriminant(&change.before) == std::mem::discriminant(&change.after) {
+            return;
+        }
+        let is_held = matches!(change.after, Standing::Held { .. });
+        timers.set(
+            Timer::Grace(seat),
+            is_held.then(|| nanos(self.settings.grace)),
+        );
+        match change.after {
+            Standing::Loading(_) | Standing::CatchingUp(_) => self.restart_load_timer(seat, timers),
+            _ => timers.stop(Timer::Load(seat)),
+        }
+        if change.ends_stream() {
+            timers.stop(Timer::Evidence(seat));
+        }
+    }
+
+    fn restart_load_timer(&self, seat: SeatIndex, timers: &mut Timers) {
+        let chair = self.sealer.chair(seat);
+        let is_awaited = self.course.phase() == MatchPhase::Loading
+            && chair.is_some_and(|chair| chair.is_founder() && !chair.is_dropping());
+        let late = |timeout| LATE_FACTOR * timeout + self.settings.lead_time();
+        let span = (self.loading_timeout).map(|it| if is_awaited { it } else { late(it) });
+        timers.set(Timer::Load(seat), span);
+        if is_awaited {
+            timers.set(Timer::Start, span);
+        }
+    }
+
+    pub(super) fn restart_stall_timers(&self, timers: &mut Timers) {
+        timers.set(Timer::Blame, BLAME_AFTER.max(3 * self.settings.period()));
+        timers.set(Timer::Stall, self.settings.lag_limit.map(nanos));
+    }
+
+    /// The frames go on without the input of the seat's session.
+    fn interrupt(
+        &mut self,
+        seat: SeatIndex,
+        why: Reason,
+        members: &mut Members,
+        timers: &mut Timers,
+    ) {
+        if self.sealer.seal_drafts_without(seat) {
+            self.judge.disqualify(seat);
+            self.apply(seat, Cue::Doubted, members, timers);
+        }
+        if let Some(chair) = self
+            .sealer
+            .chair_mut(seat)
+            .filter(|_| !self.course.is_in_lobby())
+        {
+            chair.interrupt(why);
+        }
+    }
+
+    fn vacate(&mut self, seat: SeatIndex, reason: &Reason, has_successor: bool) {
+        let stranded = self.sealer.unstrand(seat);
+        if self.sealer.seal_drafts_without(seat) {
+            self.judge.disqualify(seat);
+        }
+        let Some(chair) = self.sealer.chair_mut(seat) else {
+            return;
+        };
+        if let Some(reason) = stranded {
+            chair.interrupt(reason);
+        }
+        match has_successor {
+            true => chair.hand_over(),
+            false => chair.vacate(reason.clone()),
+        }
+    }
+
+    /// Takes a member's new connection, after `lost` ended one that was still there. Returns where its
+    /// state comes from and its first frame, unless the lobby is open.
+    pub(super) fn connect(
+        &mut self,
+        seat: SeatIndex,
+        (bookmark, lost): (Option<Bookmark>, Option<Reason>),
+        members: &mut Members,
+        timers: &mut Timers,
+    ) -> Option<(Origin, u64)> {
+        // If the frames still count on this session's input, it takes them up where it left off.
+        let stream = self.sealer.stream(seat).first()..=self.sealer.stream(seat).end();
+        let continued = bookmark.filter(|it| {
+            it.holding == Holding::RunningWorld
+                && stream.contains(&it.next)
+                && self.sealer.chair(seat).is_some_and(Chair::is_seated)
+        });
+        let stranded = self.sealer.unstrand(seat);
+        if stranded.is_some() {
+            self.restart_stall_timers(timers);
+        }
+        if let (None, Some(reason)) = (continued, stranded.or(lost)) {
+            self.interrupt(seat, reason, members, timers);
+        }
+        let sealed = self.sealer.sealed().first()..=self.sealer.sealed().end();
+        let bookmark = continued.or(bookmark.filter(|it| sealed.contains(&it.next)));
+        let has_world = bookmark.is_some_and(|it| it.holding != Holding::Nothing);
+        self.apply(seat, Cue::Connected { has_world }, members, timers);
+        match continued {
+            Some(bookmark) => Some((Origin::Continue, bookmark.next)),
+            None => self.plan(seat, bookmark, members),
+        }
+    }
+
+    /// Where an idle member's state comes from and its first frame, unless the lobby is open.
+    pub(super) fn plan(
+        &mut self,
+        seat: SeatIndex,
+        bookmark: Option<Bookmark>,
+        members: &Members,
+    ) -> Option<(Origin, u64)> {
+        let frames = (self.sealer.sealed(), self.course.seals_frames());
+        (!self.course.is_in_lobby()).then(|| self.supply.plan(seat, bookmark, members, frames))
+    }
+
+    /// Takes a message about this match that came over `link` at `at`.
+    pub(super) fn take(
+        &mut self,
+        (seat, link): (SeatIndex, &mut MemberLink),
+        (message, at): (Upstream<'_>, Nanos),
+        members: &mut Members,
+        timers: &mut Timers,
+    ) -> Result<(), Malformed> {
+        match message {
+            Upstream::Play(play) => {
+                let is_live = members.standing(seat).is_some_and(Standing::is_live);
+                let composing = is_live.then(|| self.sealer.next_frame());
+                if let Some(acked) = link.progress(&play, at, composing)? {
+                    self.sealer.receive(seat, acked, &play)?;
+                }
+            }
+            Upstream::Pause(paused)
+                if members.is_player(seat) && self.settings.pause_rule.allows(link.is_local()) =>
+            {
+                self.sealer.set_paused(paused, PlayerId(seat as u16));
+            }
+            Upstream::Arrived => _ = self.apply(seat, Cue::Arrived, members, timers),
+            Upstream::Checksum(tick, sum) => self.judge.vote(seat, tick, sum)?,
+            Upstream::Parts(tick, parts) => self.judge.take_parts(seat, tick, parts)?,
+            Upstream::GotEvidence => timers.stop(Timer::Evidence(seat)),
+            Upstream::SaveFailed(frame) => self.supply.take_snapshot(seat, frame, None, timers),
+            Upstream::Downloaded(bytes) if self.supply.downloaded(seat, bytes) => {
+                self.restart_load_timer(seat, timers);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_transfer(
+        &mut self,
+        seat: SeatIndex,
+        (cargo, bytes): (Cargo, Bytes),
+        timers: &mut Timers,
+    ) -> Result<(), Malformed> {
+        match cargo {
+            Cargo::Snapshot(frame) => self.supply.take_snapshot(seat, frame, Some(bytes), timers),
+            Cargo::Dump(frame) => self.judge.take_dump(seat, frame, bytes),
+            Cargo::Evidence(_) | Cargo::RestOfSnapshot(_) => {
+                return Err(Malformed::Invalid("transfer"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Under Strict: the remote players who have held up the match for the whole lag limit.
+    pub(super) fn take_stallers(&self, links: &Links, timers: &mut Timers) -> Vec<SeatIndex> {
+        if self.course.phase() != MatchPhase::Running || !timers.has_fired(Timer::Stall) {
+            return Vec::new();
+        }
+        let is_remote = |&seat: &SeatIndex| links.get(seat).is_some_and(|it| !it.is_local());
+        let stallers = Vec::from_iter(self.sealer.awaited(true).filter(is_remote));
+        if !stallers.is_empty() {
+            self.restart_stall_timers(timers);
+        }
+        stallers
+    }
+
+    /// Whether a member is further behind than the host allows, or keeps frames for.
+    pub(super) fn is_too_far_behind(
+        &self,
+        seat: SeatIndex,
+        link: &MemberLink,
+        is_live: bool,
+    ) -> bool {
+        let limit = match is_live {
+            true => self.settings.lag_limit_frames(),
+            false => MAX_BACKLOG_FRAMES - 1,
+        };
+        let unsent = link
+            .acked()
+            .map_or(0, |it| self.sealer.sealed().bytes_from(it));
+        self.frames_behind(seat, link) > limit || unsent > MAX_BACKLOG_BYTES
+    }
+
+    fn frames_behind(&self, seat: SeatIndex, link: &MemberLink) -> u64 {
+        let owed = self.judge.referee().owed_frame(seat);
+        let oldest = link.ran().into_iter().chain(owed).min();
+        oldest.map_or(0, |frame| self.sealer.sealed().end().saturating_sub(frame))
+    }
+
+    /// Decides checks and supplies worlds. Returns what that means for the members.
+    pub(super) fn work(
+        &mut self,
+        members: &mut Members,
+        links: &mut Links,
+        timers: &mut Timers,
+    ) -> Vec<(SeatIndex, Cue)> {
+        let unsealed = self.sealer.sealed().end();
+        for player in self.judge.poll(unsealed, members, links, timers) {
+            self.apply(player.index(), Cue::Outvoted, members, timers);
+        }
+        // A stranded player's drafts stay open only while nobody else needs a frame.
+        if let Some(seat) = self.sealer.stranded()
+            && (self.supply.has_request()
+                || members.player_who(Standing::is_running).is_some()
+                || !matches!(members.standing(seat), Some(Standing::Held { .. })))
+            && let Some(reason) = self.sealer.unstrand(seat)
+        {
+            self.interrupt(seat, reason, members, timers);
+        }
+        let referee = self.judge.referee();
+        self.supply.gather(links, timers, |seat, frame, tick| {
+            (frame <= unsealed, referee.vouches_for(seat, tick))
+        });
+        let may_ask = self.course.phase() == MatchPhase::Running;
+        self.supply.serve(may_ask, members, links, timers)
+    }
+
+    /// Ends the lobby. Every player but those absent from a saved match joins on the first tick.
+    pub(super) fn begin_loading(&mut self, members: &Members, timers: &mut Timers) {
+        self.course.enter(MatchPhase::Loading);
+        for (seat, record) in members.all() {
+            let standing = record.standing();
+            if !standing.is_reserved()
+                && let Some(chair) = self.sealer.chair_mut(seat)
+            {
+                chair.make_founder();
+                if let Standing::Held { reason, .. } = standing {
+                    chair.interrupt(reason.clone());
+                }
+            }
+            if *standing == Standing::Finishing {
+                self.restart_load_timer(seat, timers);
+            }
+        }
+    }
+
+    /// Whether someone can play, and no founder who is here is worth waiting for.
+    pub(super) fn has_loaded(&self, members: &Members, timers: &Timers) -> bool {
+        let mut loading = members.players().filter(|(seat, it)| {
+            let is_founder = self.sealer.chair(*seat).is_some_and(Chair::is_founder);
+            is_founder && it.standing().is_connected() && !it.standing().is_live()
+        });
+        members.player_who(Standing::is_live).is_some()
+            && !loading.any(|(_, it)| it.is_local() || !timers.has_fired(Timer::Start))
+    }
+
+    pub(super) fn run(&mut self, members: &Members, links: &mut Links, timers: &mut Timers) {
+        self.course.enter(MatchPhase::Running);
+        self.sealer.begin(members);
+        self.restart_stall_timers(timers);
+        if let Some(saved_game) = self.supply.begin(timers) {
+            links.push_to_clerk(saved_game);
+        }
+    }
+
+    /// Seals the frames that are due, and sends them.
+    pub(super) fn pump(&mut self, members: &mut Members, links: &mut Links, timers: &mut Timers) {
+        if !self.course.seals_frames() && !self.course.is_under_way() {
+            return;
+        }
+        while self.course.seals_frames()
+            && let Some(kind) = self.due_frame(links, timers)
+        {
+            self.compose(kind, members, links, timers);
+        }
+        if self.sealer.take_progress() {
+            self.restart_stall_timers(timers);
+        }
+        let has_ticks_left = self.course.phase() == MatchPhase::Running;
+        let waiting = (timers.has_fired(Timer::Blame)).then(|| self.sealer.awaited(has_ticks_left));
+        links.send_frames(&self.sealer, &self.settings, waiting.into_iter().flatten());
+    }
+
+    fn due_frame(&mut self, links: &Links, timers: &mut Timers) -> Option<FrameKind> {
+        self.sealer.seal_drafts(false);
+        if self.course.phase() == MatchPhase::Running && self.course.ends_by(self.sealer.tick()) {
+            self.course.enter(MatchPhase::Ending);
+            let wait = match self.course.finishes() {
+                true => FINISH_WAIT + self.settings.lead_time(),
+                false => CLOSE_WAIT,
+            };
+            timers.set(Timer::End, wait);
+        }
+        // The host can't drop its own player, so at the lag limit the match waits for it instead.
+        let own = links
+            .seat_of(PeerId::HOST)
+            .and_then(|seat| Some((seat, links.get(seat)?)));
+        let is_held_back = own.is_some_and(|(seat, link)| {
+            self.frames_behind(seat, link) >= self.settings.lag_limit_frames()
+        });
+        let is_remote = |seat| links.get(seat).is_some_and(|link| !link.is_local());
+        (self.sealer).due_frame(
+            self.course.phase() == MatchPhase::Running,
+            is_held_back,
+            is_remote,
+        )
+    }
+
+    fn compose(
+        &mut self,
+        kind: FrameKind,
+        members: &mut Members,
+        links: &mut Links,
+        timers: &mut Timers,
+    ) {
+        let frame = self.sealer.next_frame();
+        while self.course.phase() == MatchPhase::Running
+            && let Some(seat) = self.judge.take_repair(members)
+            && (self.apply(seat, Cue::Repair { from: frame + 1 }, members, timers)).is_some()
+        {
+            self.sealer.write(&Control::Reload(PlayerId(seat as u16)));
+            self.sealer
+                .chair_mut(seat)
+                .into_iter()
+                .for_each(Chair::unseat);
+        }
+        let is_heard = |seat| {
+            links
+                .get(seat)
+                .is_some_and(|link| link.is_heard(links.now()))
+        };
+        self.sealer.write_play(kind, members, is_heard);
+
+        let tick = self.sealer.tick();
+        let save = self.supply.take_request((frame + 1, tick), links, timers);
+        // A snapshot comes with a check, so that a joiner inherits no desync that nobody had seen.
+        let wants_check = save.is_some() || self.needs_last_check();
+        for request in self
+            .judge
+            .take_requests((frame + 1, tick), links)
+            .chain(save)
+        {
+            self.sealer.write(&request);
+        }
+        let is_routine = kind != FrameKind::Idle && self.settings.checks(tick);
+        if is_routine || (wants_check && self.is_unchecked()) {
+            if !is_routine {
+                self.sealer.write(&Control::Check);
+            }
+            self.judge.open_check(tick, frame);
+        }
+        let acked = |seat| links.get(seat).and_then(MemberLink::acked);
+        self.sealer
+            .finish(kind, |seat| acked(seat).unwrap_or(frame));
+    }
+
+    fn is_unchecked(&self) -> bool {
+        let last = self.judge.referee().last_tick();
+        self.settings.checksum_interval != 0 && last != Some(self.sealer.tick())
+    }
+
+    /// A finished match checks its very last state, whatever the interval.
+    fn needs_last_check(&self) -> bool {
+        self.course.phase() == MatchPhase::Ending && self.course.finishes() && self.is_unchecked()
+    }
+
+    /// Whether the last checks and inputs are in, or have been waited for long enough.
+    pub(super) fn is_ready_to_end(&mut self, links: &mut Links, timers: &Timers) -> bool {
+        let finishes = self.course.finishes();
+        // A host that finishes the match has no cause to leave its own last checksums out.
+        let awaits_own_game = (links.seat_of(PeerId::HOST))
+            .is_some_and(|seat| finishes && self.judge.referee().owed_frame(seat).is_some());
+        let is_overdue = timers.has_fired(Timer::End) && !awaits_own_game;
+        if finishes && is_overdue {
+            let late = self.judge.excuse_all();
+            if !late.is_empty() {
+                links.tell_all(&Downstream::Unchecked(late));
+            }
+            (self.sealer.drafter().into_iter()).for_each(|seat| self.judge.disqualify(seat));
+        }
+        let mut players = 0..self.settings.max_players;
+        let is_reporting = players.any(|seat| timers.is_running(Timer::Evidence(seat)));
+        let is_judging = finishes && (self.judge.is_busy() || is_reporting);
+        !is_judging && (is_overdue || !(self.sealer.drafter().is_some() || self.needs_last_check()))
+    }
+
+    /// Gives every peer every frame, reliably, with a last one that has the reason.
+    pub(super) fn send_last_frames(
+        &mut self,
+        reason: &Reason,
+        members: &Members,
+        links: &mut Links,
+    ) {
+        if self.course.seals_frames() {
+            self.sealer.seal_end(reason);
+            self.send_status(true, members, links);
+        }
+        links.flush_frames(&self.sealer);
+    }
+
+    pub(super) fn send_status(&self, reliable: bool, members: &Members, links: &mut Links) {
+        let agreed = self.judge.agreed();
+        links.send_status(reliable, agreed, members, &self.sealer, &self.settings);
+    }
+
+    /// Keeps the frames that a connected peer lacks and, within the bounds, those that one might want.
+    pub(super) fn trim_history(&mut self, members: &Members, links: &Links) {
+        let sealed = self.sealer.sealed();
+        let held = members.all().filter_map(|(_, it)| match it.standing() {
+            Standing::Held { resume_from, .. } => Some(*resume_from),
+            _ => None,
+        });
+        let wanted = held.chain(self.supply.oldest_frame()).min().map(|frame| {
+            let newest = sealed.end().saturating_sub(MAX_BACKLOG_FRAMES / 2);
+            (frame.max(newest)).max(sealed.newest_fitting(MAX_BACKLOG_BYTES / 2))
+        });
+        let keep = links.oldest_unacked().into_iter().chain(wanted).min();
+        self.sealer.trim(keep.unwrap_or(u64::MAX));
+    }
+}

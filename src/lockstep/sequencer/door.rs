@@ -1,0 +1,297 @@
+//! Who may have which seat, who is banned, and what those who have lost a seat are told.
+
+use std::collections::VecDeque;
+
+use super::life::Standing;
+use super::members::{Members, Record};
+use crate::ids::{MemberId, PeerId};
+use crate::lockstep::charter::{Ban, Proof};
+use crate::lockstep::clock::Nanos;
+use crate::lockstep::config::MatchConfig;
+use crate::lockstep::hello::{Hello, Rejoin};
+use crate::lockstep::limits::{MAX_BANS, MAX_MEMBERS};
+use crate::lockstep::member::SeatIndex;
+use crate::lockstep::token::TokenDigest;
+use crate::reason::Reason;
+
+/// How many of those who have gone are remembered. The rest hear that their seat has expired.
+const MAX_DEPARTED: usize = 2 * MAX_MEMBERS;
+
+/// Someone who asks for a seat, having passed the endpoint's checks.
+#[derive(Debug)]
+pub(crate) struct Applicant {
+    pub(crate) peer: PeerId,
+    pub(crate) name: String,
+    pub(crate) proof: Proof,
+    pub(crate) hello: Hello,
+    /// For the case that it needs a new token.
+    pub(crate) random: [u8; 16],
+}
+
+/// The seat that an applicant gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Admission {
+    /// Its own.
+    Return(SeatIndex),
+    /// That of whoever saved the match, which a host with no claim is taken to be.
+    Author(SeatIndex),
+    /// Another's, who loses it.
+    TakeOver(SeatIndex),
+    Free(SeatIndex),
+}
+
+#[derive(Debug)]
+struct Departure {
+    member: MemberId,
+    claim: Option<TokenDigest>,
+    /// What it is told when it comes back, or `None` if it may come as a newcomer.
+    answer: Option<Reason>,
+}
+
+/// What a saved game means for the seats.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Heritage {
+    None,
+    /// It has no roster, so only a token says whose a seat was.
+    Tokens,
+    Roster {
+        author: Option<SeatIndex>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Door {
+    host_id: u64,
+    late_join: bool,
+    heritage: Heritage,
+    departed: VecDeque<Departure>,
+    bans: Vec<Ban>,
+    /// Those who can be neither admitted nor refused yet, and since when.
+    waiting: Vec<(Applicant, Nanos)>,
+}
+
+impl Door {
+    pub(super) fn new(host_id: u64, config: &MatchConfig) -> Self {
+        let bans = config.charter().map(|(_, charter)| charter.bans.clone());
+        let mut door = Self {
+            host_id,
+            late_join: config.late_join,
+            heritage: Heritage::None,
+            departed: VecDeque::new(),
+            bans: bans.unwrap_or_default(),
+            waiting: Vec::new(),
+        };
+        door.open(config);
+        door
+    }
+
+    /// Takes the rules of the next match.
+    pub(super) fn open(&mut self, config: &MatchConfig) {
+        self.heritage = match (config.charter(), &config.saved_game) {
+            (Some((_, charter)), _) => Heritage::Roster {
+                author: charter.author.map(|player| player.index()),
+            },
+            (None, Some(_)) => Heritage::Tokens,
+            (None, None) => Heritage::None,
+        };
+    }
+
+    pub(super) fn host_id(&self) -> u64 {
+        self.host_id
+    }
+
+    pub(super) fn decide(
+        &self,
+        applicant: &Applicant,
+        members: &Members,
+        in_lobby: bool,
+    ) -> Result<Admission, Reason> {
+        let hello = &applicant.hello;
+        let token = hello.token.map(|token| token.digest());
+        let is_own = |seat, record: &Record| {
+            members.is_player(seat) != hello.spectate
+                && record.is_claimed_by(&applicant.proof, token)
+        };
+        let mut is_newcomer = hello.token.is_none() || hello.spectate || in_lobby;
+        if let Some(rejoin) = hello.rejoin {
+            if let Some(seat) = self.seat_to_rejoin(rejoin, members, is_own)? {
+                return Ok(Admission::Return(seat));
+            }
+            is_newcomer = true;
+        }
+        if let Some((seat, _)) = members.players().find(|(seat, it)| is_own(*seat, it)) {
+            return Ok(Admission::Return(seat));
+        }
+        let is_host = applicant.peer == PeerId::HOST;
+        let ban = self.bans.iter().find(|ban| ban.covers(&applicant.proof));
+        if let Some(ban) = ban.filter(|_| !is_host) {
+            return Err(Reason::Banned(ban.text().into()));
+        }
+        let mut departed = self.departed.iter().rev();
+        match departed.find(|gone| token.is_some() && gone.claim == token) {
+            Some(Departure {
+                answer: Some(answer),
+                ..
+            }) if !is_newcomer || matches!(answer, Reason::Banned(_)) => {
+                return Err(answer.clone());
+            }
+            Some(_) => is_newcomer = true,
+            None => {}
+        }
+        if hello.spectate {
+            return spectator_seat(members);
+        }
+        if let Some(admission) = self.former_seat(applicant, members) {
+            return self.check_late_join(in_lobby).map(|()| admission);
+        }
+        if !is_newcomer {
+            return Err(Reason::SeatExpired);
+        }
+        self.newcomer_seat(members, in_lobby)
+    }
+
+    /// For a session that dials again by itself: its seat, or `None` if it may come as a newcomer.
+    fn seat_to_rejoin(
+        &self,
+        rejoin: Rejoin,
+        members: &Members,
+        is_own: impl Fn(SeatIndex, &Record) -> bool,
+    ) -> Result<Option<SeatIndex>, Reason> {
+        if rejoin.host_id != self.host_id {
+            return Err(Reason::SeatExpired);
+        }
+        match members.find(rejoin.member) {
+            Some((_, record)) if rejoin.tenure < record.visit().tenure => Err(Reason::Replaced),
+            Some((seat, record)) if is_own(seat, record) => Ok(Some(seat)),
+            Some(_) => Err(Reason::SeatExpired),
+            None => match self.departed.iter().rfind(|it| it.member == rejoin.member) {
+                Some(gone) => gone.answer.clone().map_or(Ok(None), Err),
+                None => Err(Reason::SeatExpired),
+            },
+        }
+    }
+
+    /// The seat that an applicant had before, though it can't prove that.
+    fn former_seat(&self, applicant: &Applicant, members: &Members) -> Option<Admission> {
+        if let Heritage::Roster { author: Some(seat) } = self.heritage
+            && applicant.peer == PeerId::HOST
+            && let Some(author) = members.get(seat)
+        {
+            let accounts = (&author.occupant().account, &applicant.proof.account);
+            return Some(match accounts {
+                (Some(own), Some(theirs)) if own != theirs => Admission::TakeOver(seat),
+                _ => Admission::Author(seat),
+            });
+        }
+        let seat = applicant.hello.token?.seat();
+        let has_say = self.heritage == Heritage::Tokens || applicant.hello.rejoin.is_some();
+        (has_say && members.is_player(seat) && members.get(seat).is_none())
+            .then_some(Admission::Free(seat))
+    }
+
+    pub(super) fn newcomer_seat(
+        &self,
+        members: &Members,
+        in_lobby: bool,
+    ) -> Result<Admission, Reason> {
+        if let Some(seat) = members.player_who(|it| *it == Standing::Reserved { is_open: true }) {
+            return Ok(Admission::TakeOver(seat));
+        }
+        let seat = members.free_seat(false).ok_or(Reason::Full)?;
+        self.check_late_join(in_lobby)
+            .map(|()| Admission::Free(seat))
+    }
+
+    fn check_late_join(&self, in_lobby: bool) -> Result<(), Reason> {
+        match in_lobby || self.late_join {
+            true => Ok(()),
+            false => Err(Reason::Refused("the match has started".into())),
+        }
+    }
+
+    /// Remembers what to tell a member who is gone for `reason`.
+    pub(super) fn see_off(
+        &mut self,
+        member: MemberId,
+        claim: Option<TokenDigest>,
+        reason: &Reason,
+        in_lobby: bool,
+    ) {
+        if self.departed.len() == MAX_DEPARTED {
+            self.departed.pop_front();
+        }
+        let answer = match reason {
+            _ if in_lobby && reason.is_transient() => None,
+            Reason::Kicked(_)
+            | Reason::Banned(_)
+            | Reason::SeatGiven
+            | Reason::Finished
+            | Reason::LoadingTimedOut
+            | Reason::NoSnapshot => Some(reason.clone()),
+            _ => Some(Reason::SeatExpired),
+        };
+        self.departed.push_back(Departure {
+            member,
+            claim,
+            answer,
+        });
+    }
+
+    pub(super) fn bans(&self) -> &[Ban] {
+        &self.bans
+    }
+
+    /// Returns whether there was room.
+    pub(super) fn ban(&mut self, ban: Ban) -> bool {
+        let has_room = self.bans.len() < MAX_BANS;
+        self.bans.extend(has_room.then_some(ban));
+        has_room
+    }
+
+    /// Returns whether the member was banned.
+    pub(super) fn unban(&mut self, member: MemberId) -> bool {
+        let count = self.bans.len();
+        self.bans.retain(|ban| ban.member() != member);
+        let was_banned = self.bans.len() < count;
+        for gone in &mut self.departed {
+            if was_banned && gone.member == member {
+                gone.answer = None;
+            }
+        }
+        was_banned
+    }
+
+    /// Lets an applicant wait, or says why it can't.
+    pub(super) fn park(&mut self, applicant: Applicant, since: Nanos) -> Result<(), Reason> {
+        if self.waiting.len() == MAX_MEMBERS {
+            return Err(Reason::Full);
+        }
+        self.waiting.push((applicant, since));
+        Ok(())
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub(super) fn keeps_waiting(&self, peer: PeerId) -> bool {
+        self.waiting.iter().any(|(it, _)| it.peer == peer)
+    }
+
+    pub(super) fn take_waiting(&mut self) -> Vec<(Applicant, Nanos)> {
+        std::mem::take(&mut self.waiting)
+    }
+
+    pub(super) fn stop_waiting(&mut self, peer: PeerId) {
+        self.waiting.retain(|(applicant, _)| applicant.peer != peer);
+    }
+}
+
+/// A spectator who is cut off gives way to one who is here.
+fn spectator_seat(members: &Members) -> Result<Admission, Reason> {
+    let mut held = members.spectators();
+    let held = held.find(|(_, record)| !record.standing().is_connected());
+    (members.free_seat(true).map(Admission::Free))
+        .or(held.map(|(seat, _)| Admission::TakeOver(seat)))
+        .ok_or(Reason::Full)
+}

@@ -1,0 +1,351 @@
+//! The pump of a hosting session and of a relay: bytes between a sequencer, an endpoint and the host's
+//! own follower or clerk, and one match after another.
+
+use std::net::IpAddr;
+use std::time::{Duration, Instant};
+
+use super::approvals::Approvals;
+use super::carry;
+use super::config::SessionConfig;
+use super::error::{Error, check_size};
+use super::event::Event;
+use crate::endpoint::{Control, Endpoint, EndpointConfig, JoinRequest, Messages};
+use crate::game_id::GameId;
+use crate::ids::{PeerId, PlayerId};
+use crate::lockstep::{
+    Account, Applicant, Cargo, Hello, LinkHealth, MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES,
+    MatchConfig, Member, Nanos, NetworkKey, Outbox, Output, Proof, Recipient, Sequel, Sequencer,
+    nanos,
+};
+use crate::reason::Reason;
+use crate::save;
+use crate::transport::{Identity, Transport};
+
+/// Each link's ping and loss are read once in this many polls.
+const HEALTH_STRIDE: usize = 16;
+/// A computer whose game is frozen acknowledges the host's packets more often than this.
+const RESPONSIVE: Duration = Duration::from_millis(700);
+
+pub(super) struct Hub {
+    sequencer: Sequencer,
+    /// `None` offline.
+    endpoint: Option<Endpoint>,
+    rules: MatchConfig,
+    timeout: Option<Duration>,
+    /// On a relay, a match that has disbanded is followed by another until it closes.
+    is_relay: bool,
+    is_closing: bool,
+    approvals: Approvals,
+    no_messages: Option<Box<Messages>>,
+}
+
+impl Hub {
+    /// A host with a player of its own says its `hello`. A relay has none.
+    pub(super) fn new(
+        transport: Option<Box<dyn Transport>>,
+        config: &SessionConfig,
+        mut rules: MatchConfig,
+        hello: Option<Hello>,
+    ) -> Result<Self, Error> {
+        let mut endpoint = config.endpoint().clone().with_session(Vec::new());
+        endpoint.validate()?;
+        let takes_any_version = hello.is_none() && endpoint.game().version().is_empty();
+        match rules.charter().map(|(game, _)| game) {
+            Some(saved) if takes_any_version && saved.name() == endpoint.game().name() => {
+                endpoint = endpoint.with_game(saved.clone());
+            }
+            Some(saved) => save::check_game(saved, endpoint.game())?,
+            None if takes_any_version => endpoint = endpoint.with_any_version(),
+            None => {}
+        }
+        let timeout = endpoint.timeout();
+        let settings = rules.settings(u64::from_le_bytes(random()?), timeout)?;
+        let host_id = u64::from_le_bytes(random()?);
+        let mut sequencer = Sequencer::new(&rules, settings, host_id, hello.is_some());
+        let is_relay = hello.is_none();
+        if let Some(hello) = hello {
+            let identity = transport.as_ref().map(|transport| transport.own_identity());
+            let account = config.account().map(game_account).transpose()?;
+            let applicant = Applicant {
+                peer: PeerId::HOST,
+                name: endpoint.name().to_owned(),
+                proof: proof(&identity.unwrap_or(Identity::Unknown), account),
+                hello,
+                random: random()?,
+            };
+            sequencer
+                .admit(applicant)
+                .map_err(|_| Error::NoSeatForHost)?;
+            // No later match needs the saved world.
+            rules = rules.for_rematch(sequencer.settings());
+        } else {
+            // There is no game here to take an upload.
+            endpoint = endpoint.with_max_transfer_bytes(0);
+        }
+        Ok(Self {
+            sequencer,
+            endpoint: (transport.map(|it| Endpoint::host(it, endpoint))).transpose()?,
+            rules,
+            timeout,
+            is_relay,
+            is_closing: false,
+            approvals: Approvals::default(),
+            no_messages: None,
+        })
+    }
+
+    pub(super) fn sequencer(&self) -> &Sequencer {
+        &self.sequencer
+    }
+
+    pub(super) fn sequencer_mut(&mut self) -> &mut Sequencer {
+        &mut self.sequencer
+    }
+
+    pub(super) fn endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.as_ref()
+    }
+
+    pub(super) fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
+        self.endpoint.as_mut()
+    }
+
+    /// Offline there are no peers.
+    pub(super) fn messages(&mut self) -> &mut Messages {
+        match &mut self.endpoint {
+            Some(endpoint) => endpoint.messages(),
+            None => self.no_messages.get_or_insert_with(no_messages),
+        }
+    }
+
+    pub(super) fn next_event(&mut self) -> Option<Event> {
+        self.approvals.next_event()
+    }
+
+    pub(super) fn approve(
+        &mut self,
+        request: &JoinRequest,
+        account: Option<&str>,
+    ) -> Result<(), Error> {
+        let account = account.map(game_account).transpose()?;
+        let endpoint = self.endpoint.as_mut().ok_or(Error::NotConnected)?;
+        endpoint.approve(request);
+        self.approvals.add(request, account);
+        Ok(())
+    }
+
+    pub(super) fn set_game_settings(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
+        check_size(
+            "the game settings' size",
+            bytes.len(),
+            MAX_GAME_SETTINGS_BYTES,
+        )?;
+        Ok(self.sequencer.set_game_settings(bytes)?)
+    }
+
+    pub(super) fn give_seat(&mut self, player: PlayerId, to: &Member) -> Result<(), Error> {
+        Ok(self.sequencer.give_seat(player, to.id(), random()?)?)
+    }
+
+    /// Ends the match after its last tick, and takes no other.
+    pub(super) fn close(&mut self, reason: Reason) {
+        if !std::mem::replace(&mut self.is_closing, true) {
+            self.sequencer.end_at(self.sequencer.tick(), reason);
+        }
+    }
+
+    /// Ends everything now.
+    pub(super) fn abandon(&mut self, own: &mut impl Recipient, now: Nanos) {
+        self.is_closing = true;
+        self.sequencer.close(Reason::Closed(String::new()));
+        self.deliver(own, now);
+    }
+
+    /// Starts a poll: hands the sequencer what the network has brought.
+    pub(super) fn receive(&mut self, instant: Instant, now: Nanos) {
+        let sequencer = &mut self.sequencer;
+        sequencer.begin_poll(now);
+        let Some(endpoint) = &mut self.endpoint else {
+            return;
+        };
+        endpoint.poll(instant);
+        if sequencer.is_deserted() {
+            endpoint.unpin();
+        }
+        while let Some(control) = endpoint.next_control() {
+            match control {
+                Control::Message {
+                    peer,
+                    reliable,
+                    age,
+                    bytes,
+                } => sequencer.handle(peer, reliable, bytes, now - nanos(age)),
+                Control::Transfer { peer, tag, data } => {
+                    sequencer.handle_transfer(peer, Cargo::from_tag(tag), data.into());
+                }
+                Control::Disconnected { peer, reason, .. } => sequencer.disconnected(peer, reason),
+                Control::Applicant {
+                    peer,
+                    connection,
+                    name,
+                    identity,
+                    hello,
+                } => {
+                    let proof = proof(&identity, self.approvals.connect(connection, peer));
+                    match admit(sequencer, peer, name, proof, hello) {
+                        Ok(()) => endpoint.admit(peer),
+                        Err(reason) => endpoint.refuse(peer, reason),
+                    }
+                }
+                Control::Connected => {}
+            }
+        }
+        self.approvals.settle(sequencer);
+        sequencer.update_health(HEALTH_STRIDE, |peer| health(endpoint, peer));
+        let (players, seats) = (sequencer.player_count(), sequencer.settings().max_players());
+        endpoint.advertise(players as u16, seats as u16, sequencer.is_joinable());
+    }
+
+    /// Hands the sequencer what the host's own follower says. Returns whether there was anything.
+    pub(super) fn submit(&mut self, outbox: &mut Outbox, now: Nanos) -> bool {
+        let (sequencer, mut any) = (&mut self.sequencer, false);
+        while let Some((peer, output)) = outbox.pop() {
+            any = true;
+            match output {
+                Output::Message { reliable, range } => {
+                    sequencer.handle(peer, reliable, outbox.bytes(range), now);
+                }
+                Output::Transfer(cargo, bytes) => sequencer.handle_transfer(peer, cargo, bytes),
+                Output::Disconnect(reason) => sequencer.end_at(sequencer.tick(), reason),
+                Output::Expect(_) => {}
+            }
+        }
+        any
+    }
+
+    /// Ends a poll: does all that is due, and opens the next match's lobby if this one is over.
+    pub(super) fn poll(&mut self, own: &mut impl Recipient, now: Nanos) {
+        self.sequencer.poll();
+        let rules = match self.sequencer.sequel() {
+            Some(Sequel::Lobby | Sequel::Rematch) => {
+                Some(self.rules.clone().for_rematch(self.sequencer.settings()))
+            }
+            Some(Sequel::Anew | Sequel::Disband) if self.is_relay && !self.is_closing => {
+                Some(self.rules.clone())
+            }
+            _ => None,
+        };
+        if let Some(Err(error)) = rules.map(|rules| self.reopen(&rules)) {
+            self.is_closing = true;
+            self.sequencer.close(Reason::Closed(error.to_string()));
+        }
+        self.deliver(own, now);
+    }
+
+    fn reopen(&mut self, rules: &MatchConfig) -> Result<(), Error> {
+        let settings = rules.settings(u64::from_le_bytes(random()?), self.timeout)?;
+        self.sequencer.reopen(rules, settings);
+        Ok(())
+    }
+
+    /// Takes the sequencer's output to its peers.
+    pub(super) fn deliver(&mut self, own: &mut impl Recipient, now: Nanos) {
+        while let Some((peer, output)) = self.sequencer.outbox().pop() {
+            let outbox = &*self.sequencer.outbox();
+            let outcome = match (output, &mut self.endpoint) {
+                (output, Some(endpoint)) if peer != PeerId::HOST => {
+                    carry::send(endpoint, outbox, peer, output);
+                    Ok(())
+                }
+                (Output::Message { reliable, range }, _) => {
+                    own.handle(reliable, outbox.bytes(range), now)
+                }
+                (Output::Transfer(cargo, bytes), _) => own.handle_transfer(cargo, bytes),
+                (Output::Expect(_), _) => Ok(()),
+                (Output::Disconnect(reason), _) => {
+                    own.close(reason);
+                    Ok(())
+                }
+            };
+            if let Err(reason) = outcome {
+                own.close(reason.clone());
+                self.close(reason);
+            }
+        }
+        if let Some(endpoint) = &mut self.endpoint {
+            if let Some(reason) = self.sequencer.closed_by() {
+                endpoint.close_with(reason.clone());
+            }
+            endpoint.flush();
+        }
+    }
+}
+
+/// Stands in for an endpoint's, offline and in a replay.
+pub(super) fn no_messages() -> Box<Messages> {
+    Box::new(Messages::offline(EndpointConfig::new(GameId::new("", ""))))
+}
+
+fn random<const N: usize>() -> Result<[u8; N], Error> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| Error::NoRandomness(error.to_string()))?;
+    Ok(bytes)
+}
+
+fn game_account(name: &str) -> Result<Account, Error> {
+    check_size("the account", name.len(), MAX_ACCOUNT_BYTES)?;
+    match name {
+        "" => Err(Error::EmptyAccount),
+        _ => Ok(Account::Game(name.into())),
+    }
+}
+
+fn admit(
+    sequencer: &mut Sequencer,
+    peer: PeerId,
+    name: String,
+    proof: Proof,
+    hello: &[u8],
+) -> Result<(), Reason> {
+    sequencer.admit(Applicant {
+        peer,
+        name,
+        proof,
+        hello: Hello::decode(hello)?,
+        random: random().map_err(|error| Reason::Refused(error.to_string()))?,
+    })
+}
+
+/// The game's own account outranks Steam's.
+fn proof(identity: &Identity, account: Option<Account>) -> Proof {
+    let (steam_id, network) = match identity {
+        Identity::Steam { id, .. } => (Some(*id), None),
+        Identity::Address(address) => (None, Some(network_key(address.ip()))),
+        Identity::Unknown => (None, None),
+    };
+    Proof {
+        account: account.or(steam_id.map(Account::Steam)),
+        steam_id,
+        network,
+    }
+}
+
+/// A household has a whole /64 of global IPv6 addresses, and its computers move about in it.
+fn network_key(address: IpAddr) -> NetworkKey {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
+        IpAddr::V6(global) if global.segments()[0] >> 13 == 1 => {
+            (global.to_bits() >> 64 << 64).to_be_bytes()
+        }
+        IpAddr::V6(local) => local.octets(),
+    }
+}
+
+fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {
+    let health = |link: crate::endpoint::Peer<'_>| LinkHealth {
+        ping: link.ping,
+        responsive: (endpoint.quiet_for(peer)).is_some_and(|quiet| quiet < RESPONSIVE),
+        uploaded: (endpoint.control_transfer_progress(peer)).map_or(0, |(_, done, _)| done),
+    };
+    endpoint.peer(peer).map(health).unwrap_or_default()
+}
