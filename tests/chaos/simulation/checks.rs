@@ -1,11 +1,13 @@
 //! Judges a match that has been played: its ends, its news, its recordings and its memory.
 
+use std::time::Duration;
+
 use tickwire::{Event, Reason, StepError};
 
 use super::coverage::{Coverage, Situation};
 use super::game::Replay;
 use super::peer::{News, Peer};
-use super::plan::{ENDLESS_GRACE, Ending};
+use super::plan::Ending;
 use super::stage::Stage;
 use super::timeline::Timeline;
 
@@ -28,6 +30,7 @@ impl Stage {
         let hub = self.hub.as_ref();
         let relayed = hub.and_then(|hub| hub.recording.play(self.plan.ballast_bytes));
         self.check_news(self.host_news(), hub.map_or(self.peers.first(), |_| None));
+        self.check_removals();
         let timeline = Timeline::agree(self, relayed.as_ref().map(|it| &it.engine), &mut coverage);
         timeline.check_content(&mut coverage);
         timeline.check_delay(&mut coverage);
@@ -42,6 +45,7 @@ impl Stage {
         for peer in &self.peers {
             self.check_news(&peer.news, Some(peer));
             self.check_end(peer, timeline.end());
+            self.check_game_settings(peer);
             self.check_recording(peer, &mut coverage);
             self.note_peer(peer, &mut coverage);
         }
@@ -60,38 +64,23 @@ impl Stage {
         })
     }
 
-    /// A member goes only for a reason that is true, and never if no fault touched it.
-    pub fn check_departure(&self, name: &str, reason: &Reason) {
-        let mut lives = self.peers.iter().filter(|peer| peer.name == name);
-        let is_true = lives.any(|peer| match reason {
-            Reason::Left => peer.has_left || peer.ended.is_none(),
-            Reason::Kicked(_) => peer.was_kicked,
-            Reason::Replaced => peer.is_restart || peer.has_reconnected(),
-            Reason::NoSnapshot => self.may_lack_donor(),
-            Reason::LoadingTimedOut => self.has_excuse(peer) || self.may_lack_donor(),
-            Reason::TimedOut | Reason::TooFarBehind | Reason::Lost(_) => self.has_excuse(peer),
-            _ => false,
-        });
-        assert!(is_true, "{name} went for no such cause: {reason:?}");
-    }
-
-    fn has_excuse(&self, peer: &Peer) -> bool {
-        peer.is_troubled || self.is_host_troubled || self.plan.ending == Ending::Crash
-    }
-
-    /// Whether the host's own player could not always give a snapshot.
-    fn may_lack_donor(&self) -> bool {
-        let host = &self.peers[0];
-        self.plan.has_relay || host.engine.cannot_save || self.was_accused(host)
+    fn check_game_settings(&self, peer: &Peer) {
+        let is_last = peer
+            .game_settings
+            .iter()
+            .all(|it| *it == self.game_settings);
+        assert!(is_last, "peer {} began with old settings", peer.index);
     }
 
     fn check_news(&self, news: &News, peer: Option<&Peer>) {
-        for (_, event) in news {
+        for (at, event) in news {
             match event {
                 Event::MemberDropped(member, reason) | Event::MemberLeft(member, reason) => {
-                    self.check_departure(member.name(), reason);
+                    self.check_departure(member.name(), reason, &(Duration::ZERO..*at));
                 }
-                Event::Reconnecting(reason) => self.check_departure(&peer.unwrap().name, reason),
+                Event::Reconnecting(reason) => {
+                    self.check_departure(&peer.unwrap().name, reason, &self.lately(*at))
+                }
                 Event::StepFailed(StepError::NotSaved(_)) if peer.unwrap().engine.cannot_save => {}
                 Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
                     panic!("{event:?}")
@@ -108,42 +97,6 @@ impl Stage {
             let sealed: Vec<_> = pauses(self.host_news()).collect();
             let is_whole = self.plan.has_relay || self.plan.ending != Ending::Crash;
             assert!(!is_whole || pauses(news).all(|pause| sealed.contains(&pause)));
-        }
-    }
-
-    fn check_end(&self, peer: &Peer, last_tick: u64) {
-        let Some(reason) = &peer.ended else { return };
-        let index = peer.index;
-        if self.survivors.contains(&index) {
-            let end = (reason, peer.engine.next_tick());
-            assert_eq!(end, (&Reason::Finished, last_tick), "peer {index}");
-        }
-        let was_admitted = peer.count(|event| matches!(event, Event::Admitted)) > 0;
-        let is_over = self.plan.ending != Ending::Calm || self.survivors.is_empty();
-        match reason {
-            Reason::Finished | Reason::Closed(_) => {
-                assert!(is_over || self.survivors.contains(&index), "peer {index}");
-            }
-            Reason::Full => assert!(!was_admitted || peer.is_spectator),
-            Reason::Refused(_) => assert!(!was_admitted),
-            Reason::SeatExpired => assert!(peer.is_restart || peer.has_reconnected()),
-            Reason::FailedToConnect(_) | Reason::TimedOut | Reason::Lost(_) if is_over => {}
-            Reason::FailedToConnect(_) => assert!(self.has_excuse(peer), "peer {index}"),
-            Reason::Replaced => panic!("peer {index} was replaced by its own past"),
-            _ => self.check_departure(&peer.name, reason),
-        }
-        let must_return = self.plan.grace == ENDLESS_GRACE && peer.was_seated && !is_over;
-        if must_return && !peer.has_left && !peer.was_kicked {
-            let gave_up =
-                |reason: &Reason| matches!(reason, Reason::NoSnapshot | Reason::LoadingTimedOut);
-            let was_given_up = self.host_news().iter().any(|(_, event)| {
-                matches!(event, Event::MemberLeft(it, why) if it.name() == peer.name && gave_up(why))
-            });
-            let is_back = *reason == Reason::Finished;
-            assert!(
-                is_back || was_given_up,
-                "peer {index} lost a held seat: {reason:?}"
-            );
         }
     }
 
@@ -213,13 +166,46 @@ impl Stage {
         coverage.note(Situation::Restart, peer.is_restart && peer.is_seated);
         coverage.note(Situation::Repair, repairs > 0);
         coverage.note(Situation::HostRepair, repairs > 0 && self.is_host(peer));
+        let is_paused_at = |at: Duration| {
+            self.watch
+                .unpaused(&(at..at + Duration::from_millis(1)))
+                .is_zero()
+        };
+        for (at, event) in &peer.news {
+            match event {
+                Event::Repaired(_) => coverage.note(Situation::RepairInPause, is_paused_at(*at)),
+                Event::Admitted => coverage.note(
+                    Situation::ReturnInPause,
+                    peer.is_restart && is_paused_at(*at),
+                ),
+                Event::Ended(Reason::Replaced) => coverage.note(Situation::Replaced, true),
+                Event::Ended(Reason::Full) => coverage.note(Situation::Full, true),
+                Event::Ended(Reason::SeatExpired) => coverage.note(Situation::SeatExpired, true),
+                Event::Ended(Reason::Kicked(_)) => coverage.note(
+                    Situation::KickHeardOnReturn,
+                    peer.kicked_at.is_some_and(|it| it < peer.born_at),
+                ),
+                _ => {}
+            }
+        }
+        let was_cut = peer.cuts.touches(&(Duration::ZERO..Duration::MAX));
+        coverage.note(
+            Situation::ShortOutage,
+            was_cut && has_run && !self.lost_by_host(peer),
+        );
         coverage.note(Situation::Spectator, peer.is_spectator && has_run);
     }
 
     fn note_match(&self, coverage: &mut Coverage) {
         let plan = &self.plan;
-        for (_, event) in self.host_news() {
+        coverage.note(Situation::SettingsChanged, !self.game_settings.is_empty());
+        for (at, event) in self.host_news() {
             if let Event::MemberDropped(_, why) | Event::MemberLeft(_, why) = event {
+                let is_loading = !self.watch.was_in_lobby(*at) && !self.watch.had_started(*at);
+                coverage.note(
+                    Situation::DropWhileLoading,
+                    is_loading && *why == Reason::TimedOut,
+                );
                 coverage.note(Situation::TooFarBehind, *why == Reason::TooFarBehind);
                 coverage.note(Situation::LoadingTimedOut, *why == Reason::LoadingTimedOut);
             }

@@ -19,6 +19,8 @@ situations! {
     TooFarBehind, LoadingTimedOut, Draft, DraftUndone, ExactDelay, LostCommand,
     Verdict, Tie, PartsNamed, FieldNamed, Repair, HostRepair, SpectatorVerdict,
     Replay, MidMatchReplay, CalmEnd, AbruptEnd, HostCrash,
+    HeldPause, SeatTakenInPause, RepairInPause, ReturnInPause, DropWhileLoading, ShortOutage,
+    Blackout, MassCrash, Replaced, KickHeardOnReturn, SettingsChanged, Full, SeatExpired,
 }
 
 /// What one seed reached.

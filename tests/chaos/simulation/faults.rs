@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use tickwire::Member;
+use tickwire::{Member, State};
 
+use super::coverage::Situation;
 use super::peer::Peer;
 use super::plan::{Draw, fair_link, foul_link};
 use super::stage::{Cue, Stage};
@@ -16,6 +17,13 @@ pub enum Fault {
     Start,
     /// One of the harms, drawn when it happens, to whoever is there then.
     Harm,
+    /// A harm to someone who is loading.
+    HarmLoader,
+    ChangeSettings,
+    /// A pause that nobody ends during the storm.
+    HoldPause,
+    /// A desync, just before that pause.
+    Desync,
     Cut(usize),
     Heal(usize),
     Restart(usize),
@@ -30,12 +38,18 @@ enum Harm {
     Partition,
     /// The link comes back just long enough for a reconnect to get partway.
     Flap,
+    /// Everyone is cut off at once.
+    Blackout,
     Freeze,
     FreezeHost,
     SlowLoading,
     Leave,
     Quit,
     Crash,
+    /// Everyone but the host crashes.
+    MassCrash,
+    /// A second game starts with the token of one that still runs.
+    Twin,
     Kick,
     Pause,
     Desync,
@@ -43,6 +57,15 @@ enum Harm {
     Record,
     Join,
     Spectate,
+}
+
+impl Harm {
+    fn suits_host(self) -> bool {
+        matches!(
+            self,
+            Self::Pause | Self::Desync | Self::Burst | Self::Record
+        )
+    }
 }
 
 /// Each harm, as often as it is to be drawn.
@@ -58,13 +81,27 @@ const HARMS: &[(Harm, u64)] = &[
     (Harm::Leave, 1),
     (Harm::Quit, 1),
     (Harm::Crash, 2),
-    (Harm::Kick, 1),
+    (Harm::Blackout, 1),
+    (Harm::MassCrash, 1),
+    (Harm::Twin, 1),
+    (Harm::Kick, 2),
     (Harm::Pause, 2),
     (Harm::Desync, 4),
     (Harm::Burst, 3),
     (Harm::Record, 1),
     (Harm::Join, 3),
     (Harm::Spectate, 1),
+];
+
+const LOADER_HARMS: &[Harm] = &[
+    Harm::Partition,
+    Harm::Partition,
+    Harm::CutDown,
+    Harm::Freeze,
+    Harm::Crash,
+    Harm::Crash,
+    Harm::Twin,
+    Harm::Kick,
 ];
 
 impl Stage {
@@ -74,6 +111,7 @@ impl Stage {
         for (fault, count, from, until) in [
             (Fault::Join, joiners, 0, 100),
             (Fault::Spectate, self.plan.spectators, 0, 500),
+            (Fault::ChangeSettings, self.rng.pick(&[0, 0, 1, 3]), 0, 600),
             (Fault::Start, 1, 700, 1000),
             (Fault::Harm, self.rng.pick(&[0, 0, 1, 2]), 0, 700),
             (Fault::Harm, self.rng.within(1, 12) as usize, 700, storm),
@@ -82,9 +120,16 @@ impl Stage {
                 self.later(fault, from, until);
             }
         }
+        if self.plan.holds_pause {
+            let at = self.rng.within(1200, storm - 500);
+            self.later(Fault::HoldPause, at, at);
+            if self.plan.repairs > 0 {
+                self.later(Fault::Desync, at - 500, at);
+            }
+        }
     }
 
-    fn later(&mut self, fault: Fault, from_ms: u64, until_ms: u64) {
+    pub fn later(&mut self, fault: Fault, from_ms: u64, until_ms: u64) {
         let after = self.rng.millis(from_ms, until_ms);
         self.cue(after, Cue::Fault(fault));
     }
@@ -96,31 +141,63 @@ impl Stage {
         match fault {
             Fault::Join | Fault::Spectate if self.host().is_none() => {}
             Fault::Join | Fault::Spectate => {
-                let name = format!("P{}", self.peers.len());
-                self.join(name, fault == Fault::Spectate, None);
+                self.join(self.new_name(), fault == Fault::Spectate, None);
             }
             Fault::Start => self.host().into_iter().for_each(|host| host.start()),
             Fault::Harm => self.harm_someone(),
+            Fault::HarmLoader => {
+                let harm = self.rng.pick(LOADER_HARMS);
+                self.harm_one_of(harm, |peer| {
+                    peer.session
+                        .as_ref()
+                        .is_some_and(|it| it.state() == State::Loading)
+                });
+            }
+            Fault::Desync => self.harm_one_of(Harm::Desync, |_| true),
+            Fault::ChangeSettings => self.change_settings(),
+            Fault::HoldPause => {
+                let mut sessions = self.peers.iter_mut().filter_map(Peer::live);
+                self.is_pause_held = sessions.any(|session| session.set_paused(true).is_ok());
+            }
             Fault::Heal(index) => {
+                self.peers[index].cuts.close(self.network.elapsed());
                 let (node, link) = (self.peers[index].node, fair_link(&mut self.rng));
                 self.network.heal(node, self.host_node);
                 self.network.set_links(node, self.host_node, link);
             }
-            Fault::Restart(index) => {
-                let old = &self.peers[index];
-                let (name, spectate, token) = (old.name.clone(), old.is_spectator, old.token);
-                let new = self.join(name, spectate, token);
-                self.peers[new].is_restart = true;
-                self.peers[new].was_kicked = self.peers[index].was_kicked;
-            }
+            Fault::Restart(index) => self.restart(index),
+            Fault::Resume if self.is_pause_held => {}
             Fault::Resume => {
                 let mut sessions = self.peers.iter_mut().filter_map(Peer::live);
                 sessions.any(|session| session.set_paused(false).is_ok());
             }
-            Fault::Cut(index) => self
-                .network
-                .partition(self.peers[index].node, self.host_node),
+            Fault::Cut(index) => {
+                let peer = &mut self.peers[index];
+                peer.cuts.open(self.network.elapsed());
+                self.network.partition(peer.node, self.host_node);
+            }
         }
+    }
+
+    fn change_settings(&mut self) {
+        let mut bytes = vec![0; self.rng.pick(&[1, 8, 3000])];
+        self.rng.fill(&mut bytes);
+        if self.host().is_some_and(|it| it.set_game_settings(&bytes)) {
+            self.game_settings = bytes;
+        }
+    }
+
+    /// Starts a game with this peer's token. If it never got one, that is a stranger.
+    fn restart(&mut self, index: usize) {
+        let old = &self.peers[index];
+        let (spectate, token, kicked_at) = (old.is_spectator, old.token, old.kicked_at);
+        if token.is_none() {
+            self.join(self.new_name(), spectate, None);
+            return;
+        }
+        let new = self.join(old.name.clone(), spectate, token);
+        self.peers[new].is_restart = true;
+        self.peers[new].kicked_at = kicked_at;
     }
 
     fn harm_someone(&mut self) {
@@ -130,24 +207,45 @@ impl Stage {
             ticket = ticket.wrapping_sub(*weight);
             is_drawn
         });
-        let harm = drawn.unwrap().0;
-        let suits_host = matches!(
-            harm,
-            Harm::Pause | Harm::Desync | Harm::Burst | Harm::Record
-        );
-        let victims = self.peers.iter().filter(|it| it.is_live() && !it.has_left);
-        let victims = victims.filter(|peer| suits_host || !self.is_host(peer));
-        let victims: Vec<_> = victims.map(|peer| peer.index).collect();
-        match harm {
+        match drawn.unwrap().0 {
             Harm::Join => self.inflict(Fault::Join),
             Harm::Spectate => self.inflict(Fault::Spectate),
             Harm::FreezeHost => self.freeze_host(),
-            _ if victims.is_empty() => {}
-            _ => {
-                let index = self.rng.pick(&victims);
-                self.peers[index].is_troubled |= !suits_host;
-                self.harm(harm, index);
+            Harm::Blackout => self.harm_all(Harm::Partition, Situation::Blackout),
+            Harm::MassCrash => self.harm_all(Harm::Crash, Situation::MassCrash),
+            harm => self.harm_one_of(harm, |_| true),
+        }
+    }
+
+    fn victims(&self, harm: Harm) -> Vec<usize> {
+        let victims = self.peers.iter().filter(|it| it.is_live() && !it.has_left);
+        let victims = victims.filter(|peer| harm.suits_host() || !self.is_host(peer));
+        // With a third game, or one that is not in yet, it would be open which is the older.
+        let victims = victims.filter(|peer| {
+            let is_newest = self.lives(&peer.name).all(|it| it.index <= peer.index);
+            match harm {
+                Harm::Twin => is_newest && peer.was_admitted(),
+                Harm::Crash => is_newest,
+                _ => true,
             }
+        });
+        victims.map(|peer| peer.index).collect()
+    }
+
+    fn harm_one_of(&mut self, harm: Harm, is_wanted: fn(&Peer) -> bool) {
+        let mut victims = self.victims(harm);
+        victims.retain(|&index| is_wanted(&self.peers[index]));
+        if !victims.is_empty() {
+            let (index, outage_ms) = (self.rng.pick(&victims), self.outage_ms());
+            self.harm(harm, index, outage_ms);
+        }
+    }
+
+    fn harm_all(&mut self, harm: Harm, situation: Situation) {
+        let (victims, outage_ms) = (self.victims(harm), self.outage_ms());
+        self.coverage.note(situation, victims.len() > 1);
+        for index in victims {
+            self.harm(harm, index, outage_ms);
         }
     }
 
@@ -160,38 +258,48 @@ impl Stage {
     fn freeze_host(&mut self) {
         let until = self.network.elapsed() + Duration::from_millis(self.outage_ms());
         self.tell(format!("the host freezes until {until:.3?}"));
-        self.is_host_troubled = true;
+        self.host_stalls.add(self.network.elapsed()..until);
         match &mut self.hub {
             Some(hub) => hub.frozen_until = until,
             None => self.peers[0].frozen_until = until,
         }
     }
 
-    fn harm(&mut self, harm: Harm, index: usize) {
-        let outage_ms = self.outage_ms();
+    fn harm(&mut self, harm: Harm, index: usize, outage_ms: u64) {
+        let now = self.network.elapsed();
         self.tell(format!("{harm:?} of peer {index}, {outage_ms} ms"));
         let (peer, outage) = (&mut self.peers[index], Duration::from_millis(outage_ms));
+        peer.was_harmed |= !harm.suits_host();
         match harm {
-            Harm::Freeze => peer.frozen_until = self.network.elapsed() + outage,
-            Harm::SlowLoading => (peer.engine.defers_loading, peer.loading_time) = (true, outage),
+            Harm::Freeze => {
+                peer.frozen_until = now + outage;
+                peer.stalls.add(now..peer.frozen_until);
+            }
+            Harm::SlowLoading => {
+                peer.engine.defers_loading = true;
+                peer.loading_time = outage;
+            }
+            Harm::Twin => self.restart(index),
             Harm::Burst => peer.burst(&self.plan),
             Harm::Record => peer.record(),
-            Harm::Leave => {
-                peer.command(40);
-                peer.live().unwrap().leave("");
-                (peer.has_left, peer.is_busy) = (true, false);
-            }
+            Harm::Leave => peer.leave(),
             // The game exits without waiting, so its goodbye may be lost.
-            Harm::Quit => peer.exit(),
+            Harm::Quit => peer.exit(now),
             Harm::Crash => {
                 self.network.kill(peer.node);
-                peer.exit();
+                peer.exit(now);
+                if self.rng.chance(0.1) {
+                    peer.token = None;
+                }
                 if self.rng.chance(0.85) {
                     self.later(Fault::Restart(index), 0, outage_ms);
                 }
             }
             Harm::Kick => {
                 let name = peer.name.clone();
+                if self.rng.chance(0.4) {
+                    self.harm_link(Harm::Partition, index, outage_ms);
+                }
                 let members = self.host().map(|host| host.members()).unwrap_or_default();
                 if let Some(member) = members.iter().find(|member| member.name() == name) {
                     self.kick(member);
@@ -213,15 +321,21 @@ impl Stage {
 
     fn harm_link(&mut self, harm: Harm, index: usize, mut outage_ms: u64) {
         let (node, host) = (self.peers[index].node, self.host_node);
+        let mut is_outage = true;
         match harm {
             Harm::FoulLink => {
-                self.network.set_link(node, host, foul_link(&mut self.rng));
-                self.network.set_link(host, node, foul_link(&mut self.rng));
+                let [up, down] = [(); 2].map(|()| foul_link(&mut self.rng));
+                self.network.set_link(node, host, up.0);
+                self.network.set_link(host, node, down.0);
+                is_outage = up.1 || down.1;
                 outage_ms *= 2;
             }
             Harm::CutUp => self.network.cut(node, host),
             Harm::CutDown => self.network.cut(host, node),
             _ => self.network.partition(node, host),
+        }
+        if is_outage {
+            self.peers[index].cuts.open(self.network.elapsed());
         }
         if harm == Harm::Flap {
             let back = self.rng.within(1000, 1800);
@@ -237,7 +351,8 @@ impl Stage {
         if self.host().is_some_and(|mut host| host.kick(member)) {
             self.tell(format!("{} is kicked", member.name()));
             let namesakes = self.peers.iter_mut().filter(|it| it.name == member.name());
-            namesakes.for_each(|peer| peer.was_kicked = true);
+            let now = self.network.elapsed();
+            namesakes.for_each(|peer| peer.kicked_at = peer.kicked_at.or(Some(now)));
         }
     }
 }

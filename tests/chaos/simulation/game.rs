@@ -186,7 +186,9 @@ impl Engine {
     }
 
     fn begin(&mut self, tick: u64, world: World) {
-        (self.loaded_at, self.world, self.is_loading) = (tick, world, self.defers_loading);
+        self.loaded_at = tick;
+        self.world = world;
+        self.is_loading = self.defers_loading;
         self.stretches.push(Vec::new());
     }
 }

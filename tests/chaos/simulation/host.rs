@@ -3,12 +3,14 @@
 use std::time::{Duration, Instant};
 
 use tickwire::sim::SimTransport;
-use tickwire::{Event, Member, Relay, Session, Tick};
+use tickwire::{Activity, Event, Member, Relay, Session, State, Tick};
 
 use super::game::{Recording, World, disk};
 use super::peer::News;
 use super::plan::Plan;
 use crate::memory::footprint;
+
+pub const KICK_TEXT: &str = "out";
 
 /// A relay for one match, which it records.
 pub struct Hub {
@@ -76,6 +78,26 @@ impl Host<'_> {
         }
     }
 
+    pub fn is_in_lobby(&self) -> bool {
+        match self {
+            Self::Player(session) => matches!(session.state(), State::Connecting | State::Lobby),
+            Self::Relay(relay) => relay.members().all(|it| it.activity() == Activity::InLobby),
+        }
+    }
+
+    /// Returns whether the lobby was still open.
+    pub fn set_game_settings(self, bytes: &[u8]) -> bool {
+        let outcome = match self {
+            Self::Player(session) => session.set_game_settings(bytes),
+            Self::Relay(relay) => relay.set_game_settings(bytes),
+        };
+        assert!(matches!(
+            outcome,
+            Ok(()) | Err(tickwire::Error::LobbyClosed)
+        ));
+        outcome.is_ok()
+    }
+
     /// Ends the lobby, if it is still open and has a player.
     pub fn start(self) {
         let started = match self {
@@ -91,8 +113,8 @@ impl Host<'_> {
     /// Returns whether the member was there to be kicked.
     pub fn kick(&mut self, member: &Member) -> bool {
         match self {
-            Self::Player(session) => session.kick(member, "out").is_ok(),
-            Self::Relay(relay) => relay.kick(member, "out").is_ok(),
+            Self::Player(session) => session.kick(member, KICK_TEXT).is_ok(),
+            Self::Relay(relay) => relay.kick(member, KICK_TEXT).is_ok(),
         }
     }
 

@@ -1,6 +1,8 @@
 //! The whole-system simulation. One seed draws a match and its faults, plays it, heals the network,
 //! demands progress and a clean end, and then checks everything that every peer saw.
 
+mod calm;
+mod causes;
 mod checks;
 mod coverage;
 mod faults;
@@ -9,6 +11,8 @@ mod host;
 mod peer;
 mod plan;
 mod seeds;
+mod spans;
 mod stage;
 mod timeline;
 mod verdicts;
+mod watch;

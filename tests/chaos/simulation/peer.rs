@@ -9,6 +9,7 @@ use tickwire::{
 
 use super::game::{Engine, Order, Recording, World, disk};
 use super::plan::{Draw, Plan};
+use super::spans::{Span, Spans};
 use crate::memory::footprint;
 
 /// The news that a peer or a relay got, and when on the network's clock.
@@ -16,7 +17,7 @@ pub type News = Vec<(Duration, Event)>;
 
 pub struct Peer {
     pub index: usize,
-    /// A restarted game keeps the name.
+    /// A game that starts with another's token has its name.
     pub name: String,
     pub node: NodeId,
     pub is_spectator: bool,
@@ -30,11 +31,26 @@ pub struct Peer {
     pub frame: Duration,
     pub frozen_until: Duration,
     pub loading_time: Duration,
-    /// Whether a fault has given it an excuse to lose its connection.
-    pub is_troubled: bool,
+    pub born_at: Duration,
+    /// When it ended or its process did, and `Duration::MAX` until then.
+    pub ended_at: Duration,
+    /// When its link was cut, or too bad to count on.
+    pub cuts: Spans,
+    /// When its game was frozen or gone.
+    pub stalls: Spans,
+    /// When its game was busy with a deferred load.
+    pub loads: Spans,
+    /// When it was running or paused.
+    pub playing: Spans,
+    /// Whether any fault has struck it, however briefly.
+    pub was_harmed: bool,
+    /// Whether it started with the token of an earlier game, which may still run.
     pub is_restart: bool,
     pub has_left: bool,
-    pub was_kicked: bool,
+    pub has_left_lobby: bool,
+    pub kicked_at: Option<Duration>,
+    /// The game's settings as it first saw them outside the lobby.
+    pub game_settings: Option<Vec<u8>>,
     /// Whether it has seen the frames seat its present connection, and any of them.
     pub is_seated: bool,
     pub was_seated: bool,
@@ -60,6 +76,7 @@ impl Peer {
         name: String,
         (session, node): (Session<World>, NodeId),
         plan: &Plan,
+        born_at: Duration,
         mut rng: Rng,
     ) -> Self {
         Self {
@@ -71,7 +88,7 @@ impl Peer {
             engine: Engine {
                 ballast_bytes: plan.ballast_bytes,
                 cannot_save: rng.chance(0.01),
-                defers_loading: rng.chance(0.2),
+                defers_loading: rng.chance(0.2) || plan.has_rough_start,
                 ..Engine::default()
             },
             news: News::new(),
@@ -80,11 +97,19 @@ impl Peer {
             ended: None,
             frame: plan.frame(&mut rng),
             frozen_until: Duration::ZERO,
-            loading_time: rng.millis(0, 400),
-            is_troubled: false,
+            loading_time: rng.millis(0, if plan.has_rough_start { 900 } else { 400 }),
+            born_at,
+            ended_at: Duration::MAX,
+            cuts: Spans::default(),
+            stalls: Spans::default(),
+            loads: Spans::default(),
+            playing: Spans::default(),
+            was_harmed: false,
             is_restart: false,
             has_left: false,
-            was_kicked: false,
+            has_left_lobby: false,
+            kicked_at: None,
+            game_settings: None,
             is_seated: false,
             was_seated: false,
             is_busy: true,
@@ -107,6 +132,32 @@ impl Peer {
 
     pub fn is_live(&self) -> bool {
         self.session.is_some() && self.ended.is_none()
+    }
+
+    pub fn is_live_throughout(&self, when: &Span) -> bool {
+        self.born_at <= when.start && when.end < self.ended_at
+    }
+
+    pub fn can_donate(&self) -> bool {
+        !self.is_spectator && !self.engine.cannot_save
+    }
+
+    pub fn was_admitted(&self) -> bool {
+        self.count(|event| matches!(event, Event::Admitted)) > 0
+    }
+
+    /// Gives a last command, and says goodbye.
+    pub fn leave(&mut self) {
+        self.command(40);
+        self.live().unwrap().leave("");
+        self.has_left = true;
+        self.is_busy = false;
+    }
+
+    /// Stops giving orders, and loads quickly from now on.
+    pub fn calm_down(&mut self) {
+        self.is_busy = false;
+        self.loading_time = self.loading_time.min(Duration::from_millis(400));
     }
 
     pub fn count(&self, is_wanted: fn(&Event) -> bool) -> usize {
@@ -175,10 +226,23 @@ impl Peer {
             session.finish_loading();
         }
         session.poll(epoch + at.mul_f64(self.clock_rate));
-        (self.player, self.token) = (session.local_player(), session.seat_token());
+        self.player = session.local_player();
+        self.token = session.seat_token().or(self.token);
         self.take_news(at);
         self.take_steps(at, plan);
         self.take_news(at);
+        self.note_state(at);
+    }
+
+    fn note_state(&mut self, at: Duration) {
+        let session = self.session.as_ref().unwrap();
+        let state = session.state();
+        let is_playing = matches!(state, State::Running | State::Paused);
+        self.playing.sample(at, is_playing);
+        self.has_left_lobby |= is_playing || matches!(state, State::Loading | State::CatchingUp);
+        if self.game_settings.is_none() && !self.engine.stretches.is_empty() {
+            self.game_settings = session.settings().map(|it| it.game_settings().to_vec());
+        }
     }
 
     fn take_steps(&mut self, at: Duration, plan: &Plan) {
@@ -188,6 +252,7 @@ impl Peer {
             let Some(ran) = self.engine.carry_out(step) else {
                 if self.engine.is_loading {
                     self.loaded_by = at + self.loading_time;
+                    self.loads.add(at..self.loaded_by);
                 }
                 continue;
             };
@@ -213,7 +278,9 @@ impl Peer {
         while let Some(event) = self.session.as_mut().unwrap().next_event() {
             match &event {
                 Event::Reconnecting(_) => self.is_seated = false,
+                Event::GameSettingsChanged => self.session.as_mut().unwrap().set_ready(true),
                 Event::Ended(reason) => {
+                    self.ended_at = at;
                     assert_eq!(self.ended.replace(reason.clone()), None, "a second end");
                 }
                 _ => {}
@@ -249,7 +316,9 @@ impl Peer {
     }
 
     /// Ends the process.
-    pub fn exit(&mut self) {
+    pub fn exit(&mut self, at: Duration) {
+        self.ended_at = self.ended_at.min(at);
+        self.stalls.open(at);
         self.footprint_bytes += footprint(self.session.take());
     }
 }

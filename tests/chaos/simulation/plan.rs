@@ -11,6 +11,8 @@ use crate::table::named;
 /// Longer than any run, so that a seat held this long is never given up.
 pub const ENDLESS_GRACE: Duration = Duration::from_secs(600);
 
+pub const MAX_SPECTATORS: usize = 2;
+
 pub trait Draw {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T;
     /// From `low` up to and including `high`.
@@ -70,11 +72,16 @@ pub struct Plan {
     /// How long faults go on.
     pub storm: Duration,
     pub ending: Ending,
+    /// Whether someone pauses in the storm, and nobody resumes until all are back in.
+    pub holds_pause: bool,
+    /// Whether the first players load slowly, and faults strike meanwhile.
+    pub has_rough_start: bool,
+    pub late_join: bool,
+    /// Without the allowance for the download.
+    pub loading_timeout: Duration,
     free_seats: usize,
-    late_join: bool,
     start_rule: StartRule,
     pause_rule: PauseRule,
-    loading_timeout: Duration,
     replay_snapshot_interval: u32,
 }
 
@@ -89,6 +96,15 @@ impl Plan {
         let long_delays = [64, rng.within(7, 64), rng.within(7, 20)];
         let grace = [Duration::ZERO, rng.millis(300, 3000), rng.millis(300, 3000)];
         let saved_at = [0, 1000, (1 << 16) - 20, (1 << 32) - 20].map(Some);
+        let ending = match timeout {
+            Some(_) => rng.rarely(0.15, &[Finish, Finish, Close, Crash], &[Calm]),
+            None => Calm,
+        };
+        // Nobody waits for a crashed host for ten minutes.
+        let longest_grace = match ending {
+            Calm => ENDLESS_GRACE,
+            _ => Duration::from_secs(3),
+        };
         Self {
             seed,
             policy: rng.pick(&[Policy::Paced, Policy::Strict]),
@@ -102,15 +118,14 @@ impl Plan {
             saved_at: rng.rarely(0.2, &saved_at, &[None]),
             ballast_bytes: rng.rarely(0.03, &[80_000, 600_000], &[0, 0, 300, 5000]),
             timeout: timeout.map(Duration::from_millis),
-            grace: rng.rarely(0.3, &grace, &[ENDLESS_GRACE]),
+            grace: rng.rarely(0.3, &grace, &[longest_grace]),
             command_budget: rng.rarely(0.3, &[64, 4096, 65_536], &[480]),
             largest_input: rng.rarely(0.1, &[300, 1024], &[8]),
             commands_per_second: rng.pick(&[0.0, 1.0, 5.0]),
             storm: rng.millis(2500, 8000),
-            ending: match timeout {
-                Some(_) => rng.rarely(0.15, &[Finish, Finish, Close, Crash], &[Calm]),
-                None => Calm,
-            },
+            ending,
+            holds_pause: rng.chance(0.25),
+            has_rough_start: rng.chance(0.2),
             free_seats: rng.pick(&[0, 1, 2, 2]),
             late_join: rng.chance(0.95),
             start_rule: rng.rarely(
@@ -132,32 +147,37 @@ impl Plan {
         self.saved_at.unwrap_or(0)
     }
 
+    pub fn max_players(&self) -> usize {
+        self.players + self.free_seats
+    }
+
+    /// The library's default.
+    pub fn lag_limit(&self) -> Duration {
+        let factor = if self.is_strict() { 1 } else { 3 };
+        self.timeout.map_or(Duration::MAX, |it| it * factor)
+    }
+
     /// The most that a poll may yield.
     pub fn ticks_per_poll(&self) -> usize {
         (self.tick_rate as usize / 8).max(8)
     }
 
     pub fn rules(&self) -> MatchConfig {
-        // Nobody waits for a crashed host for ten minutes.
-        let grace = match self.ending {
-            Ending::Calm => self.grace,
-            _ => self.grace.min(Duration::from_secs(3)),
-        };
         let download = Duration::from_millis(self.ballast_bytes as u64 / 200);
         let rules = MatchConfig::new(self.players)
             .with_seed(self.seed)
             .with_policy(self.policy)
             .with_input_delay(self.delay as u32)
             .with_tick_rate(self.tick_rate as u32)
-            .with_max_players(self.players + self.free_seats)
-            .with_max_spectators(2)
+            .with_max_players(self.max_players())
+            .with_max_spectators(MAX_SPECTATORS)
             .with_late_join(self.late_join)
             .with_checksum_interval(self.checksum_interval)
             .with_repairs(self.repairs)
             .with_start_rule(self.start_rule)
             .with_pause_rule(self.pause_rule)
             .with_loading_timeout(Some(self.loading_timeout + download))
-            .with_rejoin_grace(grace)
+            .with_rejoin_grace(self.grace)
             .with_command_budget(self.command_budget);
         match self.saved_at {
             Some(tick) => rules.with_saved_game(
@@ -194,17 +214,20 @@ pub fn fair_link(rng: &mut Rng) -> Link {
     ])
 }
 
-pub fn foul_link(rng: &mut Rng) -> Link {
+/// A bad link, and whether it is bad enough to count as an outage.
+pub fn foul_link(rng: &mut Rng) -> (Link, bool) {
     let delay = rng.within(1, 300);
+    let loss = rng.pick(&[0.0, 0.05, 0.3, 0.6]);
     let link = Link::perfect()
         .with_delay(Duration::from_millis(delay))
         .with_jitter(rng.millis(0, delay / 2))
-        .with_loss(rng.pick(&[0.0, 0.05, 0.3, 0.6]));
-    match rng.below(5) {
+        .with_loss(loss);
+    let link = match rng.below(5) {
         0 => link.with_burst_loss(0.05, rng.within(3, 30) as u32),
         1 => link.with_reordering(0.3, rng.millis(10, 600)),
         2 => link.with_rate_limit(rng.pick(&[4000, 30_000]), rng.millis(100, 500)),
         3 => link.with_freeze(rng.millis(100, 900), rng.millis(1000, 2000)),
-        _ => link,
-    }
+        _ => return (link, loss > 0.05 || delay > 80),
+    };
+    (link, true)
 }

@@ -13,6 +13,8 @@ use super::game::World;
 use super::host::{Host, Hub};
 use super::peer::{News, Peer};
 use super::plan::{Draw, Ending, Plan, fair_link};
+use super::spans::Spans;
+use super::watch::Watch;
 
 /// How long a healed match may take to show progress or to end. The longest time-outs, for a dump and
 /// for a snapshot's donor, are 30 s each.
@@ -37,11 +39,16 @@ pub struct Stage {
     /// Without a relay, the first is the host.
     pub peers: Vec<Peer>,
     pub hub: Option<Hub>,
-    /// Whether a fault of the host's has given everyone an excuse.
-    pub is_host_troubled: bool,
+    /// When the host was frozen.
+    pub host_stalls: Spans,
+    pub watch: Watch,
+    /// The last value that the host set.
+    pub game_settings: Vec<u8>,
+    /// Whether the pause that lasts through the healing has been asked for.
+    pub is_pause_held: bool,
     /// Those who showed progress after the storm.
     pub survivors: Vec<usize>,
-    end_asked_at: Duration,
+    pub end_asked_at: Duration,
     pub coverage: Coverage,
     pub story: Vec<(Duration, String)>,
     pub rng: Rng,
@@ -62,7 +69,10 @@ impl Stage {
             network,
             peers: Vec::new(),
             hub: None,
-            is_host_troubled: false,
+            host_stalls: Spans::default(),
+            watch: Watch::default(),
+            game_settings: Vec::new(),
+            is_pause_held: false,
             survivors: Vec::new(),
             end_asked_at: Duration::ZERO,
             coverage: Coverage::default(),
@@ -106,11 +116,16 @@ impl Stage {
     }
 
     pub fn had_trouble(&self) -> bool {
-        self.is_host_troubled || self.peers.iter().any(|it| it.is_troubled)
+        self.host_stalls.touches(&(Duration::ZERO..Duration::MAX))
+            || self.peers.iter().any(|it| it.was_harmed)
     }
 
     pub fn is_host(&self, peer: &Peer) -> bool {
         peer.node == self.host_node
+    }
+
+    pub fn new_name(&self) -> String {
+        format!("P{}", self.peers.len())
     }
 
     /// Starts a game that dials the host, and returns its index.
@@ -123,13 +138,16 @@ impl Stage {
             .into_iter()
             .fold(config, |config, token| config.with_seat_token(token));
         let node = transport.node();
-        self.add(name, Session::join(transport, config).unwrap(), node)
+        let index = self.add(name, Session::join(transport, config).unwrap(), node);
+        self.peers[index].token = token;
+        index
     }
 
     fn add(&mut self, name: String, mut session: Session<World>, node: NodeId) -> usize {
         let index = self.peers.len();
         session.set_ready(true);
-        let mut peer = Peer::new(index, name, (session, node), &self.plan, self.rng.fork());
+        let (now, rng) = (self.network.elapsed(), self.rng.fork());
+        let mut peer = Peer::new(index, name, (session, node), &self.plan, now, rng);
         if self.rng.chance(0.1) {
             peer.record();
         }
@@ -150,10 +168,11 @@ impl Stage {
             Cue::Peer(index) => self.poll_peer(index, at),
             Cue::Relay => {
                 let hub = self.hub.as_mut().unwrap();
+                let frame = hub.frame;
                 if at >= hub.frozen_until {
                     hub.poll(self.epoch, at);
+                    self.watch_host(at);
                 }
-                let frame = hub.frame;
                 self.cue(frame, Cue::Relay);
             }
             Cue::Fault(fault) if self.is_stormy => self.inflict(fault),
@@ -162,11 +181,25 @@ impl Stage {
         true
     }
 
+    fn watch_host(&mut self, at: Duration) {
+        let mut watch = std::mem::take(&mut self.watch);
+        watch.read(self.host_news());
+        let has_lobby_ended = self.host().is_some_and(|host| watch.look(&host, at));
+        self.watch = watch;
+        if has_lobby_ended && self.plan.has_rough_start {
+            self.later(Fault::HarmLoader, 0, 400);
+        }
+    }
+
     fn poll_peer(&mut self, index: usize, at: Duration) {
         let peer = &mut self.peers[index];
         if at >= peer.frozen_until {
             peer.poll(self.epoch, at, &self.plan);
+            if peer.node == self.host_node {
+                self.watch_host(at);
+            }
         }
+        let peer = &self.peers[index];
         let Some(session) = peer
             .session
             .as_ref()
@@ -187,7 +220,7 @@ impl Stage {
     }
 
     /// Runs until `is_done`, which is asked ten times a second.
-    fn demand(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) {
+    pub fn demand(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) {
         let mut until = self.network.elapsed();
         let deadline = until + PATIENCE;
         while !is_done(self) {
@@ -207,6 +240,8 @@ impl Stage {
                 let until = self.network.elapsed() + AFTERMATH;
                 while self.step(until) {}
             }
+            self.demand_entry();
+            self.demand_progress_in_pause();
             self.demand_progress();
         }
         self.end();
@@ -225,52 +260,19 @@ impl Stage {
         if let Some(hub) = &mut self.hub {
             hub.frozen_until = Duration::ZERO;
         }
+        let now = self.network.elapsed();
+        self.host_stalls.close(now);
         for peer in &mut self.peers {
-            (peer.frozen_until, peer.is_busy) = (Duration::ZERO, false);
-            peer.loading_time = peer.loading_time.min(Duration::from_millis(400));
+            peer.frozen_until = Duration::ZERO;
+            peer.calm_down();
+            peer.cuts.close(now);
+            if peer.session.is_some() {
+                peer.stalls.close(now);
+            }
             if peer.node != self.host_node {
                 self.network.heal(peer.node, self.host_node);
                 self.network
                     .set_links(peer.node, self.host_node, fair_link(&mut self.rng));
-            }
-        }
-    }
-
-    /// Everyone who has not ended must get a new command through, and run ticks sealed after the storm.
-    fn demand_progress(&mut self) {
-        let Some(host) = self.host() else { return };
-        let tick = host.tick() + 2;
-        host.start();
-        self.peers.iter_mut().for_each(|peer| peer.command(8));
-        let tick = tick.max(self.plan.first_tick()) + self.plan.delay;
-        self.demand("progress", |stage| {
-            stage.clear_the_way();
-            let mut live = stage.peers.iter().filter(|peer| peer.is_live());
-            let has_players = live.clone().any(|peer| !peer.is_spectator);
-
-            if has_players && !live.all(|peer| peer.is_up_to_date(tick)) {
-                return false;
-            }
-            let live = stage.peers.iter().filter(|it| has_players && it.is_live());
-            stage.survivors = live.map(|peer| peer.index).collect();
-            true
-        });
-    }
-
-    /// Does what people would: resumes the match, and kicks the dead if no time-out will.
-    fn clear_the_way(&mut self) {
-        for session in self.peers.iter_mut().filter_map(Peer::live) {
-            if session.state() == State::Paused {
-                session.set_paused(false).ok();
-            }
-        }
-        if self.plan.timeout.is_none() {
-            let members = self.host().map(|host| host.members()).unwrap_or_default();
-            for member in members {
-                let mut peers = self.peers.iter();
-                if !peers.any(|peer| peer.name == member.name() && peer.is_live()) {
-                    self.kick(&member);
-                }
             }
         }
     }
@@ -287,7 +289,7 @@ impl Stage {
                 self.network.kill(self.host_node);
                 match &mut self.hub {
                     Some(hub) => hub.exit(),
-                    None => self.peers[0].exit(),
+                    None => self.peers[0].exit(self.end_asked_at),
                 }
             }
         }
@@ -326,7 +328,8 @@ impl Stage {
             }
             is_closed
         });
-        self.peers.iter_mut().for_each(Peer::exit);
+        let now = self.network.elapsed();
+        self.peers.iter_mut().for_each(|peer| peer.exit(now));
         self.hub.iter_mut().for_each(Hub::exit);
     }
 

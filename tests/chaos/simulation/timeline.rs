@@ -1,6 +1,7 @@
 //! Puts together the one true match from every peer's ticks, and checks what is in it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tickwire::{Event, PlayerId, Reason, RosterChange};
 
@@ -182,7 +183,8 @@ impl<'a> Timeline<'a> {
         };
         seats.extend(after.map(|after| (change.player(), after)));
         if let (Some((name, _)), Some(reason)) = (before, reason) {
-            self.stage.check_departure(name, reason);
+            let ever = Duration::ZERO..Duration::MAX;
+            self.stage.check_departure(name, reason, &ever);
         }
     }
 

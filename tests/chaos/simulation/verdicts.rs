@@ -37,7 +37,7 @@ impl Stage {
     }
 
     /// The ticks of the verdicts that name the peer's seat.
-    fn accusations(&self, peer: &Peer) -> impl Iterator<Item = u64> {
+    pub fn accusations(&self, peer: &Peer) -> impl Iterator<Item = u64> {
         verdicts(self.host_news())
             .filter(|(_, it)| peer.player.is_some_and(|seat| it.players().contains(&seat)))
             .map(|(_, verdict)| verdict.tick().get())

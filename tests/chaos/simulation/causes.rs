@@ -1,0 +1,283 @@
+//! Holds every drop, lost seat and refusal against the faults that could have caused it.
+
+use std::time::Duration;
+
+use tickwire::{Event, Reason};
+
+use super::host::KICK_TEXT;
+use super::peer::Peer;
+use super::plan::{ENDLESS_GRACE, Ending, MAX_SPECTATORS};
+use super::spans::{Span, Spans, before};
+use super::stage::Stage;
+
+/// How much longer than its outage a peer may seem silent: a resend, a round trip and a poll on each
+/// side. Two ticks are added to it.
+const RESEND_MARGIN: Duration = Duration::from_millis(450);
+/// How long a peer with a sound link may take to notice a drop, dial and be admitted.
+const REDIAL_MARGIN: Duration = Duration::from_millis(2500);
+/// For clocks that drift, and for timers that are read once a poll.
+const CLOCK_MARGIN: Duration = Duration::from_millis(250);
+/// How long a player must have been in the match, and reachable, to count as a snapshot's donor.
+const DONOR_MARGIN: Duration = Duration::from_secs(3);
+/// The simulated network's own time-out, for a match that sets none.
+const NETWORK_TIMEOUT: Duration = Duration::from_secs(10);
+
+fn is_outage(reason: &Reason) -> bool {
+    matches!(
+        reason,
+        Reason::TimedOut | Reason::TooFarBehind | Reason::Lost(_) | Reason::FailedToConnect(_)
+    )
+}
+
+impl Stage {
+    /// Every run of the game that has this name. They share a seat token.
+    pub fn lives(&self, name: &str) -> impl Iterator<Item = &Peer> {
+        self.peers.iter().filter(move |peer| peer.name == name)
+    }
+
+    /// When and why the host gave up a member of this name.
+    fn removals(&self, name: &str) -> impl Iterator<Item = (Duration, &Reason)> {
+        let news = self.host_news().iter();
+        news.filter_map(move |(at, event)| match event {
+            Event::MemberLeft(member, why) if member.name() == name => Some((*at, why)),
+            _ => None,
+        })
+    }
+
+    fn resend_margin(&self) -> Duration {
+        RESEND_MARGIN + Duration::from_secs(2) / self.plan.tick_rate as u32
+    }
+
+    fn timeout(&self) -> Duration {
+        self.plan.timeout.unwrap_or(NETWORK_TIMEOUT)
+    }
+
+    /// When the peer and the host could not hear each other.
+    fn outages(&self, peer: &Peer) -> Spans {
+        let parts = [&peer.cuts, &peer.stalls, &self.host_stalls];
+        Spans::union(&parts, self.resend_margin())
+    }
+
+    fn could_outlast(&self, outages: &Spans, limit: Duration, when: &Span) -> bool {
+        outages.lasts(limit.saturating_sub(self.resend_margin()), when)
+    }
+
+    /// The time in which a fault must have struck, to explain what its victim or the host saw `at`.
+    pub fn lately(&self, at: Duration) -> Span {
+        before(at, self.timeout() + self.resend_margin())
+    }
+
+    /// A member goes only for a reason that was true at some time in `when`.
+    pub fn check_departure(&self, name: &str, reason: &Reason, when: &Span) {
+        let is_true = self.lives(name).any(|peer| match reason {
+            Reason::Left => peer.has_left || peer.ended.is_none(),
+            Reason::Kicked(text) => peer.kicked_at.is_some() && text == KICK_TEXT,
+            Reason::Replaced => peer.is_restart || peer.has_reconnected(),
+            // Only the host knows when it gave up, so `check_removals` judges these.
+            Reason::NoSnapshot | Reason::LoadingTimedOut => {
+                self.removals(name).any(|(_, why)| why == reason)
+            }
+            Reason::TooFarBehind => {
+                self.could_outlast(&self.outages(peer), self.plan.lag_limit(), when)
+            }
+            Reason::TimedOut | Reason::Lost(_) => {
+                self.could_outlast(&self.outages(peer), self.timeout(), when)
+                    || self.host_crashed_by(when.end)
+            }
+            _ => false,
+        });
+        assert!(
+            is_true,
+            "{name} went for no such cause: {reason:?} in {when:.3?}"
+        );
+    }
+
+    fn host_crashed_by(&self, at: Duration) -> bool {
+        self.plan.ending == Ending::Crash && self.end_asked_at <= at
+    }
+
+    /// Whether the match had ended by then, or the host had been told to end it.
+    fn is_over_by(&self, at: Duration) -> bool {
+        let mut news = self.host_news().iter();
+        self.end_asked_at <= at || news.any(|it| it.0 <= at && matches!(it.1, Event::Ended(_)))
+    }
+
+    /// Judges each drop and each removal at the time when the host made it.
+    pub fn check_removals(&self) {
+        for (index, (at, event)) in self.host_news().iter().enumerate() {
+            match event {
+                Event::MemberDropped(member, reason) => {
+                    self.check_departure(member.name(), reason, &self.lately(*at));
+                }
+                Event::MemberLeft(member, reason) if is_outage(reason) => {
+                    let held_since = self.held_since(member.name(), index);
+                    self.check_expiry(member.name(), reason, held_since, *at);
+                }
+                Event::MemberLeft(member, Reason::NoSnapshot) => {
+                    self.check_no_snapshot(member.name(), *at);
+                }
+                Event::MemberLeft(member, Reason::LoadingTimedOut) => {
+                    self.check_loading_timeout(member.name(), *at);
+                }
+                Event::MemberJoined(member) | Event::MemberReturned(member) => {
+                    let mut kicks = self.lives(member.name()).filter_map(|it| it.kicked_at);
+                    let is_kicked = kicks.any(|kicked_at| kicked_at < *at);
+                    assert!(!is_kicked, "{} came back after a kick", member.name());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// When the member dropped, if its seat was held just before the host's news number `index`.
+    fn held_since(&self, name: &str, index: usize) -> Option<Duration> {
+        let mut earlier = self.host_news()[..index].iter().rev();
+        earlier.find_map(|(at, event)| match event {
+            Event::MemberDropped(it, _) if it.name() == name => Some(Some(*at)),
+            Event::MemberReturned(it) | Event::MemberJoined(it) if it.name() == name => Some(None),
+            _ => None,
+        })?
+    }
+
+    /// A seat is held for the whole grace period, pauses apart, and whoever can reach the host gets it.
+    fn check_expiry(&self, name: &str, reason: &Reason, since: Option<Duration>, at: Duration) {
+        let Some(since) = since else {
+            self.check_departure(name, reason, &self.lately(at));
+            let holds_none = self.plan.grace.is_zero() || self.watch.was_in_lobby(at);
+            assert!(holds_none || self.is_over_by(at), "{name} was not held");
+            return;
+        };
+        let held = self.watch.unpaused(&(since..at));
+        assert!(
+            held + CLOCK_MARGIN >= self.plan.grace || self.is_over_by(at),
+            "{name} was held for only {held:.3?} of unpaused time"
+        );
+        let chance = before(at, REDIAL_MARGIN);
+        let could_return = self
+            .lives(name)
+            .any(|peer| peer.is_live_throughout(&chance) && !self.outages(peer).touches(&chance));
+        assert!(!could_return, "{name} lost a seat with a sound link");
+    }
+
+    /// Whether some other player could have given a snapshot throughout `when`.
+    fn had_donor(&self, name: &str, when: &Span) -> bool {
+        self.peers.iter().any(|peer| {
+            peer.can_donate()
+                && peer.name != name
+                && peer.playing.covers(when)
+                && !self.outages(peer).touches(when)
+        })
+    }
+
+    fn check_no_snapshot(&self, name: &str, at: Duration) {
+        let when = before(at, DONOR_MARGIN);
+        let had_donor = self.had_donor(name, &when);
+        assert!(
+            !had_donor,
+            "{name} got no snapshot, though there was a donor"
+        );
+        let has_world = self
+            .lives(name)
+            .any(|peer| peer.can_donate() && peer.was_seated && peer.is_live_throughout(&when));
+        assert!(!has_world, "{name} got no snapshot, though it had a world");
+    }
+
+    fn check_loading_timeout(&self, name: &str, at: Duration) {
+        let limit = self.plan.loading_timeout;
+        let was_slow = self.lives(name).any(|peer| {
+            let delays = Spans::union(&[&self.outages(peer), &peer.loads], REDIAL_MARGIN);
+            self.could_outlast(&delays, limit, &before(at, REDIAL_MARGIN))
+        });
+        // Before the first tick, a world comes from the host.
+        let lacked_donor =
+            self.watch.had_started(at) && !self.had_donor(name, &before(at, limit + DONOR_MARGIN));
+        assert!(
+            was_slow || lacked_donor,
+            "{name} had no cause to load slowly"
+        );
+    }
+
+    /// Whether every seat of the peer's kind was taken at some time in `when`, by the host's own news.
+    fn was_full(&self, peer: &Peer, when: &Span) -> bool {
+        let mut free = match peer.is_spectator {
+            true => MAX_SPECTATORS as isize,
+            false => self.plan.max_players() as isize - isize::from(!self.plan.has_relay),
+        };
+        for (at, event) in self.host_news().iter().take_while(|it| it.0 <= when.end) {
+            if *at >= when.start && free <= 0 {
+                return true;
+            }
+            match event {
+                Event::MemberJoined(it) if it.player().is_none() == peer.is_spectator => free -= 1,
+                Event::MemberLeft(it, _) if it.player().is_none() == peer.is_spectator => free += 1,
+                _ => {}
+            }
+        }
+        free <= 0
+    }
+
+    pub fn check_end(&self, peer: &Peer, last_tick: u64) {
+        let Some(reason) = &peer.ended else { return };
+        let (index, at) = (peer.index, peer.ended_at);
+        let has_survived = self.survivors.contains(&index);
+        let mut successors = self.lives(&peer.name).filter(|it| it.index > index);
+        if has_survived {
+            let end = (reason, peer.engine.next_tick());
+            assert_eq!(end, (&Reason::Finished, last_tick), "peer {index}");
+            let was_replaced = successors.any(Peer::was_admitted);
+            assert!(!was_replaced, "peer {index} outlived its replacement");
+            return;
+        }
+        let is_over = self.plan.ending != Ending::Calm || self.survivors.is_empty();
+        let is_true = match reason {
+            Reason::Finished | Reason::Closed(_) => is_over,
+            Reason::Full => !peer.was_admitted() && self.was_full(peer, &(peer.born_at..at)),
+            Reason::Refused(_) => !peer.was_admitted() && !self.plan.late_join,
+            Reason::SeatExpired => {
+                let last = self.removals(&peer.name).filter(|it| it.0 <= at).last();
+                (peer.is_restart || peer.has_reconnected())
+                    && (self.is_over_by(at)
+                        || last.is_some_and(|(_, why)| !matches!(why, Reason::Kicked(_))))
+            }
+            Reason::Replaced => successors.next().is_some(),
+            _ if is_outage(reason) => self.is_over_by(at) || self.could_give_up(peer, reason),
+            _ => {
+                self.check_departure(&peer.name, reason, &(Duration::ZERO..at));
+                true
+            }
+        };
+        assert!(is_true, "peer {index} ended for no such cause: {reason:?}");
+        let must_return = self.plan.grace == ENDLESS_GRACE && peer.was_seated && !is_over;
+        if must_return && *reason != Reason::Replaced && peer.kicked_at.is_none() {
+            let was_given_up = self.removals(&peer.name).any(|(_, why)| {
+                matches!(
+                    why,
+                    Reason::NoSnapshot | Reason::LoadingTimedOut | Reason::Left
+                )
+            });
+            assert!(
+                peer.has_left || was_given_up,
+                "peer {index} lost a held seat: {reason:?}"
+            );
+        }
+    }
+
+    /// Whether a session that ended for want of a connection had tried for as long as it should.
+    fn could_give_up(&self, peer: &Peer, reason: &Reason) -> bool {
+        let at = peer.ended_at;
+        if !peer.was_admitted() {
+            return self.outages(peer).touches(&(peer.born_at..at));
+        }
+        self.check_departure(&peer.name, reason, &(Duration::ZERO..at));
+        if peer.has_left || !peer.has_left_lobby || self.plan.grace.is_zero() {
+            return true;
+        }
+        let mut news = peer.news.iter().rev();
+        let last = news.find(|it| matches!(it.1, Event::Reconnecting(_) | Event::Admitted));
+        let Some(&(since, Event::Reconnecting(_))) = last else {
+            return false;
+        };
+        self.watch.unpaused(&(since..at)) + CLOCK_MARGIN >= self.plan.grace
+            && self.outages(peer).touches(&before(at, REDIAL_MARGIN))
+    }
+}
