@@ -62,7 +62,10 @@ impl Stage {
 
     /// One player leaves the paused match, and a newcomer must get in.
     fn hand_over_a_seat(&mut self) {
-        let players = self.peers.iter().filter(|it| it.is_live() && !it.is_spectator);
+        let players = self
+            .peers
+            .iter()
+            .filter(|it| it.is_live() && !it.is_spectator);
         let leavers = players.clone().filter(|peer| {
             let mut others = players.clone().filter(|it| it.index != peer.index);
             !self.is_host(peer) && others.any(|it| it.can_donate())
@@ -100,7 +103,8 @@ impl Stage {
             if !stage.has_players() {
                 return true;
             }
-            let is_done = stage.live_peers().all(|peer| peer.is_up_to_date(tick));
+            let is_done =
+                stage.live_peers().all(|peer| peer.is_up_to_date(tick)) && stage.is_data_shared();
             if is_done {
                 stage.survivors = stage.live_peers().map(|peer| peer.index).collect();
             }
@@ -122,7 +126,8 @@ impl Stage {
         if self.plan.timeout.is_none() {
             let members = self.host().map(|host| host.members()).unwrap_or_default();
             for member in members {
-                if !self.lives(member.name()).any(Peer::is_live) {
+                let has_come = self.lives(member.name()).next().is_some();
+                if has_come && !self.lives(member.name()).any(Peer::is_live) {
                     self.kick(&member);
                 }
             }

@@ -1,9 +1,11 @@
 //! Holds every drop, lost seat and refusal against the faults that could have caused it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tickwire::{Event, Reason};
 
+use super::bans::BAN_TEXT;
 use super::host::KICK_TEXT;
 use super::peer::Peer;
 use super::plan::{ENDLESS_GRACE, Ending, MAX_SPECTATORS};
@@ -19,6 +21,8 @@ const REDIAL_MARGIN: Duration = Duration::from_millis(2500);
 const CLOCK_MARGIN: Duration = Duration::from_millis(250);
 /// How long a player must have been in the match, and reachable, to count as a snapshot's donor.
 const DONOR_MARGIN: Duration = Duration::from_secs(3);
+/// After this much silence a session dials a spare connection, and may switch to it.
+const SPARE_DIAL_AFTER: Duration = Duration::from_secs(1);
 /// The simulated network's own time-out, for a match that sets none.
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -36,7 +40,7 @@ impl Stage {
     }
 
     /// When and why the host gave up a member of this name.
-    fn removals(&self, name: &str) -> impl Iterator<Item = (Duration, &Reason)> {
+    pub fn removals(&self, name: &str) -> impl Iterator<Item = (Duration, &Reason)> {
         let news = self.host_news().iter();
         news.filter_map(move |(at, event)| match event {
             Event::MemberLeft(member, why) if member.name() == name => Some((*at, why)),
@@ -53,7 +57,7 @@ impl Stage {
     }
 
     /// When the peer and the host could not hear each other.
-    fn outages(&self, peer: &Peer) -> Spans {
+    pub fn outages(&self, peer: &Peer) -> Spans {
         let parts = [&peer.cuts, &peer.stalls, &self.host_stalls];
         Spans::union(&parts, self.resend_margin())
     }
@@ -69,13 +73,38 @@ impl Stage {
 
     /// A member goes only for a reason that was true at some time in `when`.
     pub fn check_departure(&self, name: &str, reason: &Reason, when: &Span) {
-        let is_true = self.lives(name).any(|peer| match reason {
+        let is_true = match reason {
+            Reason::Absent => self.stayed_away(name),
+            Reason::SeatGiven => self.opened_seats.iter().any(|it| it.1 == name),
+            Reason::Banned(text) => {
+                text == BAN_TEXT && self.bans_on(name).any(|it| it.start <= when.end)
+            }
+            _ => self
+                .lives(name)
+                .any(|peer| self.had_cause(peer, reason, when)),
+        };
+        assert!(
+            is_true,
+            "{name} went for no such cause: {reason:?} in {when:.3?}"
+        );
+    }
+
+    /// A session gives its connection up after a time-out, or sooner for a spare one.
+    pub fn check_reconnect(&self, peer: &Peer, reason: &Reason, at: Duration) {
+        let when = self.lately(at);
+        if !is_outage(reason) || !self.could_outlast(&self.outages(peer), SPARE_DIAL_AFTER, &when) {
+            self.check_departure(&peer.name, reason, &when);
+        }
+    }
+
+    fn had_cause(&self, peer: &Peer, reason: &Reason, when: &Span) -> bool {
+        match reason {
             Reason::Left => peer.has_left || peer.ended.is_none(),
             Reason::Kicked(text) => peer.kicked_at.is_some() && text == KICK_TEXT,
             Reason::Replaced => peer.is_restart || peer.has_reconnected(),
             // Only the host knows when it gave up, so `check_removals` judges these.
             Reason::NoSnapshot | Reason::LoadingTimedOut => {
-                self.removals(name).any(|(_, why)| why == reason)
+                self.removals(&peer.name).any(|(_, why)| why == reason)
             }
             Reason::TooFarBehind => {
                 self.could_outlast(&self.outages(peer), self.plan.lag_limit(), when)
@@ -85,11 +114,7 @@ impl Stage {
                     || self.host_crashed_by(when.end)
             }
             _ => false,
-        });
-        assert!(
-            is_true,
-            "{name} went for no such cause: {reason:?} in {when:.3?}"
-        );
+        }
     }
 
     fn host_crashed_by(&self, at: Duration) -> bool {
@@ -113,9 +138,13 @@ impl Stage {
                     let held_since = self.held_since(member.name(), index);
                     self.check_expiry(member.name(), reason, held_since, *at);
                 }
+                Event::MemberLeft(member, Reason::Absent) => {
+                    panic!("{} lost a saved seat", member.name())
+                }
                 Event::MemberLeft(member, Reason::NoSnapshot) => {
                     self.check_no_snapshot(member.name(), *at);
                 }
+                Event::Ended(Reason::NoSnapshot) => self.check_lost_world(*at),
                 Event::MemberLeft(member, Reason::LoadingTimedOut) => {
                     self.check_loading_timeout(member.name(), *at);
                 }
@@ -123,6 +152,8 @@ impl Stage {
                     let mut kicks = self.lives(member.name()).filter_map(|it| it.kicked_at);
                     let is_kicked = kicks.any(|kicked_at| kicked_at < *at);
                     assert!(!is_kicked, "{} came back after a kick", member.name());
+                    let is_banned = self.is_banned_throughout(member.name(), &(*at..*at));
+                    assert!(!is_banned, "{} got past a ban", member.name());
                 }
                 _ => {}
             }
@@ -182,6 +213,24 @@ impl Stage {
         assert!(!has_world, "{name} got no snapshot, though it had a world");
     }
 
+    fn lost_its_world(&self) -> bool {
+        let mut news = self.host_news().iter();
+        news.any(|it| matches!(it.1, Event::Ended(Reason::NoSnapshot)))
+    }
+
+    /// A relay gives a match up only if no player whom it could reach has the world.
+    fn check_lost_world(&self, at: Duration) {
+        assert!(self.plan.has_relay, "a hosting player has a world");
+        let when = before(at, DONOR_MARGIN);
+        let has_world = self.peers.iter().any(|peer| {
+            peer.can_donate()
+                && peer.was_seated
+                && peer.is_live_throughout(&when)
+                && !self.outages(peer).touches(&when)
+        });
+        assert!(!has_world, "the relay gave up a match whose world survived");
+    }
+
     fn check_loading_timeout(&self, name: &str, at: Duration) {
         let limit = self.plan.loading_timeout;
         let was_slow = self.lives(name).any(|peer| {
@@ -199,21 +248,43 @@ impl Stage {
 
     /// Whether every seat of the peer's kind was taken at some time in `when`, by the host's own news.
     fn was_full(&self, peer: &Peer, when: &Span) -> bool {
-        let mut free = match peer.is_spectator {
-            true => MAX_SPECTATORS as isize,
-            false => self.plan.max_players() as isize - isize::from(!self.plan.has_relay),
+        let saved = self
+            .plan
+            .save
+            .iter()
+            .flat_map(|it| it.seats.keys().copied());
+        let saved = BTreeSet::from_iter(saved);
+        let mut players = saved.clone();
+        players.extend(self.peers[0].player.filter(|_| !self.plan.has_relay));
+        let mut spectators = 0;
+        let is_full = |players: usize, spectators| match peer.is_spectator {
+            true => spectators == MAX_SPECTATORS,
+            false => players == self.plan.max_players(),
         };
         for (at, event) in self.host_news().iter().take_while(|it| it.0 <= when.end) {
-            if *at >= when.start && free <= 0 {
+            if *at >= when.start && is_full(players.len(), spectators) {
                 return true;
             }
             match event {
-                Event::MemberJoined(it) if it.player().is_none() == peer.is_spectator => free -= 1,
-                Event::MemberLeft(it, _) if it.player().is_none() == peer.is_spectator => free += 1,
+                Event::MemberJoined(member) => match member.player() {
+                    Some(seat) => players.extend([seat]),
+                    None => spectators += 1,
+                },
+                Event::MemberLeft(member, _) => match member.player() {
+                    Some(seat) if saved.contains(&seat) && self.watch.was_in_lobby(*at) => {}
+                    Some(seat) => players.retain(|it| *it != seat),
+                    None => spectators -= 1,
+                },
                 _ => {}
             }
         }
-        free <= 0
+        is_full(players.len(), spectators)
+    }
+
+    /// Whether it came as a newcomer: it was never in, or a lobby had freed its seat.
+    fn is_newcomer(&self, peer: &Peer) -> bool {
+        let mut removals = self.removals(&peer.name);
+        !peer.was_admitted() || removals.any(|(at, _)| self.watch.was_in_lobby(at))
     }
 
     pub fn check_end(&self, peer: &Peer, last_tick: u64) {
@@ -231,14 +302,23 @@ impl Stage {
         let is_over = self.plan.ending != Ending::Calm || self.survivors.is_empty();
         let is_true = match reason {
             Reason::Finished | Reason::Closed(_) => is_over,
-            Reason::Full => !peer.was_admitted() && self.was_full(peer, &(peer.born_at..at)),
-            Reason::Refused(_) => !peer.was_admitted() && !self.plan.late_join,
+            Reason::Full => self.is_newcomer(peer) && self.was_full(peer, &(peer.born_at..at)),
+            Reason::Refused(_) => self.is_newcomer(peer) && !self.plan.late_join,
             Reason::SeatExpired => {
                 let last = self.removals(&peer.name).filter(|it| it.0 <= at).last();
                 (peer.is_restart || peer.has_reconnected())
+                    && !self.is_banned_throughout(&peer.name, &before(at, REDIAL_MARGIN))
                     && (self.is_over_by(at)
                         || last.is_some_and(|(_, why)| !matches!(why, Reason::Kicked(_))))
             }
+            // Whoever was banned may hear of it later. Anyone else must have asked during the ban.
+            Reason::Banned(text) => {
+                text == BAN_TEXT
+                    && self
+                        .bans_on(&peer.name)
+                        .any(|ban| ban.start <= at && (peer.born_at <= ban.end || peer.is_restart))
+            }
+            Reason::NoSnapshot if self.lost_its_world() => true,
             Reason::Replaced => successors.next().is_some(),
             _ if is_outage(reason) => self.is_over_by(at) || self.could_give_up(peer, reason),
             _ => {
@@ -252,7 +332,11 @@ impl Stage {
             let was_given_up = self.removals(&peer.name).any(|(_, why)| {
                 matches!(
                     why,
-                    Reason::NoSnapshot | Reason::LoadingTimedOut | Reason::Left
+                    Reason::NoSnapshot
+                        | Reason::LoadingTimedOut
+                        | Reason::Left
+                        | Reason::Banned(_)
+                        | Reason::SeatGiven
                 )
             });
             assert!(
@@ -269,7 +353,7 @@ impl Stage {
             return self.outages(peer).touches(&(peer.born_at..at));
         }
         self.check_departure(&peer.name, reason, &(Duration::ZERO..at));
-        if peer.has_left || !peer.has_left_lobby || self.plan.grace.is_zero() {
+        if peer.has_left || self.plan.grace.is_zero() {
             return true;
         }
         let mut news = peer.news.iter().rev();
@@ -277,7 +361,7 @@ impl Stage {
         let Some(&(since, Event::Reconnecting(_))) = last else {
             return false;
         };
-        self.watch.unpaused(&(since..at)) + CLOCK_MARGIN >= self.plan.grace
-            && self.outages(peer).touches(&before(at, REDIAL_MARGIN))
+        let limit = self.plan.redial_limit.unwrap_or(self.plan.grace);
+        at - since + CLOCK_MARGIN >= limit && self.outages(peer).touches(&before(at, REDIAL_MARGIN))
     }
 }

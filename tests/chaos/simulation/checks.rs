@@ -26,6 +26,8 @@ fn pauses(news: &News) -> impl Iterator<Item = (bool, u64, u16)> {
 
 impl Stage {
     pub fn check(&mut self) -> Coverage {
+        self.check_heirs();
+        self.check_ids();
         let mut coverage = std::mem::take(&mut self.coverage);
         let hub = self.hub.as_ref();
         let relayed = hub.and_then(|hub| hub.recording.play(self.plan.ballast_bytes));
@@ -51,6 +53,10 @@ impl Stage {
         }
         self.check_memory();
         self.note_match(&mut coverage);
+        let seats = self.save.as_ref().map(|it| timeline.seats_before(it.tick));
+        if let Some((save, seats)) = self.save.as_mut().zip(seats) {
+            save.seats = seats;
+        }
         coverage
     }
 
@@ -78,9 +84,7 @@ impl Stage {
                 Event::MemberDropped(member, reason) | Event::MemberLeft(member, reason) => {
                     self.check_departure(member.name(), reason, &(Duration::ZERO..*at));
                 }
-                Event::Reconnecting(reason) => {
-                    self.check_departure(&peer.unwrap().name, reason, &self.lately(*at))
-                }
+                Event::Reconnecting(reason) => self.check_reconnect(peer.unwrap(), reason, *at),
                 Event::StepFailed(StepError::NotSaved(_)) if peer.unwrap().engine.cannot_save => {}
                 Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
                     panic!("{event:?}")
@@ -179,6 +183,18 @@ impl Stage {
                     peer.is_restart && is_paused_at(*at),
                 ),
                 Event::Ended(Reason::Replaced) => coverage.note(Situation::Replaced, true),
+                Event::Ended(Reason::SeatGiven) => coverage.note(Situation::SeatGiven, true),
+                Event::Ended(Reason::Banned(_)) => {
+                    coverage.note(Situation::BanHeld, !peer.was_admitted())
+                }
+                Event::Reconnecting(_) => coverage.note(
+                    Situation::LobbyRedial,
+                    self.watch.was_in_lobby(*at) && has_run,
+                ),
+                Event::MemberChanged(member) => coverage.note(
+                    Situation::MemberData,
+                    member.name() != peer.name && !member.data().is_empty(),
+                ),
                 Event::Ended(Reason::Full) => coverage.note(Situation::Full, true),
                 Event::Ended(Reason::SeatExpired) => coverage.note(Situation::SeatExpired, true),
                 Event::Ended(Reason::Kicked(_)) => coverage.note(
@@ -188,6 +204,8 @@ impl Stage {
                 _ => {}
             }
         }
+        let was_banned = self.bans_on(&peer.name).any(|it| it.end < peer.born_at);
+        coverage.note(Situation::Unbanned, was_banned && peer.was_admitted());
         let was_cut = peer.cuts.touches(&(Duration::ZERO..Duration::MAX));
         coverage.note(
             Situation::ShortOutage,
@@ -211,6 +229,7 @@ impl Stage {
             }
         }
         coverage.note(Situation::Pause, pauses(self.host_news()).count() > 0);
+        coverage.note(Situation::Ban, !self.bans.is_empty());
         coverage.note(Situation::Paced, !plan.is_strict());
         coverage.note(Situation::Strict, plan.is_strict());
         coverage.note(Situation::Relay, plan.has_relay);

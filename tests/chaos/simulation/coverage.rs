@@ -21,6 +21,8 @@ situations! {
     Replay, MidMatchReplay, CalmEnd, AbruptEnd, HostCrash,
     HeldPause, SeatTakenInPause, RepairInPause, ReturnInPause, DropWhileLoading, ShortOutage,
     Blackout, MassCrash, Replaced, KickHeardOnReturn, SettingsChanged, Full, SeatExpired,
+    SavedSeat, Absent, Reassigned, SeatGiven, Ban, BanHeld, Unbanned, MemberData, Rematch, BackInLobby,
+    LobbyRedial, QueuedInput,
 }
 
 /// What one seed reached.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::{Member, State};
+use tickwire::{Activity, Member, PlayerId, State};
 
 use super::coverage::Situation;
 use super::peer::Peer;
@@ -28,6 +28,16 @@ pub enum Fault {
     Heal(usize),
     Restart(usize),
     Resume,
+    Save,
+    /// The owner of this seat in the saved match comes.
+    Heir(PlayerId),
+    /// A held seat is opened, and a newcomer comes for it.
+    OpenSeat,
+    ChangeData,
+    /// A stranger comes from this peer's address.
+    Disguise(usize),
+    /// By the ban's number.
+    Unban(usize),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,6 +61,9 @@ enum Harm {
     /// A second game starts with the token of one that still runs.
     Twin,
     Kick,
+    Ban,
+    OpenSeat,
+    ChangeData,
     Pause,
     Desync,
     Burst,
@@ -63,7 +76,7 @@ impl Harm {
     fn suits_host(self) -> bool {
         matches!(
             self,
-            Self::Pause | Self::Desync | Self::Burst | Self::Record
+            Self::Pause | Self::Desync | Self::Burst | Self::Record | Self::ChangeData
         )
     }
 }
@@ -84,7 +97,10 @@ const HARMS: &[(Harm, u64)] = &[
     (Harm::Blackout, 1),
     (Harm::MassCrash, 1),
     (Harm::Twin, 1),
-    (Harm::Kick, 2),
+    (Harm::Kick, 1),
+    (Harm::Ban, 1),
+    (Harm::OpenSeat, 2),
+    (Harm::ChangeData, 2),
     (Harm::Pause, 2),
     (Harm::Desync, 4),
     (Harm::Burst, 3),
@@ -106,12 +122,18 @@ const LOADER_HARMS: &[Harm] = &[
 
 impl Stage {
     pub fn draw_faults(&mut self) {
-        let joiners = self.plan.players - usize::from(!self.plan.has_relay);
+        let joiners = match self.plan.save {
+            Some(_) => 0,
+            None => self.plan.players - usize::from(!self.plan.has_relay),
+        };
+        self.draw_heirs();
         let storm = self.plan.storm.as_millis() as u64;
         for (fault, count, from, until) in [
             (Fault::Join, joiners, 0, 100),
             (Fault::Spectate, self.plan.spectators, 0, 500),
             (Fault::ChangeSettings, self.rng.pick(&[0, 0, 1, 3]), 0, 600),
+            (Fault::ChangeData, self.rng.pick(&[0, 1, 2]), 0, 600),
+            (Fault::Save, self.plan.is_saved.into(), 1200, storm),
             (Fault::Start, 1, 700, 1000),
             (Fault::Harm, self.rng.pick(&[0, 0, 1, 2]), 0, 700),
             (Fault::Harm, self.rng.within(1, 12) as usize, 700, storm),
@@ -154,6 +176,12 @@ impl Stage {
                 });
             }
             Fault::Desync => self.harm_one_of(Harm::Desync, |_| true),
+            Fault::ChangeData => self.harm_one_of(Harm::ChangeData, |_| true),
+            Fault::Save => self.save(),
+            Fault::Heir(seat) => self.join_as_heir(seat),
+            Fault::OpenSeat => self.open_seat(),
+            Fault::Disguise(index) => self.start_stranger(index),
+            Fault::Unban(number) => self.unban(number),
             Fault::ChangeSettings => self.change_settings(),
             Fault::HoldPause => {
                 let mut sessions = self.peers.iter_mut().filter_map(Peer::live);
@@ -187,15 +215,35 @@ impl Stage {
         }
     }
 
+    fn open_seat(&mut self) {
+        let members = self.host().map(|it| it.members()).unwrap_or_default();
+        let mut held = members
+            .iter()
+            .filter(|it| it.activity() == Activity::Dropped);
+        if let Some((seat, member)) = held.find_map(|it| Some((it.player()?, it)))
+            && self.host().is_some_and(|host| host.open_seat(seat))
+        {
+            self.tell(format!("{}'s seat is opened", member.name()));
+            self.opened_seats.push((seat, member.name().into()));
+            self.later(Fault::Join, 0, 300);
+        }
+    }
+
+    /// Starts a game with a new name and no token, on this peer's computer.
+    fn start_stranger(&mut self, index: usize) {
+        let new = self.join(self.new_name(), self.peers[index].is_spectator, None);
+        self.set_address(new, self.peers[index].address);
+    }
+
     /// Starts a game with this peer's token. If it never got one, that is a stranger.
     fn restart(&mut self, index: usize) {
         let old = &self.peers[index];
         let (spectate, token, kicked_at) = (old.is_spectator, old.token, old.kicked_at);
         if token.is_none() {
-            self.join(self.new_name(), spectate, None);
-            return;
+            return self.start_stranger(index);
         }
         let new = self.join(old.name.clone(), spectate, token);
+        self.set_address(new, self.peers[index].address);
         self.peers[new].is_restart = true;
         self.peers[new].kicked_at = kicked_at;
     }
@@ -210,6 +258,7 @@ impl Stage {
         match drawn.unwrap().0 {
             Harm::Join => self.inflict(Fault::Join),
             Harm::Spectate => self.inflict(Fault::Spectate),
+            Harm::OpenSeat => self.open_seat(),
             Harm::FreezeHost => self.freeze_host(),
             Harm::Blackout => self.harm_all(Harm::Partition, Situation::Blackout),
             Harm::MassCrash => self.harm_all(Harm::Crash, Situation::MassCrash),
@@ -282,6 +331,7 @@ impl Stage {
             Harm::Twin => self.restart(index),
             Harm::Burst => peer.burst(&self.plan),
             Harm::Record => peer.record(),
+            Harm::ChangeData => peer.change_data(),
             Harm::Leave => peer.leave(),
             // The game exits without waiting, so its goodbye may be lost.
             Harm::Quit => peer.exit(now),
@@ -295,14 +345,15 @@ impl Stage {
                     self.later(Fault::Restart(index), 0, outage_ms);
                 }
             }
-            Harm::Kick => {
+            Harm::Kick | Harm::Ban => {
                 let name = peer.name.clone();
                 if self.rng.chance(0.4) {
                     self.harm_link(Harm::Partition, index, outage_ms);
                 }
-                let members = self.host().map(|host| host.members()).unwrap_or_default();
-                if let Some(member) = members.iter().find(|member| member.name() == name) {
-                    self.kick(member);
+                if harm == Harm::Ban {
+                    self.ban(index);
+                } else if let Some(member) = self.member(&name) {
+                    self.kick(&member);
                 }
             }
             Harm::Pause => {

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use tickwire::sim::SimTransport;
-use tickwire::{Activity, Event, Member, Relay, Session, State, Tick};
+use tickwire::{Activity, Event, Member, MemberId, PlayerId, Relay, Session, State, Tick};
 
+use super::bans::BAN_TEXT;
 use super::game::{Recording, World, disk};
 use super::peer::News;
 use super::plan::Plan;
+use super::rematch::Rematch;
 use crate::memory::footprint;
 
 pub const KICK_TEXT: &str = "out";
@@ -20,7 +22,9 @@ pub struct Hub {
     pub news: News,
     pub frame: Duration,
     pub frozen_until: Duration,
+    /// Whether its first match has ended. `news` stops there.
     pub has_ended: bool,
+    pub closes_at_end: bool,
     pub footprint_bytes: usize,
 }
 
@@ -36,6 +40,7 @@ impl Hub {
             frame,
             frozen_until: Duration::ZERO,
             has_ended: false,
+            closes_at_end: true,
             footprint_bytes: 0,
         }
     }
@@ -44,11 +49,14 @@ impl Hub {
         let Some(relay) = &mut self.relay else { return };
         relay.poll(epoch + at);
         while let Some(event) = relay.next_event() {
-            if matches!(event, Event::Ended(_)) {
+            let is_end = matches!(event, Event::Ended(_));
+            if is_end && self.closes_at_end {
                 relay.close("");
-                self.has_ended = true;
             }
-            self.news.push((at, event));
+            if !self.has_ended {
+                self.news.push((at, event));
+            }
+            self.has_ended |= is_end;
         }
     }
 
@@ -81,7 +89,9 @@ impl Host<'_> {
     pub fn is_in_lobby(&self) -> bool {
         match self {
             Self::Player(session) => matches!(session.state(), State::Connecting | State::Lobby),
-            Self::Relay(relay) => relay.members().all(|it| it.activity() == Activity::InLobby),
+            Self::Relay(relay) => relay
+                .members()
+                .all(|it| matches!(it.activity(), Activity::InLobby | Activity::Dropped)),
         }
     }
 
@@ -116,6 +126,38 @@ impl Host<'_> {
             Self::Player(session) => session.kick(member, KICK_TEXT).is_ok(),
             Self::Relay(relay) => relay.kick(member, KICK_TEXT).is_ok(),
         }
+    }
+
+    /// Returns whether the member was there to be banned.
+    pub fn ban(&mut self, member: &Member) -> bool {
+        match self {
+            Self::Player(session) => session.ban(member, BAN_TEXT).is_ok(),
+            Self::Relay(relay) => relay.ban(member, BAN_TEXT).is_ok(),
+        }
+    }
+
+    pub fn unban(&mut self, member: MemberId) {
+        match self {
+            Self::Player(session) => session.unban(member).unwrap(),
+            Self::Relay(relay) => relay.unban(member).unwrap(),
+        }
+    }
+
+    pub fn open_seat(self, seat: PlayerId) -> bool {
+        match self {
+            Self::Player(session) => session.open_seat(seat).is_ok(),
+            Self::Relay(relay) => relay.open_seat(seat).is_ok(),
+        }
+    }
+
+    pub fn rematch(self, rematch: Rematch) {
+        let outcome = match (self, rematch) {
+            (Self::Player(session), Rematch::AtOnce) => session.rematch(),
+            (Self::Player(session), Rematch::ByTheLobby) => session.return_to_lobby(),
+            (Self::Relay(relay), Rematch::AtOnce) => relay.rematch(),
+            (Self::Relay(relay), Rematch::ByTheLobby) => relay.return_to_lobby(),
+        };
+        outcome.unwrap();
     }
 
     pub fn end_at(self, tick: u64) {

@@ -1,6 +1,7 @@
 //! The whole-system simulation. One seed draws a match and its faults, plays it, heals the network,
 //! demands progress and a clean end, and then checks everything that every peer saw.
 
+mod bans;
 mod calm;
 mod causes;
 mod checks;
@@ -8,8 +9,11 @@ mod coverage;
 mod faults;
 mod game;
 mod host;
+mod member_data;
 mod peer;
 mod plan;
+mod rematch;
+mod saves;
 mod seeds;
 mod spans;
 mod stage;

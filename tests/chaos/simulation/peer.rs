@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 use tickwire::sim::{NodeId, Rng};
 use tickwire::{
     Error, Event, MAX_COMMAND_BYTES, PlayerId, Reason, RosterChange, SeatToken, Session, State,
+    Step,
 };
 
 use super::game::{Engine, Order, Recording, World, disk};
 use super::plan::{Draw, Plan};
+use super::rematch::Encore;
 use super::spans::{Span, Spans};
 use crate::memory::footprint;
 
@@ -20,6 +22,8 @@ pub struct Peer {
     /// A game that starts with another's token has its name.
     pub name: String,
     pub node: NodeId,
+    /// Stands for its network address, which a restarted game keeps.
+    pub address: usize,
     pub is_spectator: bool,
     /// `None` once the process is gone.
     pub session: Option<Session<World>>,
@@ -47,10 +51,14 @@ pub struct Peer {
     /// Whether it started with the token of an earlier game, which may still run.
     pub is_restart: bool,
     pub has_left: bool,
-    pub has_left_lobby: bool,
     pub kicked_at: Option<Duration>,
     /// The game's settings as it first saw them outside the lobby.
     pub game_settings: Option<Vec<u8>>,
+    pub seed: Option<u64>,
+    /// Every value that it gave as its member data.
+    pub data: Vec<Vec<u8>>,
+    /// From the call for a rematch on. The other notes are on the first match.
+    pub encore: Option<Encore>,
     /// Whether it has seen the frames seat its present connection, and any of them.
     pub is_seated: bool,
     pub was_seated: bool,
@@ -83,6 +91,7 @@ impl Peer {
             index,
             name,
             node,
+            address: index,
             is_spectator: session.role() == tickwire::Role::Spectator,
             session: Some(session),
             engine: Engine {
@@ -107,9 +116,11 @@ impl Peer {
             was_harmed: false,
             is_restart: false,
             has_left: false,
-            has_left_lobby: false,
             kicked_at: None,
             game_settings: None,
+            seed: None,
+            data: Vec::new(),
+            encore: None,
             is_seated: false,
             was_seated: false,
             is_busy: true,
@@ -143,7 +154,26 @@ impl Peer {
     }
 
     pub fn was_admitted(&self) -> bool {
-        self.count(|event| matches!(event, Event::Admitted)) > 0
+        self.admissions().next().is_some()
+    }
+
+    pub fn admissions(&self) -> impl Iterator<Item = Duration> {
+        let news = self.news.iter();
+        news.filter_map(|(at, event)| matches!(event, Event::Admitted).then_some(*at))
+    }
+
+    /// Changes its member data, and is ready again.
+    pub fn change_data(&mut self) {
+        let mut data = vec![0; self.rng.pick(&[8, 8, 1024])];
+        self.rng.fill(&mut data);
+        let session = self.live().unwrap();
+        let outcome = session.set_member_data(data.clone());
+        session.set_ready(true);
+        match outcome {
+            Ok(()) => self.data.push(data),
+            Err(Error::NotConnected) => {}
+            Err(error) => panic!("{} can't set its data: {error}", self.name),
+        }
     }
 
     /// Gives a last command, and says goodbye.
@@ -226,7 +256,9 @@ impl Peer {
             session.finish_loading();
         }
         session.poll(epoch + at.mul_f64(self.clock_rate));
-        self.player = session.local_player();
+        if self.encore.is_none() {
+            self.player = session.local_player().or(self.player);
+        }
         self.token = session.seat_token().or(self.token);
         self.take_news(at);
         self.take_steps(at, plan);
@@ -237,10 +269,10 @@ impl Peer {
     fn note_state(&mut self, at: Duration) {
         let session = self.session.as_ref().unwrap();
         let state = session.state();
-        let is_playing = matches!(state, State::Running | State::Paused);
+        let is_playing = matches!(state, State::Running | State::Paused) && self.ended.is_none();
         self.playing.sample(at, is_playing);
-        self.has_left_lobby |= is_playing || matches!(state, State::Loading | State::CatchingUp);
         if self.game_settings.is_none() && !self.engine.stretches.is_empty() {
+            self.seed = session.settings().map(|it| it.seed());
             self.game_settings = session.settings().map(|it| it.game_settings().to_vec());
         }
     }
@@ -248,6 +280,13 @@ impl Peer {
     fn take_steps(&mut self, at: Duration, plan: &Plan) {
         let (session, mut ticks) = (self.session.as_mut().unwrap(), 0);
         while let Some(step) = session.next_step() {
+            if let Some(encore) = &mut self.encore {
+                encore.has_begun |= matches!(step, Step::Start(_));
+                if encore.has_begun {
+                    encore.engine.carry_out(step);
+                    continue;
+                }
+            }
             assert_eq!(self.ended, None, "{step:?} came after the end");
             let Some(ran) = self.engine.carry_out(step) else {
                 if self.engine.is_loading {
@@ -275,7 +314,22 @@ impl Peer {
     }
 
     fn take_news(&mut self, at: Duration) {
-        while let Some(event) = self.session.as_mut().unwrap().next_event() {
+        while let Some(mut event) = self.session.as_mut().unwrap().next_event() {
+            match &mut self.encore {
+                Some(encore) if encore.is_back_in_lobby => {
+                    encore.news.push((at, event));
+                    continue;
+                }
+                // The first match is checked as one that has finished.
+                Some(encore) if matches!(event, Event::BackInLobby) => {
+                    encore.is_back_in_lobby = true;
+                    event = Event::Ended(Reason::Finished);
+                }
+                _ => assert!(
+                    !matches!(event, Event::BackInLobby),
+                    "a rematch that nobody called"
+                ),
+            }
             match &event {
                 Event::Reconnecting(_) => self.is_seated = false,
                 Event::GameSettingsChanged => self.session.as_mut().unwrap().set_ready(true),

@@ -3,14 +3,18 @@
 use std::time::Duration;
 
 use tickwire::sim::{Link, Rng};
-use tickwire::{MatchConfig, PauseRule, Policy, SessionConfig, StartRule, Tick};
+use tickwire::{MatchConfig, PauseRule, Policy, SavedMatch, SessionConfig, StartRule, Tick};
 
 use super::game::World;
+use super::rematch::Rematch;
+use super::saves::Save;
 use crate::table::named;
 
 /// Longer than any run, so that a seat held this long is never given up.
 pub const ENDLESS_GRACE: Duration = Duration::from_secs(600);
 
+/// Longer than any outage.
+const LONG_REDIAL: Duration = Duration::from_secs(20);
 pub const MAX_SPECTATORS: usize = 2;
 
 pub trait Draw {
@@ -50,7 +54,7 @@ pub enum Ending {
     Crash,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Plan {
     pub seed: u64,
     pub policy: Policy,
@@ -76,6 +80,13 @@ pub struct Plan {
     pub holds_pause: bool,
     /// Whether the first players load slowly, and faults strike meanwhile.
     pub has_rough_start: bool,
+    /// Whether someone saves in the storm, so that a second match can go on from there.
+    pub is_saved: bool,
+    /// The save that this match goes on from.
+    pub save: Option<Save>,
+    pub rematch: Option<Rematch>,
+    /// If there is none, a session dials for the grace period.
+    pub redial_limit: Option<Duration>,
     pub late_join: bool,
     /// Without the allowance for the download.
     pub loading_timeout: Duration,
@@ -105,6 +116,9 @@ impl Plan {
             Calm => ENDLESS_GRACE,
             _ => Duration::from_secs(3),
         };
+        let grace = rng.rarely(0.3, &grace, &[longest_grace]);
+        let dials_long = ending == Calm && (grace == ENDLESS_GRACE || rng.chance(0.7));
+        let rematches = [Rematch::AtOnce, Rematch::ByTheLobby].map(Some);
         Self {
             seed,
             policy: rng.pick(&[Policy::Paced, Policy::Strict]),
@@ -118,7 +132,11 @@ impl Plan {
             saved_at: rng.rarely(0.2, &saved_at, &[None]),
             ballast_bytes: rng.rarely(0.03, &[80_000, 600_000], &[0, 0, 300, 5000]),
             timeout: timeout.map(Duration::from_millis),
-            grace: rng.rarely(0.3, &grace, &[longest_grace]),
+            grace,
+            redial_limit: dials_long.then_some(LONG_REDIAL),
+            is_saved: rng.chance(0.1),
+            save: None,
+            rematch: rng.rarely(0.1, &rematches, &[None]),
             command_budget: rng.rarely(0.3, &[64, 4096, 65_536], &[480]),
             largest_input: rng.rarely(0.1, &[300, 1024], &[8]),
             commands_per_second: rng.pick(&[0.0, 1.0, 5.0]),
@@ -136,6 +154,16 @@ impl Plan {
             pause_rule: rng.pick(&[PauseRule::Players, PauseRule::Players, PauseRule::Host]),
             loading_timeout: Duration::from_secs(rng.pick(&[1, 3, 3])),
             replay_snapshot_interval: rng.pick(&[0, 0, 25]),
+        }
+    }
+
+    /// The same rules, for the match that goes on from `save`.
+    pub fn continued(&self, save: Save) -> Self {
+        Self {
+            saved_at: Some(save.tick),
+            save: Some(save),
+            is_saved: false,
+            ..self.clone()
         }
     }
 
@@ -179,6 +207,15 @@ impl Plan {
             .with_loading_timeout(Some(self.loading_timeout + download))
             .with_rejoin_grace(self.grace)
             .with_command_budget(self.command_budget);
+        let rules = self
+            .redial_limit
+            .into_iter()
+            .fold(rules, MatchConfig::with_redial_limit);
+        if let Some(save) = &self.save {
+            let saved = SavedMatch::from_bytes(&save.bytes).unwrap();
+            // The save's own seed must win.
+            return rules.with_seed(!self.seed).with_saved_match(saved);
+        }
         match self.saved_at {
             Some(tick) => rules.with_saved_game(
                 Tick::new(tick),

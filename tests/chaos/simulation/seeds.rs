@@ -28,7 +28,16 @@ fn story(stage: &Stage) -> Vec<String> {
     let mut lines = stage.story.clone();
     let peers = stage.peers.iter();
     let peers = peers.map(|it| (format!("peer {} ({})", it.index, it.name), &it.news));
-    for (who, news) in peers.chain(stage.hub.iter().map(|hub| ("relay".into(), &hub.news))) {
+    let encores = stage.peers.iter().filter_map(|it| {
+        Some((
+            format!("peer {} again", it.index),
+            &it.encore.as_ref()?.news,
+        ))
+    });
+    for (who, news) in peers
+        .chain(encores)
+        .chain(stage.hub.iter().map(|hub| ("relay".into(), &hub.news)))
+    {
         let news = news.iter().filter(|it| !matches!(it.1, Event::Endpoint(_)));
         lines.extend(news.map(|(at, event)| {
             let what = match event {
@@ -36,6 +45,7 @@ fn story(stage: &Stage) -> Vec<String> {
                 Event::MemberReturned(it) => format!("{} returned", it.name()),
                 Event::MemberDropped(it, why) => format!("{} dropped: {why}", it.name()),
                 Event::MemberLeft(it, why) => format!("{} left: {why}", it.name()),
+                Event::MemberChanged(it) => format!("{} changed", it.name()),
                 Event::Report(it) => format!("a report with dumps at {}", it.dump_tick()),
                 _ => format!("{event:?}"),
             };
@@ -47,11 +57,11 @@ fn story(stage: &Stage) -> Vec<String> {
     lines.iter().map(timed).collect()
 }
 
-fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
-    let mut stage = Stage::new(seed);
+/// Plays and checks one match. Returns the match that goes on from its save too, if there is one.
+fn run_match(mut stage: Stage, tells_story: bool) -> Option<(Coverage, Option<Stage>)> {
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         stage.play();
-        stage.check()
+        (stage.check(), stage.continuation())
     }));
     if tells_story {
         println!("{:?}\n{}", stage.plan, story(&stage).join("\n"));
@@ -59,6 +69,14 @@ fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
     // A session that has panicked may do so again as it is dropped.
     catch_unwind(AssertUnwindSafe(|| drop(stage))).ok()?;
     outcome.ok()
+}
+
+fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
+    let (mut coverage, continuation) = run_match(Stage::new(seed), tells_story)?;
+    if let Some(stage) = continuation {
+        coverage.0.extend(run_match(stage, tells_story)?.0.0);
+    }
+    Some(coverage)
 }
 
 #[test]

@@ -2,17 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
 use tickwire::sim::{Network, NodeId, Rng};
-use tickwire::{Event, SeatToken, Session, State};
+use tickwire::transport::Identity;
+use tickwire::{Event, Member, PlayerId, SeatToken, Session, State};
 
+use super::bans::Ban;
 use super::coverage::{Coverage, Situation};
 use super::faults::Fault;
 use super::game::World;
 use super::host::{Host, Hub};
 use super::peer::{News, Peer};
 use super::plan::{Draw, Ending, Plan, fair_link};
+use super::saves::Save;
 use super::spans::Spans;
 use super::watch::Watch;
 
@@ -46,6 +50,10 @@ pub struct Stage {
     pub game_settings: Vec<u8>,
     /// Whether the pause that lasts through the healing has been asked for.
     pub is_pause_held: bool,
+    pub bans: Vec<Ban>,
+    /// The seats that the host has opened to newcomers, and whose they were.
+    pub opened_seats: Vec<(PlayerId, String)>,
+    pub save: Option<Save>,
     /// Those who showed progress after the storm.
     pub survivors: Vec<usize>,
     pub end_asked_at: Duration,
@@ -60,7 +68,12 @@ pub struct Stage {
 impl Stage {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::new(seed).fork();
-        let (plan, network) = (Plan::draw(seed, &mut rng), Network::new(seed));
+        Self::open(Plan::draw(seed, &mut rng), rng)
+    }
+
+    pub fn open(plan: Plan, rng: Rng) -> Self {
+        let network = Network::new(plan.seed);
+        let game_settings = plan.save.as_ref().map(|it| it.game_settings.clone());
         let listener = network.listen();
         let mut stage = Self {
             host_node: listener.node(),
@@ -71,7 +84,10 @@ impl Stage {
             hub: None,
             host_stalls: Spans::default(),
             watch: Watch::default(),
-            game_settings: Vec::new(),
+            game_settings: game_settings.unwrap_or_default(),
+            bans: Vec::new(),
+            opened_seats: Vec::new(),
+            save: None,
             is_pause_held: false,
             survivors: Vec::new(),
             end_asked_at: Duration::ZERO,
@@ -86,8 +102,14 @@ impl Stage {
             stage.hub = Some(Hub::new(listener, &stage.plan, frame));
             stage.cue(Duration::ZERO, Cue::Relay);
         } else {
-            let session = Session::host(listener, stage.plan.config("P0"), stage.plan.rules());
-            stage.add("P0".into(), session.unwrap(), stage.host_node);
+            let (name, token) = stage.draw_host();
+            let config = token
+                .into_iter()
+                .fold(stage.plan.config(&name), |it, token| {
+                    it.with_seat_token(token)
+                });
+            let session = Session::host(listener, config, stage.plan.rules());
+            stage.add(name, session.unwrap(), stage.host_node);
         }
         stage
     }
@@ -109,6 +131,11 @@ impl Stage {
         }
     }
 
+    pub fn member(&mut self, name: &str) -> Option<Member> {
+        let members = self.host()?.members();
+        members.into_iter().find(|member| member.name() == name)
+    }
+
     pub fn host_news(&self) -> &News {
         self.hub
             .as_ref()
@@ -125,7 +152,8 @@ impl Stage {
     }
 
     pub fn new_name(&self) -> String {
-        format!("P{}", self.peers.len())
+        let letter = if self.plan.save.is_some() { 'Q' } else { 'P' };
+        format!("{letter}{}", self.peers.len())
     }
 
     /// Starts a game that dials the host, and returns its index.
@@ -140,7 +168,17 @@ impl Stage {
         let node = transport.node();
         let index = self.add(name, Session::join(transport, config).unwrap(), node);
         self.peers[index].token = token;
+        self.set_address(index, index);
         index
+    }
+
+    pub fn set_address(&mut self, index: usize, address: usize) {
+        let peer = &mut self.peers[index];
+        peer.address = address;
+        // Bans may go into a save, so the match that goes on from one has other addresses.
+        let ip = Ipv4Addr::new(10, self.plan.save.is_some().into(), address as u8, 1);
+        let identity = Identity::Address(SocketAddr::from((ip, 1024 + index as u16)));
+        self.network.set_identity(peer.node, identity);
     }
 
     fn add(&mut self, name: String, mut session: Session<World>, node: NodeId) -> usize {
@@ -150,6 +188,9 @@ impl Stage {
         let mut peer = Peer::new(index, name, (session, node), &self.plan, now, rng);
         if self.rng.chance(0.1) {
             peer.record();
+        }
+        if self.rng.chance(0.3) {
+            peer.change_data();
         }
         let phase = peer.frame.mul_f64(self.rng.below(100) as f64 / 100.0);
         self.peers.push(peer);
@@ -219,6 +260,11 @@ impl Stage {
         }
     }
 
+    pub fn run_for(&mut self, span: Duration) {
+        let until = self.network.elapsed() + span;
+        while self.step(until) {}
+    }
+
     /// Runs until `is_done`, which is asked ten times a second.
     pub fn demand(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) {
         let mut until = self.network.elapsed();
@@ -237,14 +283,16 @@ impl Stage {
         if self.plan.ending == Ending::Calm {
             self.heal();
             if self.had_trouble() {
-                let until = self.network.elapsed() + AFTERMATH;
-                while self.step(until) {}
+                self.run_for(AFTERMATH);
             }
             self.demand_entry();
             self.demand_progress_in_pause();
             self.demand_progress();
         }
-        self.end();
+        match self.plan.rematch {
+            Some(rematch) if !self.survivors.is_empty() => self.play_rematch(rematch),
+            _ => self.end(),
+        }
         self.heal();
         self.demand("end", |stage| {
             stage.host().is_none() && !stage.peers.iter().any(Peer::is_live)

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickwire::{Event, PlayerId, Reason, RosterChange};
+use tickwire::{Event, MemberId, PlayerId, Reason, RosterChange};
 
 use super::coverage::{Coverage, Situation};
-use super::game::{Engine, Ran};
+use super::game::{Engine, Order, Ran};
 use super::peer::Peer;
 use super::plan::Ending;
 use super::stage::Stage;
@@ -16,8 +16,15 @@ pub struct Timeline<'a> {
     ticks: BTreeMap<u64, &'a Ran>,
 }
 
-/// Who sits in a seat, by name, and whether they have dropped.
-type Seats<'a> = BTreeMap<PlayerId, (&'a str, bool)>;
+/// Who has a seat.
+#[derive(Debug, Clone)]
+pub struct Sitter {
+    pub name: String,
+    pub member: MemberId,
+    has_dropped: bool,
+}
+
+pub type Seats = BTreeMap<PlayerId, Sitter>;
 
 impl<'a> Timeline<'a> {
     /// Asserts that all ran the same ticks. `relay` is what the relay recorded.
@@ -106,7 +113,7 @@ impl<'a> Timeline<'a> {
     /// Roster changes are legal, and each order runs in its giver's seat, once and in order.
     pub fn check_content(&self, coverage: &mut Coverage) {
         let peers = &self.stage.peers;
-        let (mut seats, mut ever_seated) = (Seats::new(), Vec::new());
+        let (mut seats, mut ever_seated) = (self.first_seats(), Vec::new());
         let (mut commands, mut inputs) = (vec![0; peers.len()], vec![0; peers.len()]);
         let mut goodbyes = Vec::new();
         for ran in self.ticks.values() {
@@ -119,7 +126,12 @@ impl<'a> Timeline<'a> {
                     ..
                 } = change
                 {
-                    goodbyes.extend(seats.get(player).filter(|it| !it.1).map(|it| it.0));
+                    goodbyes.extend(
+                        seats
+                            .get(player)
+                            .filter(|it| !it.has_dropped)
+                            .map(|it| it.name.clone()),
+                    );
                 }
                 if let RosterChange::Joined { player, .. } = change {
                     coverage.note(Situation::SeatReused, ever_seated.contains(player));
@@ -132,8 +144,9 @@ impl<'a> Timeline<'a> {
             assert!(has_inputs, "tick {tick} has inputs for other seats");
             let given = ran.inputs.iter().filter_map(|it| Some((it.0, it.1?)));
             for (player, order) in given.clone().chain(ran.commands.iter().copied()) {
-                let giver = (&*peers[order.peer].name, false);
-                assert_eq!(seats.get(&player), Some(&giver), "{order:?} at {tick}");
+                let sitter = seats.get(&player).map(|it| (&it.name, it.has_dropped));
+                let giver = (&peers[order.peer].name, false);
+                assert_eq!(sitter, Some(giver), "{order:?} at {tick}");
             }
             for (_, order) in given {
                 assert_eq!(peers[order.peer].inputs.get(order.serial), Some(&order));
@@ -151,41 +164,86 @@ impl<'a> Timeline<'a> {
             }
         }
         for (peer, ran) in peers.iter().zip(commands) {
-            let said_goodbye = peer.has_left && peer.is_seated && goodbyes.contains(&&*peer.name);
+            let said_goodbye = peer.has_left && peer.is_seated && goodbyes.contains(&peer.name);
             let may_lose = !said_goodbye && !self.stage.survivors.contains(&peer.index);
             let lost = peer.commands.len() - ran;
-            assert!(lost == 0 || may_lose, "peer {} lost commands", peer.index);
+            // A rematch drops the command that was given as it was called.
+            let dropped = usize::from(peer.encore.is_some());
+            assert!(
+                lost <= dropped || may_lose,
+                "peer {} lost commands",
+                peer.index
+            );
             coverage.note(Situation::LostCommand, lost > 0);
         }
     }
 
-    fn change_seats(
-        &self,
-        seats: &mut Seats<'a>,
-        change: &'a RosterChange,
-        coverage: &mut Coverage,
-    ) {
-        let before = seats.remove(&change.player());
-        let (after, reason) = match (change, before) {
-            (RosterChange::Joined { name, .. }, None) => (Some((&**name, false)), None),
-            (RosterChange::Returned { .. }, Some((name, true))) => (Some((name, false)), None),
-            (RosterChange::Dropped { reason, .. }, Some((name, false))) => {
-                coverage.note(Situation::Drop, true);
-                (Some((name, true)), Some(reason))
+    fn first_seats(&self) -> Seats {
+        let save = self.stage.plan.save.as_ref();
+        save.map(|it| it.seats.clone()).unwrap_or_default()
+    }
+
+    pub fn seats_before(&self, tick: u64) -> Seats {
+        let mut seats = self.first_seats();
+        for change in self.ticks.range(..tick).flat_map(|it| &it.1.roster) {
+            self.change_seats(&mut seats, change, &mut Coverage::default());
+        }
+        seats
+    }
+
+    fn change_seats(&self, seats: &mut Seats, change: &RosterChange, coverage: &mut Coverage) {
+        let seat = change.player();
+        let newcomer = |name: &str, member, data, has_dropped| {
+            let sitter = Sitter {
+                name: name.into(),
+                member,
+                has_dropped,
+            };
+            self.stage.check_newcomer(&sitter, data);
+            Some(sitter)
+        };
+        let ever = Duration::ZERO..Duration::MAX;
+        let after = match (change, seats.remove(&seat)) {
+            (
+                RosterChange::Joined {
+                    name, member, data, ..
+                },
+                None,
+            ) => newcomer(name, *member, data, false),
+            (
+                RosterChange::Reassigned {
+                    name, member, data, ..
+                },
+                Some(old),
+            ) => {
+                let was_opened = self.stage.opened_seats.iter().any(|it| it.0 == seat);
+                assert!(was_opened, "{}'s seat was never opened", old.name);
+                coverage.note(Situation::Reassigned, true);
+                newcomer(name, *member, data, old.has_dropped)
             }
-            (RosterChange::Left { reason, .. }, Some((_, has_dropped))) => {
+            (RosterChange::Returned { .. }, Some(old)) if old.has_dropped => Some(Sitter {
+                has_dropped: false,
+                ..old
+            }),
+            (RosterChange::Dropped { reason, .. }, Some(old)) if !old.has_dropped => {
+                coverage.note(Situation::Drop, true);
+                coverage.note(Situation::Absent, *reason == Reason::Absent);
+                self.stage.check_departure(&old.name, reason, &ever);
+                Some(Sitter {
+                    has_dropped: true,
+                    ..old
+                })
+            }
+            (RosterChange::Left { reason, .. }, Some(old)) => {
                 coverage.note(Situation::Leave, *reason == Reason::Left);
                 coverage.note(Situation::Kick, matches!(reason, Reason::Kicked(_)));
-                coverage.note(Situation::SeatGivenUp, has_dropped);
-                (None, Some(reason))
+                coverage.note(Situation::SeatGivenUp, old.has_dropped);
+                self.stage.check_departure(&old.name, reason, &ever);
+                None
             }
-            _ => panic!("{change:?} in a seat that held {before:?}"),
+            (_, before) => panic!("{change:?} in a seat that held {before:?}"),
         };
-        seats.extend(after.map(|after| (change.player(), after)));
-        if let (Some((name, _)), Some(reason)) = (before, reason) {
-            let ever = Duration::ZERO..Duration::MAX;
-            self.stage.check_departure(name, reason, &ever);
-        }
+        seats.extend(after.map(|after| (seat, after)));
     }
 
     /// No match outruns the fastest clock in it, but for the ticks that Strict seals ahead.
@@ -215,6 +273,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Under Strict, what a player holds while running a tick runs exactly `delay` ticks later.
+    /// It is later only while earlier values get a tick each.
     pub fn check_delay(&self, coverage: &mut Coverage) {
         let plan = &self.stage.plan;
         if !plan.is_strict() || plan.delay == 0 {
@@ -223,6 +282,8 @@ impl<'a> Timeline<'a> {
         for peer in &self.stage.peers {
             // A player who waits for a repair gives no input, and nobody waits for it.
             let is_steady = !self.stage.lost_by_host(peer)
+                && !peer.has_reconnected()
+                && self.stage.lives(&peer.name).count() == 1
                 && !self.stage.was_accused(peer)
                 && (plan.ending == Ending::Calm || self.stage.is_host(peer));
             for &(tick, held) in peer.held.iter().filter(|_| is_steady) {
@@ -231,8 +292,16 @@ impl<'a> Timeline<'a> {
                     break;
                 };
                 let index = peer.index;
-                assert_eq!(ran.input(player), held, "peer {index}'s input at {tick}");
-                coverage.note(Situation::ExactDelay, true);
+                let serial = |order: Option<Order>| order.map(|it| it.serial);
+                let last = self.ticks[&(ran.tick - 1)].input(player);
+                let input = ran.input(player);
+                let is_queued = serial(last) < serial(input) && serial(input) < serial(held);
+                assert!(
+                    input == held || is_queued,
+                    "peer {index} held {held:?} at {tick}, and {input:?} ran"
+                );
+                coverage.note(Situation::ExactDelay, input == held);
+                coverage.note(Situation::QueuedInput, is_queued);
             }
         }
     }

@@ -61,7 +61,11 @@ impl Watch {
         self.lobby_ended_at.is_none_or(|ended_at| at <= ended_at)
     }
 
+    pub fn started_at(&self) -> Duration {
+        self.started_at.unwrap_or(Duration::MAX)
+    }
+
     pub fn had_started(&self, at: Duration) -> bool {
-        self.started_at.is_some_and(|started_at| started_at < at)
+        self.started_at() < at
     }
 }
