@@ -213,7 +213,7 @@ impl Stage {
         assert!(!has_world, "{name} got no snapshot, though it had a world");
     }
 
-    fn lost_its_world(&self) -> bool {
+    pub fn lost_its_world(&self) -> bool {
         let mut news = self.host_news().iter();
         news.any(|it| matches!(it.1, Event::Ended(Reason::NoSnapshot)))
     }

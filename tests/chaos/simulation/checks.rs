@@ -89,6 +89,7 @@ impl Stage {
                 Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
                     panic!("{event:?}")
                 }
+                Event::BackInLobby => assert!(self.lost_its_world(), "nobody called a rematch"),
                 Event::Unchecked(players) => {
                     let mut survivors = self.survivors.iter().map(|&it| self.peers[it].player);
                     assert!(!survivors.any(|it| it.is_some_and(|it| players.contains(&it))));

@@ -325,10 +325,7 @@ impl Peer {
                     encore.is_back_in_lobby = true;
                     event = Event::Ended(Reason::Finished);
                 }
-                _ => assert!(
-                    !matches!(event, Event::BackInLobby),
-                    "a rematch that nobody called"
-                ),
+                _ => {}
             }
             match &event {
                 Event::Reconnecting(_) => self.is_seated = false,
