@@ -104,6 +104,13 @@ impl Log {
         }
     }
 
+    /// Forgets the records from `number` on.
+    pub(crate) fn truncate(&mut self, number: u64) {
+        let number = number.clamp(self.first, self.end());
+        self.bytes.truncate(self.offset(number));
+        self.bounds.truncate((number - self.first) as usize + 1);
+    }
+
     /// The oldest record from which all the rest fit in `room` bytes.
     pub(crate) fn newest_fitting(&self, room: usize) -> u64 {
         let from = (self.cut + self.bytes.len() as u64).saturating_sub(room as u64);

@@ -199,6 +199,8 @@ impl Replica {
     }
 
     pub(super) fn sync(&mut self, start: StreamStart, now: Nanos) -> Result<(), Malformed> {
+        // The host sends again the drafts that it sealed without our input.
+        self.inbox.truncate(start.from);
         let goes_on = start.from == self.inbox.end();
         self.footing = match (start.origin, self.footing) {
             (Origin::Snapshot, _) => {
@@ -436,9 +438,10 @@ impl Replica {
         let missing = host_end.saturating_sub(self.inbox.end());
         let near = (HITCH / self.settings().period()) as u64;
         // A backlog that came in one piece looks early until the playout has seen all of it.
-        let arrives = self.footing == Footing::CatchingUp
-            && missing <= near
-            && self.inbox.len() as u64 <= 2 * near + 2;
+        // Under Strict a seated player always has ticks in hand.
+        let is_at_front = self.inbox.len() as u64 <= 2 * near + 2
+            || (self.settings().is_strict() && self.seating == Seating::Seated);
+        let arrives = self.footing == Footing::CatchingUp && missing <= near && is_at_front;
         if arrives {
             self.footing = Footing::Live;
         }

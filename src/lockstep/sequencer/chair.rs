@@ -39,6 +39,8 @@ pub(super) struct Chair {
     is_founder: bool,
     /// Once the frames have seated its session: the first tick that needs its input.
     needed_from: Option<Tick>,
+    /// The first draft that was sealed without its input, until it is live again.
+    spoiled_from: Option<u64>,
     inputs: InputQueue,
     /// Under Strict: the first tick whose input has not come.
     through: u64,
@@ -57,6 +59,7 @@ impl Chair {
             dropping: None,
             is_founder: false,
             needed_from: None,
+            spoiled_from: None,
             inputs: InputQueue::new(),
             through: 0,
             input: HeldInput::default(),
@@ -98,6 +101,19 @@ impl Chair {
         self.needed_from.is_some()
     }
 
+    pub(super) fn spoil_drafts(&mut self, from: u64) {
+        self.spoiled_from.get_or_insert(from);
+    }
+
+    pub(super) fn spoiled_from(&self) -> Option<u64> {
+        self.spoiled_from
+    }
+
+    /// Its member has caught up on sealed frames.
+    pub(super) fn arrive(&mut self) {
+        self.spoiled_from = None;
+    }
+
     /// Before the first frame: a world hears of nothing that was over by then.
     pub(super) fn settle(&mut self, is_live: bool) {
         let is_missing = self.told.is_some() && self.leaving.is_none();
@@ -129,7 +145,10 @@ impl Chair {
     }
 
     /// Its member is gone. The commands of one who said goodbye still run.
-    pub(super) fn vacate(&mut self, reason: Reason) {
+    pub(super) fn vacate(&mut self, member: MemberId, reason: Reason) {
+        // If the frames never told of this member, they still have the one who gave way to it.
+        let is_told = self.told.as_ref().is_some_and(|told| told.member == member);
+        let reason = if is_told { reason } else { Reason::SeatGiven };
         let keeps_commands = reason == Reason::Left && self.plays();
         let old = std::mem::replace(self, Self::new(self.player));
         let commands = match keeps_commands {

@@ -13,7 +13,7 @@ use super::members::{Change, Members};
 use super::sealer::{FrameKind, Sealer};
 use super::supply::Supply;
 use super::timers::{Timer, Timers};
-use crate::ids::{PeerId, PlayerId};
+use crate::ids::{MemberId, PeerId, PlayerId};
 use crate::lockstep::clock::{MILLISECOND, Nanos, SECOND, nanos};
 use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
@@ -118,13 +118,17 @@ impl CurrentMatch {
             Standing::Held { reason, .. } if change.before.is_connected() => {
                 let is_alone = members.player_who(Standing::is_running).is_none();
                 if !(is_alone && self.sealer.strand(seat, reason)) {
-                    self.interrupt(seat, reason.clone(), members, timers);
+                    self.interrupt(seat, reason.clone());
                 }
             }
-            Standing::Live(_) => _ = self.sealer.chair_mut(seat),
+            Standing::Live(_) => self
+                .sealer
+                .chair_mut(seat)
+                .into_iter()
+                .for_each(Chair::arrive),
             Standing::Gone(reason) => {
                 let has_successor = *reason == Reason::SeatGiven || members.restore(seat);
-                self.vacate(seat, reason, has_successor);
+                self.vacate(seat, change.member, reason, has_successor);
             }
             _ => {}
         }
@@ -167,17 +171,16 @@ impl CurrentMatch {
         timers.set(Timer::Stall, self.settings.lag_limit.map(nanos));
     }
 
+    fn note_progress(&mut self, timers: &mut Timers) {
+        if self.sealer.take_progress() {
+            self.restart_stall_timers(timers);
+        }
+    }
+
     /// The frames go on without the input of the seat's session.
-    fn interrupt(
-        &mut self,
-        seat: SeatIndex,
-        why: Reason,
-        members: &mut Members,
-        timers: &mut Timers,
-    ) {
+    fn interrupt(&mut self, seat: SeatIndex, why: Reason) {
         if self.sealer.seal_drafts_without(seat) {
             self.judge.disqualify(seat);
-            self.apply(seat, Cue::Doubted, members, timers);
         }
         if let Some(chair) = self
             .sealer
@@ -188,7 +191,7 @@ impl CurrentMatch {
         }
     }
 
-    fn vacate(&mut self, seat: SeatIndex, reason: &Reason, has_successor: bool) {
+    fn vacate(&mut self, seat: SeatIndex, member: MemberId, reason: &Reason, has_successor: bool) {
         let stranded = self.sealer.unstrand(seat);
         if self.sealer.seal_drafts_without(seat) {
             self.judge.disqualify(seat);
@@ -201,7 +204,7 @@ impl CurrentMatch {
         }
         match has_successor {
             true => chair.hand_over(),
-            false => chair.vacate(reason.clone()),
+            false => chair.vacate(member, reason.clone()),
         }
     }
 
@@ -226,12 +229,30 @@ impl CurrentMatch {
             self.restart_stall_timers(timers);
         }
         if let (None, Some(reason)) = (continued, stranded.or(lost)) {
-            self.interrupt(seat, reason, members, timers);
+            self.interrupt(seat, reason);
         }
+        // A world that ran a spoiled draft is lost. One that only holds some gets them again, as sealed.
+        let spoiled = self.sealer.chair(seat).and_then(Chair::spoiled_from);
+        let ran_spoiled = bookmark
+            .zip(spoiled)
+            .is_some_and(|(it, from)| it.ran > from);
+        let bookmark = bookmark.map(|it| Bookmark {
+            next: it.next.min(spoiled.unwrap_or(u64::MAX).max(it.ran)),
+            ..it
+        });
         let sealed = self.sealer.sealed().first()..=self.sealer.sealed().end();
         let bookmark = continued.or(bookmark.filter(|it| sealed.contains(&it.next)));
         let has_world = bookmark.is_some_and(|it| it.holding != Holding::Nothing);
         self.apply(seat, Cue::Connected { has_world }, members, timers);
+        if ran_spoiled && continued.is_none() {
+            self.apply(seat, Cue::Doubted, members, timers);
+        }
+        // The start waits for whoever a saved world counts on.
+        if self.course.phase() == MatchPhase::Loading
+            && let Some(chair) = self.sealer.chair_mut(seat).filter(|it| !it.is_unused())
+        {
+            chair.make_founder();
+        }
         match continued {
             Some(bookmark) => Some((Origin::Continue, bookmark.next)),
             None => self.plan(seat, bookmark, members),
@@ -300,7 +321,8 @@ impl CurrentMatch {
     }
 
     /// Under Strict: the remote players who have held up the match for the whole lag limit.
-    pub(super) fn take_stallers(&self, links: &Links, timers: &mut Timers) -> Vec<SeatIndex> {
+    pub(super) fn take_stallers(&mut self, links: &Links, timers: &mut Timers) -> Vec<SeatIndex> {
+        self.note_progress(timers);
         if self.course.phase() != MatchPhase::Running || !timers.has_fired(Timer::Stall) {
             return Vec::new();
         }
@@ -319,14 +341,17 @@ impl CurrentMatch {
         link: &MemberLink,
         is_live: bool,
     ) -> bool {
-        let limit = match is_live {
-            true => self.settings.lag_limit_frames(),
-            false => MAX_BACKLOG_FRAMES - 1,
-        };
         let unsent = link
             .acked()
             .map_or(0, |it| self.sealer.sealed().bytes_from(it));
-        self.frames_behind(seat, link) > limit || unsent > MAX_BACKLOG_BYTES
+        self.frames_behind(seat, link) > self.most_behind(is_live) || unsent > MAX_BACKLOG_BYTES
+    }
+
+    fn most_behind(&self, is_live: bool) -> u64 {
+        match is_live {
+            true => self.settings.lag_limit_frames(),
+            false => MAX_BACKLOG_FRAMES - 1,
+        }
     }
 
     fn frames_behind(&self, seat: SeatIndex, link: &MemberLink) -> u64 {
@@ -353,7 +378,7 @@ impl CurrentMatch {
                 || !matches!(members.standing(seat), Some(Standing::Held { .. })))
             && let Some(reason) = self.sealer.unstrand(seat)
         {
-            self.interrupt(seat, reason, members, timers);
+            self.interrupt(seat, reason);
         }
         let referee = self.judge.referee();
         self.supply.gather(links, timers, |seat, frame, tick| {
@@ -407,19 +432,22 @@ impl CurrentMatch {
             return;
         }
         while self.course.seals_frames()
-            && let Some(kind) = self.due_frame(links, timers)
+            && let Some(kind) = self.due_frame(members, links, timers)
         {
             self.compose(kind, members, links, timers);
         }
-        if self.sealer.take_progress() {
-            self.restart_stall_timers(timers);
-        }
+        self.note_progress(timers);
         let has_ticks_left = self.course.phase() == MatchPhase::Running;
         let waiting = (timers.has_fired(Timer::Blame)).then(|| self.sealer.awaited(has_ticks_left));
         links.send_frames(&self.sealer, &self.settings, waiting.into_iter().flatten());
     }
 
-    fn due_frame(&mut self, links: &Links, timers: &mut Timers) -> Option<FrameKind> {
+    fn due_frame(
+        &mut self,
+        members: &Members,
+        links: &Links,
+        timers: &mut Timers,
+    ) -> Option<FrameKind> {
         self.sealer.seal_drafts(false);
         if self.course.phase() == MatchPhase::Running && self.course.ends_by(self.sealer.tick()) {
             self.course.enter(MatchPhase::Ending);
@@ -434,7 +462,8 @@ impl CurrentMatch {
             .seat_of(PeerId::HOST)
             .and_then(|seat| Some((seat, links.get(seat)?)));
         let is_held_back = own.is_some_and(|(seat, link)| {
-            self.frames_behind(seat, link) >= self.settings.lag_limit_frames()
+            let is_live = members.standing(seat).is_some_and(Standing::is_live);
+            self.frames_behind(seat, link) >= self.most_behind(is_live)
         });
         let is_remote = |seat| links.get(seat).is_some_and(|link| !link.is_local());
         (self.sealer).due_frame(

@@ -237,6 +237,16 @@ impl Door {
         });
     }
 
+    /// The match has ended for all, those whom its lobby lost included.
+    pub(super) fn disband(&mut self, members: Vec<Record>, reason: &Reason) {
+        for gone in &mut self.departed {
+            gone.answer.get_or_insert(Reason::Finished);
+        }
+        for record in members {
+            self.see_off(record.id(), record.claim(), reason, false);
+        }
+    }
+
     pub(super) fn bans(&self) -> &[Ban] {
         &self.bans
     }
@@ -255,7 +265,7 @@ impl Door {
         let was_banned = self.bans.len() < count;
         for gone in &mut self.departed {
             if was_banned && gone.member == member {
-                gone.answer = None;
+                gone.answer = Some(Reason::SeatExpired);
             }
         }
         was_banned

@@ -300,7 +300,11 @@ impl Sequencer {
             {
                 self.door.park(applicant, since)?;
             }
-            Err(reason) => return Err(reason),
+            Err(reason) => {
+                // The host's game hears who took the last seat before anyone is told that it's gone.
+                self.send_roster();
+                return Err(reason);
+            }
         }
         Ok(())
     }
@@ -346,7 +350,7 @@ impl Sequencer {
             }
         };
         if rejoin.is_none() {
-            let resume_from = self.links.resume_from(seat);
+            let resume_from = self.resume_from(seat);
             self.apply(seat, Cue::Superseded { resume_from });
         }
         // If this hello is an old one that came late, the session must dial once more and not give up.
@@ -433,7 +437,7 @@ impl Sequencer {
         if self.links.get(seat).is_some_and(MemberLink::is_local) {
             return self.end_at(self.tick(), reason);
         }
-        let resume_from = self.links.resume_from(seat);
+        let resume_from = self.resume_from(seat);
         self.apply(
             seat,
             Cue::Lost {
@@ -441,6 +445,12 @@ impl Sequencer {
                 resume_from,
             },
         );
+    }
+
+    /// The first frame that the seat's session may lack, or have only as a draft.
+    fn resume_from(&self, seat: SeatIndex) -> u64 {
+        let acked = self.links.get(seat).and_then(MemberLink::acked);
+        acked.map_or(u64::MAX, |it| it.min(self.current.sealer().sealed().end()))
     }
 
     /// Moves a member's life on, and tells everyone if it has dropped or gone. Returns whether the cue
@@ -756,10 +766,7 @@ impl Sequencer {
         if sequel == Sequel::Disband {
             self.links.close_all(&reason);
             self.timers = Timers::new(self.settings().seats());
-            for record in self.members.clear() {
-                self.door
-                    .see_off(record.id(), record.claim(), &reason, false);
-            }
+            self.door.disband(self.members.clear(), &reason);
             return;
         }
         self.links.tell_all(&Downstream::MatchOver(reason));

@@ -131,7 +131,7 @@ impl Standing {
             (Live(World::Diverged), Cue::Adopted) => Live(World::Sound),
             (Live(World::Diverged), Cue::Repair { from }) => Awaiting { from, world },
 
-            (_, Cue::Outvoted) if world != World::None => self.with_world(World::Diverged),
+            (_, Cue::Outvoted) if world == World::Sound => self.with_world(World::Diverged),
             (_, Cue::Doubted) if self.can_be_doubted() => self.with_world(World::Doubtful),
 
             (
@@ -169,7 +169,7 @@ impl Standing {
     /// A held member may have finished a load without our hearing of it.
     fn can_be_doubted(&self) -> bool {
         let is_held = matches!(self, Self::Held { .. });
-        self.world() == World::Sound || (is_held && self.world() == World::None)
+        is_held || self.world() != World::None
     }
 
     pub(super) fn world(&self) -> World {

@@ -85,12 +85,6 @@ impl Links {
         self.seats[seat] = Some(MemberLink::new(peer, self.now));
     }
 
-    /// The first frame that the seat's session may lack.
-    pub(super) fn resume_from(&self, seat: SeatIndex) -> u64 {
-        let acked = self.get(seat).and_then(MemberLink::acked);
-        acked.unwrap_or(u64::MAX)
-    }
-
     pub(super) fn start_frames(&mut self, seat: SeatIndex, start: StreamStart) {
         if let Some(link) = &mut self.seats[seat] {
             link.start_feed(start.from, self.now);

@@ -197,9 +197,12 @@ impl Sealer {
     /// Seals the drafts of a session that gives no more input. Returns whether any lacked its input.
     pub(super) fn seal_drafts_without(&mut self, seat: SeatIndex) -> bool {
         self.seal_drafts(false);
-        let is_lacking = self.drafter() == Some(seat);
+        let (is_lacking, first) = (self.drafter() == Some(seat), self.sealed().end());
         self.seal_drafts(is_lacking);
         self.history.forget(seat);
+        if let Some(chair) = self.chair_mut(seat).filter(|_| is_lacking) {
+            chair.spoil_drafts(first);
+        }
         is_lacking
     }
 

@@ -307,7 +307,7 @@ impl Supply {
         timers: &mut Timers,
     ) -> Vec<(SeatIndex, Cue)> {
         use Standing::{Awaiting, CatchingUp, Held, Live, Loading};
-        use World::{Diverged, Sound};
+        use World::{Diverged, Doubtful, Sound};
         let sound = members
             .players()
             .filter(|(_, it)| *it.standing() == Live(Sound));
@@ -333,9 +333,28 @@ impl Supply {
                 return Vec::new();
             }
         }
-        let has_stopped_world = |it: &Standing| matches!(it, Awaiting { .. }) && it.offers_world();
-        let heir = (members.player_who(|it| *it == Live(Diverged)))
-            .or_else(|| members.player_who(has_stopped_world));
+        // A diverged world has at least run the frames that everyone else did.
+        let heir = (members.player_who(|it| {
+            matches!(
+                it,
+                Live(Diverged)
+                    | Awaiting {
+                        world: Diverged,
+                        ..
+                    }
+            )
+        }))
+        .or_else(|| {
+            members.player_who(|it| {
+                matches!(
+                    it,
+                    Awaiting {
+                        world: Doubtful,
+                        ..
+                    }
+                )
+            })
+        });
         if let Some(heir) = heir {
             timers.stop(Timer::AnyDonor);
             self.parcels.clear();

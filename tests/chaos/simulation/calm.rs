@@ -4,7 +4,7 @@ use tickwire::{Event, State};
 
 use super::coverage::Situation;
 use super::peer::Peer;
-use super::plan::Draw;
+use super::plan::{Draw, ENDLESS_GRACE};
 use super::stage::Stage;
 
 impl Stage {
@@ -68,7 +68,7 @@ impl Stage {
             .filter(|it| it.is_live() && !it.is_spectator);
         let leavers = players.clone().filter(|peer| {
             let mut others = players.clone().filter(|it| it.index != peer.index);
-            !self.is_host(peer) && others.any(|it| it.can_donate())
+            !self.is_host(peer) && others.any(|it| it.can_donate() && !self.was_accused(it))
         });
         let leavers = Vec::from_iter(leavers.map(|peer| peer.index));
         if leavers.is_empty() || !self.plan.late_join || !self.watch.is_paused() {
@@ -120,10 +120,14 @@ impl Stage {
         }
     }
 
-    /// Does what people would: ends the lobby, and kicks the dead if no time-out will.
+    /// Does what people would: ends the lobby, and kicks the dead if no time-out will, or if a
+    /// relay would wait for their world for longer than anyone cares to.
     fn clear_the_way(&mut self) {
         self.host().into_iter().for_each(|host| host.start());
-        if self.plan.timeout.is_none() {
+        let awaits_world = self.plan.has_relay
+            && self.plan.grace == ENDLESS_GRACE
+            && self.live_peers().all(|it| it.engine.stretches.is_empty());
+        if self.plan.timeout.is_none() || awaits_world {
             let members = self.host().map(|host| host.members()).unwrap_or_default();
             for member in members {
                 let has_come = self.lives(member.name()).next().is_some();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tickwire::{Event, Reason};
+use tickwire::{Event, Reason, StepError};
 
 use super::bans::BAN_TEXT;
 use super::host::KICK_TEXT;
@@ -17,6 +17,8 @@ use super::stage::Stage;
 const RESEND_MARGIN: Duration = Duration::from_millis(450);
 /// How long a peer with a sound link may take to notice a drop, dial and be admitted.
 const REDIAL_MARGIN: Duration = Duration::from_millis(2500);
+/// How long after an outage a host may still be saying goodbye over a link that has yet to speed up.
+const GOODBYE_MARGIN: Duration = Duration::from_secs(5);
 /// For clocks that drift, and for timers that are read once a poll.
 const CLOCK_MARGIN: Duration = Duration::from_millis(250);
 /// How long a player must have been in the match, and reachable, to count as a snapshot's donor.
@@ -75,7 +77,10 @@ impl Stage {
     pub fn check_departure(&self, name: &str, reason: &Reason, when: &Span) {
         let is_true = match reason {
             Reason::Absent => self.stayed_away(name),
-            Reason::SeatGiven => self.opened_seats.iter().any(|it| it.1 == name),
+            Reason::SeatGiven => {
+                let gave_way = |peer: &Peer| peer.is_spectator && self.was_dropped(peer);
+                self.opened_seats.iter().any(|it| it.1 == name) || self.lives(name).any(gave_way)
+            }
             Reason::Banned(text) => {
                 text == BAN_TEXT && self.bans_on(name).any(|it| it.start <= when.end)
             }
@@ -91,6 +96,16 @@ impl Stage {
 
     /// A session gives its connection up after a time-out, or sooner for a spare one.
     pub fn check_reconnect(&self, peer: &Peer, reason: &Reason, at: Duration) {
+        // The host's goodbye may come late, or not at all.
+        let mut news = self.host_news().iter().filter(|it| it.0 <= at);
+        let was_told = news.any(|(_, event)| match event {
+            Event::MemberDropped(it, why) => it.name() == peer.name && why == reason,
+            Event::MemberLeft(it, _) => it.name() == peer.name && is_outage(reason),
+            _ => false,
+        });
+        if was_told && self.outages(peer).touches(&before(at, GOODBYE_MARGIN)) {
+            return;
+        }
         let when = self.lately(at);
         if !is_outage(reason) || !self.could_outlast(&self.outages(peer), SPARE_DIAL_AFTER, &when) {
             self.check_departure(&peer.name, reason, &when);
@@ -117,6 +132,13 @@ impl Stage {
         }
     }
 
+    pub fn was_dropped(&self, peer: &Peer) -> bool {
+        let mut news = self.host_news().iter();
+        news.any(
+            |it| matches!(&it.1, Event::MemberDropped(member, _) if member.name() == peer.name),
+        )
+    }
+
     fn host_crashed_by(&self, at: Duration) -> bool {
         self.plan.ending == Ending::Crash && self.end_asked_at <= at
     }
@@ -139,7 +161,7 @@ impl Stage {
                     self.check_expiry(member.name(), reason, held_since, *at);
                 }
                 Event::MemberLeft(member, Reason::Absent) => {
-                    panic!("{} lost a saved seat", member.name())
+                    assert!(self.is_over_by(*at), "{} lost a saved seat", member.name());
                 }
                 Event::MemberLeft(member, Reason::NoSnapshot) => {
                     self.check_no_snapshot(member.name(), *at);
@@ -150,9 +172,11 @@ impl Stage {
                 }
                 Event::MemberJoined(member) | Event::MemberReturned(member) => {
                     let mut kicks = self.lives(member.name()).filter_map(|it| it.kicked_at);
-                    let is_kicked = kicks.any(|kicked_at| kicked_at < *at);
+                    // A lobby takes a new session for a newcomer, whatever token it brings.
+                    let is_kicked = kicks.any(|it| it < *at && !self.watch.was_in_lobby(it));
                     assert!(!is_kicked, "{} came back after a kick", member.name());
-                    let is_banned = self.is_banned_throughout(member.name(), &(*at..*at));
+                    let is_banned =
+                        self.is_banned_throughout(member.name(), &before(*at, CLOCK_MARGIN));
                     assert!(!is_banned, "{} got past a ban", member.name());
                 }
                 _ => {}
@@ -210,7 +234,14 @@ impl Stage {
         let has_world = self
             .lives(name)
             .any(|peer| peer.can_donate() && peer.was_seated && peer.is_live_throughout(&when));
-        assert!(!has_world, "{name} got no snapshot, though it had a world");
+        // A world that ran a lost draft can't go on beside a sound one whose game fails to save.
+        let fails = |(_, it): &(_, Event)| matches!(it, Event::StepFailed(StepError::NotSaved(_)));
+        let may_be_lost =
+            self.plan.is_strict() && self.peers.iter().any(|it| it.news.iter().any(fails));
+        assert!(
+            !has_world || may_be_lost,
+            "{name} got no snapshot, though it had a world"
+        );
     }
 
     pub fn lost_its_world(&self) -> bool {

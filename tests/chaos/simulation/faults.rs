@@ -128,13 +128,17 @@ impl Stage {
         };
         self.draw_heirs();
         let storm = self.plan.storm.as_millis() as u64;
+        // Some lobbies wait for a latecomer for longer than a time-out.
+        let late = usize::from(joiners > 0 && self.rng.chance(0.1));
+        let wait = 1800 * late as u64;
         for (fault, count, from, until) in [
-            (Fault::Join, joiners, 0, 100),
+            (Fault::Join, joiners - late, 0, 100),
+            (Fault::Join, late, wait, wait + 100),
             (Fault::Spectate, self.plan.spectators, 0, 500),
             (Fault::ChangeSettings, self.rng.pick(&[0, 0, 1, 3]), 0, 600),
             (Fault::ChangeData, self.rng.pick(&[0, 1, 2]), 0, 600),
             (Fault::Save, self.plan.is_saved.into(), 1200, storm),
-            (Fault::Start, 1, 700, 1000),
+            (Fault::Start, 1, wait + 700, wait + 1000),
             (Fault::Harm, self.rng.pick(&[0, 0, 1, 2]), 0, 700),
             (Fault::Harm, self.rng.within(1, 12) as usize, 700, storm),
         ] {

@@ -281,7 +281,7 @@ impl Peer {
         let (session, mut ticks) = (self.session.as_mut().unwrap(), 0);
         while let Some(step) = session.next_step() {
             if let Some(encore) = &mut self.encore {
-                encore.has_begun |= matches!(step, Step::Start(_));
+                encore.has_begun |= matches!(step, Step::Start(_) | Step::Load(_));
                 if encore.has_begun {
                     encore.engine.carry_out(step);
                     continue;

@@ -94,7 +94,9 @@ impl<'a> Timeline<'a> {
             .range(last + 1..=latest)
             .flat_map(|it| &it.1.roster);
         let was_cut_off = changes.any(|change| match change {
-            RosterChange::Left { reason, .. } if *reason == Reason::Left && peer.has_left => false,
+            RosterChange::Left { reason, .. } if *reason == Reason::Left && peer.has_left => {
+                self.stage.was_dropped(peer)
+            }
             RosterChange::Left { .. } | RosterChange::Dropped { .. } => change.player() == player,
             _ => false,
         });
