@@ -62,7 +62,7 @@ pub(crate) enum Holding {
 /// How far a returning session had come in the match's frames.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Bookmark {
-    /// The first frame that it has not run, and the first that it lacks.
+    /// The first frame that it can't run without the host, and the first that it lacks.
     pub(crate) ran: u64,
     pub(crate) next: u64,
     pub(crate) holding: Holding,

@@ -47,10 +47,11 @@ fn the_seeds_reach_from_the_lobby_to_snapshots_verdicts_and_reports() {
     );
     let up = kinds(Victim::Relay, &[CONTROL, DATAGRAM]);
     assert!(up.is_superset(&[1, 2, 3, 4, 5, 7, 8].into()), "{up:?}");
-    assert_eq!(kinds(Victim::Client, &[TRANSFER]), [0, 1].into());
-    let sent = kinds(Victim::Relay, &[TRANSFER]);
-    assert!(
-        sent.contains(&0) && sent.len() > 1,
-        "a snapshot and a dump: {sent:?}"
+    let cargo = |victim| BTreeSet::from_iter(kinds(victim, &[TRANSFER]).iter().map(|tag| tag & 3));
+    assert_eq!(
+        cargo(Victim::Client),
+        [0, 1].into(),
+        "a snapshot and evidence"
     );
+    assert_eq!(cargo(Victim::Relay), [0, 2].into(), "a snapshot and a dump");
 }

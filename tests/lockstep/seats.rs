@@ -264,7 +264,8 @@ fn whoever_is_kicked_while_cut_off_stays_out_and_hears_why() {
             table.network.isolate(table.peers[index].node);
         }
         table.run(noticed_for);
-        for member in table.peers[0].session.members()[1..].to_vec() {
+        let guests = table.peers[0].session.members()[1..].to_vec();
+        for member in guests {
             table.peers[0].session.kick(&member, "bye").unwrap();
         }
         table.run(15.0);

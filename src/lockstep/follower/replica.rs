@@ -167,8 +167,14 @@ impl Replica {
     }
 
     pub(super) fn bookmark(&self, download: Option<(u64, u64)>) -> Option<Bookmark> {
+        // Sealed frames go on running while the hello is on its way. A draft waits for the host.
+        let is_draft = |&number: &u64| {
+            let frame = self.inbox.get(number).map(Frame::open);
+            matches!(frame, Some(Ok(frame)) if frame.is_draft())
+        };
+        let first_draft = (self.inbox.first()..self.inbox.end()).find(is_draft);
         Some(Bookmark {
-            ran: self.inbox.first(),
+            ran: first_draft.unwrap_or(self.inbox.end()),
             next: self.inbox.end(),
             holding: match self.footing {
                 Footing::Lobby => return None,

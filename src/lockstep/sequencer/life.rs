@@ -159,6 +159,7 @@ impl Standing {
             (Held { .. } | Reserved { .. }, Cue::Opened) => Reserved { is_open: true },
 
             (Held { .. }, Cue::MatchOver) => self.with_world(World::None),
+            (Reserved { is_open: true }, Cue::MatchOver) => Gone(Reason::SeatGiven),
             (Reserved { .. }, Cue::MatchOver) => Gone(Reason::Absent),
             (_, Cue::MatchOver) => Finishing,
             (Finishing, Cue::Finished) => Idle(World::None),

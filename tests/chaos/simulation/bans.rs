@@ -25,7 +25,9 @@ impl Stage {
             .peers
             .iter()
             .any(|it| it.address == address && it.name != name);
-        let Some(member) = self.member(&name).filter(|_| !is_shared) else {
+        // The host knows no address of a saved player who has yet to come.
+        let is_known = self.lives(&name).any(|it| it.was_admitted());
+        let Some(member) = self.member(&name).filter(|_| is_known && !is_shared) else {
             return;
         };
         if !self.host().is_some_and(|mut host| host.ban(&member)) {

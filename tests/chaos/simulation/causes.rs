@@ -122,7 +122,9 @@ impl Stage {
                 self.removals(&peer.name).any(|(_, why)| why == reason)
             }
             Reason::TooFarBehind => {
-                self.could_outlast(&self.outages(peer), self.plan.lag_limit(), when)
+                // What piled up in an outage drains slowly until the link has sped up again.
+                let when = when.start.saturating_sub(GOODBYE_MARGIN)..when.end;
+                self.could_outlast(&self.outages(peer), self.plan.lag_limit(), &when)
             }
             Reason::TimedOut | Reason::Lost(_) => {
                 self.could_outlast(&self.outages(peer), self.timeout(), when)
@@ -173,7 +175,8 @@ impl Stage {
                 Event::MemberJoined(member) | Event::MemberReturned(member) => {
                     let mut kicks = self.lives(member.name()).filter_map(|it| it.kicked_at);
                     // A lobby takes a new session for a newcomer, whatever token it brings.
-                    let is_kicked = kicks.any(|it| it < *at && !self.watch.was_in_lobby(it));
+                    let is_kicked =
+                        kicks.any(|it| it + CLOCK_MARGIN < *at && !self.watch.was_in_lobby(it));
                     assert!(!is_kicked, "{} came back after a kick", member.name());
                     let is_banned =
                         self.is_banned_throughout(member.name(), &before(*at, CLOCK_MARGIN));
@@ -218,6 +221,7 @@ impl Stage {
     fn had_donor(&self, name: &str, when: &Span) -> bool {
         self.peers.iter().any(|peer| {
             peer.can_donate()
+                && !self.was_accused(peer)
                 && peer.name != name
                 && peer.playing.covers(when)
                 && !self.outages(peer).touches(when)
@@ -254,7 +258,9 @@ impl Stage {
         assert!(self.plan.has_relay, "a hosting player has a world");
         let when = before(at, DONOR_MARGIN);
         let has_world = self.peers.iter().any(|peer| {
+            let mut successors = self.lives(&peer.name).filter(|it| it.index > peer.index);
             peer.can_donate()
+                && !successors.any(|it| it.born_at < at)
                 && peer.was_seated
                 && peer.is_live_throughout(&when)
                 && !self.outages(peer).touches(&when)

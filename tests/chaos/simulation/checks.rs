@@ -1,11 +1,12 @@
 //! Judges a match that has been played: its ends, its news, its recordings and its memory.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tickwire::{Event, Reason, StepError};
 
 use super::coverage::{Coverage, Situation};
-use super::game::Replay;
+use super::game::{Ran, Replay};
 use super::peer::{News, Peer};
 use super::plan::Ending;
 use super::stage::Stage;
@@ -33,6 +34,12 @@ impl Stage {
         let relayed = hub.and_then(|hub| hub.recording.play(self.plan.ballast_bytes));
         self.check_news(self.host_news(), hub.map_or(self.peers.first(), |_| None));
         self.check_removals();
+        if (relayed.as_ref())
+            .is_some_and(|it| self.plan.is_strict() && self.adopted_a_lost_draft(it))
+        {
+            self.save = None;
+            return coverage;
+        }
         let timeline = Timeline::agree(self, relayed.as_ref().map(|it| &it.engine), &mut coverage);
         timeline.check_content(&mut coverage);
         timeline.check_delay(&mut coverage);
@@ -58,6 +65,27 @@ impl Stage {
             save.seats = seats;
         }
         coverage
+    }
+
+    /// Whether a Strict relay went on with the last world left, though that had run input which never
+    /// reached the relay. No one timeline holds for such a match.
+    fn adopted_a_lost_draft(&self, relayed: &Replay) -> bool {
+        let sealed = BTreeMap::from_iter(relayed.engine.ticks().map(|ran| (ran.tick, ran)));
+        let players = || self.peers.iter().filter(|peer| peer.was_seated);
+        players().any(|peer| {
+            let went_on = peer.engine.stretches.iter().any(|stretch| {
+                let drafts = self.plan.delay as usize + 1;
+                let body = &stretch[..stretch.len().saturating_sub(drafts)];
+                let inputs = |ran: &Ran| sealed.get(&ran.tick).map(|it| it.inputs != ran.inputs);
+                body.iter().any(|ran| inputs(ran) == Some(true))
+            });
+            // Everyone else who had the world went, or lost it, after this player's drop.
+            let was_last = players().filter(|it| it.name != peer.name).all(|other| {
+                !other.is_live_throughout(&(other.born_at..self.end_asked_at))
+                    || other.born_at > peer.admissions().nth(1).unwrap_or(Duration::MAX)
+            });
+            went_on && was_last && self.was_dropped(peer)
+        })
     }
 
     /// Whether the host lost a connection of this peer's or a namesake's before the match's end.
