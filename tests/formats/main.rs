@@ -1,4 +1,4 @@
-//! Checksums, dumps, replays and reports, through the public API and against golden files.
+//! Checksums, dumps, replays, reports and saves, through the public API and against golden files.
 
 mod checksum;
 mod diff;
@@ -7,4 +7,5 @@ mod golden;
 mod replay;
 mod report;
 mod report_file;
+mod save;
 mod states;

@@ -18,6 +18,7 @@ pub const SNAPSHOT_BLOCK: u8 = 3;
 pub const REPLAY_HEAD_BYTES: usize = 16;
 pub const BLOCK_HEAD_BYTES: usize = 29;
 pub const REPORT_HEAD_BYTES: usize = 32;
+pub const SAVE_HEAD_BYTES: usize = 32;
 
 pub fn varints(values: &[u64]) -> Vec<u8> {
     let mut out = Vec::new();
@@ -101,9 +102,18 @@ impl Replay {
     }
 }
 
-pub fn report(body: &[u8]) -> Vec<u8> {
+/// A file that is one body behind its length and hash.
+fn sealed(magic: &[u8; 4], body: &[u8]) -> Vec<u8> {
     let [len, hash] = [body.len() as u64, xxh3_64(body)].map(u64::to_le_bytes);
-    [&signature(b"\x89TWD")[..], &len, &hash, body].concat()
+    [&signature(magic)[..], &len, &hash, body].concat()
+}
+
+pub fn report(body: &[u8]) -> Vec<u8> {
+    sealed(b"\x89TWD", body)
+}
+
+pub fn save(body: &[u8]) -> Vec<u8> {
+    sealed(b"\x89TWS", body)
 }
 
 /// A report's first section, for a game without a name and a match without peers.

@@ -1,5 +1,5 @@
-//! Replays, reports and dumps. An input's first byte is 0 for a file as it is. Otherwise the harness
-//! supplies the lengths and hashes, which no mutation would get right.
+//! Replays, reports, saves and dumps. An input's first byte is 0 for a file as it is. Otherwise the
+//! harness supplies the lengths and hashes, which no mutation would get right.
 
 use std::collections::BTreeMap;
 use std::io::Cursor;
@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use tickwire::checksum::{Dump, diff};
 use tickwire::replay::{Inspector, ReplayError};
 use tickwire::report::Report;
-use tickwire::{Error, Session, State, Tick};
+use tickwire::{Error, MatchConfig, SavedMatch, Session, State, Tick};
 
 use super::craft::{self, SNAPSHOT_BLOCK};
-use super::game::{Player, game_id};
+use super::game::{Player, check_member, game_id};
 use super::script::{chunk, chunks, take};
 use super::text::assert_plain;
 
@@ -85,6 +85,41 @@ pub fn play_to_the_end(player: &mut Player, now: &mut Instant) {
         }
     }
     panic!("a short replay never ended");
+}
+
+/// An input is the mode, and the save's body. One that opens is continued, and saved again.
+pub fn save(mut input: &[u8]) {
+    let [mode] = take(&mut input);
+    let file = if mode == AS_IT_IS {
+        input.to_vec()
+    } else {
+        craft::save(input)
+    };
+    let Ok(saved) = SavedMatch::from_bytes(&file).map_err(assert_plain) else {
+        return;
+    };
+    assert_plain(saved.game());
+    for member in saved.members() {
+        check_member(&member, saved.settings().max_players());
+    }
+    let written = saved.to_bytes();
+    assert_eq!(
+        SavedMatch::from_bytes(&written).unwrap().to_bytes(),
+        written
+    );
+
+    let game = saved.game().clone();
+    let session = Session::offline(game, MatchConfig::new(1).with_saved_match(saved));
+    let Ok(mut player) = session.map(Player::new).map_err(assert_plain) else {
+        return;
+    };
+    let start = Instant::now();
+    for poll in 0..10 {
+        player.poll(start + Duration::from_millis(20) * poll);
+        player.look();
+    }
+    let again = player.session.save(&player.world).unwrap();
+    SavedMatch::from_bytes(&again.to_bytes()).unwrap();
 }
 
 /// An input is the mode, and the report's body.

@@ -36,7 +36,9 @@ impl World {
             assert!(change.player().index() < tick.settings().max_players());
             self.mix(change.player(), 1);
             match change {
-                RosterChange::Joined { name, .. } => assert_name(name),
+                RosterChange::Joined { name, .. } | RosterChange::Reassigned { name, .. } => {
+                    assert_name(name)
+                }
                 RosterChange::Left { reason, .. } | RosterChange::Dropped { reason, .. } => {
                     assert_plain(reason)
                 }
@@ -141,7 +143,8 @@ fn check_players(players: &[PlayerId], seats: usize) {
     );
 }
 
-fn check_member(member: &Member, seats: usize) {
+pub fn check_member(member: &Member, seats: usize) {
+    member.account().into_iter().for_each(assert_plain);
     assert_name(member.name());
     check_players(member.player().as_slice(), seats);
     assert!((0.0..=1.0).contains(&member.lag().loss));
@@ -149,7 +152,9 @@ fn check_member(member: &Member, seats: usize) {
 
 pub fn check_event(event: &Event, seats: usize) {
     match event {
-        Event::MemberJoined(member) | Event::MemberReturned(member) => check_member(member, seats),
+        Event::MemberJoined(member)
+        | Event::MemberReturned(member)
+        | Event::MemberChanged(member) => check_member(member, seats),
         Event::MemberDropped(member, reason) | Event::MemberLeft(member, reason) => {
             check_member(member, seats);
             assert_plain(reason);

@@ -44,7 +44,7 @@ impl Target {
 }
 
 /// Each session in a match reserves 4 MiB for the replay that a report would hold.
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 13] = [
     Target::new("address", text::address, text::address_seeds, MIB),
     Target::new("token", text::token, text::token_seeds, MIB),
     Target::new(
@@ -69,6 +69,7 @@ pub const TARGETS: [Target; 12] = [
     Target::new("dump", files::dump, files::dump_seeds, 16 * MIB),
     Target::new("report", files::report, traffic::reports, 64 * MIB),
     Target::new("replay", files::replay, traffic::replays, 8 * MIB),
+    Target::new("save", files::save, traffic::saves, 24 * MIB),
     Target::new("host", matches::host, traffic::client_scripts, 64 * MIB),
     Target::new("relay", matches::relay, traffic::client_scripts, 64 * MIB),
     Target::new("client", matches::client, traffic::host_scripts, 64 * MIB),

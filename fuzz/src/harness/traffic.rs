@@ -164,6 +164,26 @@ pub fn reports() -> Vec<Vec<u8>> {
     ]
 }
 
+/// A client's saves, and the golden one, which has accounts, bans and a dropped player.
+pub fn saves() -> Vec<Vec<u8>> {
+    let played = stories().into_iter().take(3).map(|story| {
+        let mut game = Match::new(Victim::Client, REPAIRS);
+        game.run(WARM_UP.into());
+        script::play(&story, &mut game);
+        game.client
+            .session
+            .save(&game.client.world)
+            .unwrap()
+            .to_bytes()
+    });
+    let golden = include_bytes!("../../../tests/formats/golden/match-1.twsave");
+    let seeds = |file: Vec<u8>| {
+        let sealed = [&[SEALED], &file[craft::SAVE_HEAD_BYTES..]].concat();
+        [sealed, [vec![AS_IT_IS], file].concat()]
+    };
+    played.chain([golden.to_vec()]).flat_map(seeds).collect()
+}
+
 pub fn replays() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (options, story) in OPTIONS.into_iter().zip(stories()) {
