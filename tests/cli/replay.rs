@@ -13,6 +13,7 @@ fn recorded(config: SessionConfig, from: u64) -> Tool {
     let mut file = Some(File::create(tool.path("replay")).unwrap());
     let mut session = Session::<Purse>::offline(config, MatchConfig::new(1)).unwrap();
     let (mut world, start) = (Purse::default(), Instant::now());
+    session.set_member_data([0xc0, 0x1a]).unwrap();
     session.end_at(Tick::new(300)).unwrap();
     for frame in 0..1000 {
         if let Some(file) = file.take_if(|_| session.tick().get() >= from) {
@@ -109,4 +110,25 @@ fn names_stay_text() {
     );
     let found: Value = serde_json::from_str(&tool.succeeds("replay replay --json")).unwrap();
     assert_eq!(found["header"]["game"]["name"], NASTY);
+}
+
+#[test]
+fn a_newcomers_id_account_and_data_are_shown_as_text() {
+    let tool = recorded(config("Ana").with_host_account(NASTY), 0);
+    let line = format!(
+        "Ana (player 0) joined, account {}",
+        tickwire::Escaped(NASTY)
+    );
+    assert!(tool.succeeds("replay replay").contains(&line));
+    let found: Value = serde_json::from_str(&tool.succeeds("replay replay --json")).unwrap();
+    let joined = json!([{
+        "player": 0,
+        "name": "Ana",
+        "change": "joined",
+        "reason": null,
+        "member": 1,
+        "account": { "game": NASTY },
+        "data": "c01a",
+    }]);
+    assert_eq!(found["entries"][0]["roster"], joined);
 }

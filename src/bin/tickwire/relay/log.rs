@@ -41,10 +41,15 @@ impl Log {
 
     pub fn event(&self, event: &Event) {
         self.line(match event {
-            Event::MemberJoined(member) => format!("{} joined", who(member)),
+            Event::MemberJoined(member) => {
+                format!("{} joined as {}", who(member), identity(member))
+            }
             Event::MemberDropped(member, reason) => format!("{} dropped: {reason}", who(member)),
             Event::MemberReturned(member) => format!("{} returned", who(member)),
             Event::MemberLeft(member, reason) => format!("{} left: {reason}", who(member)),
+            Event::MemberChanged(member) => {
+                format!("{} has {} bytes of data", who(member), member.data().len())
+            }
             Event::Started => "the match started".to_owned(),
             Event::Paused { tick, by, .. } => format!("player {by} paused at tick {tick}"),
             Event::Resumed { tick, by, .. } => format!("player {by} resumed at tick {tick}"),
@@ -62,5 +67,12 @@ fn who(member: &Member) -> String {
     match member.player() {
         Some(player) => format!("{} (player {player})", member.name()),
         None => format!("{} (spectator)", member.name()),
+    }
+}
+
+fn identity(member: &Member) -> String {
+    match member.account() {
+        Some(account) => format!("member {}, account {account}", member.id()),
+        None => format!("member {}", member.id()),
     }
 }

@@ -4,9 +4,9 @@ use std::io::{self, Read, Write};
 
 use serde_json::{Value, json};
 use tickwire::replay::{Entry, Inspector};
-use tickwire::{PlayerId, RosterChange};
+use tickwire::{Account, PlayerId, RosterChange};
 
-use super::summary::{Summary, describe};
+use super::summary::{Newcomer, Summary, describe};
 use crate::json;
 
 pub fn write(replay: &mut Inspector<impl Read>, out: &mut impl Write) -> io::Result<Summary> {
@@ -82,12 +82,25 @@ fn entry(entry: &Entry, so_far: &Summary) -> Value {
 
 fn roster_change(change: &RosterChange, so_far: &Summary) -> Value {
     let (what, why) = describe(change);
+    let newcomer = Newcomer::of(change);
     json!({
         "player": change.player(),
         "name": so_far.name_in(change),
         "change": what,
         "reason": why.map(ToString::to_string),
+        "member": newcomer.as_ref().map(|it| it.member),
+        "account": newcomer.as_ref().and_then(|it| it.account).map(account),
+        "data": newcomer.as_ref().map(|it| hex(it.data)),
     })
+}
+
+/// A Steam id is text, because many JSON readers round numbers past 53 bits.
+fn account(account: &Account) -> Value {
+    match account {
+        Account::Steam(id) => json!({ "steam": id.to_string() }),
+        Account::Game(name) => json!({ "game": name }),
+        other => json!({ "other": other.to_string() }),
+    }
 }
 
 fn totals(summary: &Summary) -> Value {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 
 use tickwire::replay::{Entry, Inspector, ReplayError};
-use tickwire::{PlayerId, Reason, RosterChange, Tick};
+use tickwire::{Account, MemberId, PlayerId, Reason, RosterChange, Tick};
 
 /// Seats change hands, so without a bound the list would grow with the match.
 const MAX_LISTED_PLAYERS: usize = 4096;
@@ -63,8 +63,8 @@ impl Summary {
                 self.frames += 1;
                 self.commands += commands.len() as u64;
                 for change in roster {
-                    if let RosterChange::Joined { player, name, .. } = change {
-                        self.seat(player, name);
+                    if let Some(newcomer) = Newcomer::of(&change) {
+                        self.seat(change.player(), newcomer.name.to_owned());
                     }
                 }
             }
@@ -98,9 +98,9 @@ impl Summary {
 
     /// The name of the player whom `change` concerns.
     pub fn name_in<'a>(&'a self, change: &'a RosterChange) -> &'a str {
-        match change {
-            RosterChange::Joined { name, .. } => name,
-            _ => self.names.get(&change.player()).map_or("", String::as_str),
+        match Newcomer::of(change) {
+            Some(newcomer) => newcomer.name,
+            None => self.names.get(&change.player()).map_or("", String::as_str),
         }
     }
 
@@ -120,10 +120,46 @@ impl Summary {
     }
 }
 
+/// Someone who takes a seat.
+pub struct Newcomer<'a> {
+    pub name: &'a str,
+    pub member: MemberId,
+    pub account: Option<&'a Account>,
+    pub data: &'a [u8],
+}
+
+impl<'a> Newcomer<'a> {
+    pub fn of(change: &'a RosterChange) -> Option<Self> {
+        match change {
+            RosterChange::Joined {
+                name,
+                member,
+                account,
+                data,
+                ..
+            }
+            | RosterChange::Reassigned {
+                name,
+                member,
+                account,
+                data,
+                ..
+            } => Some(Self {
+                name,
+                member: *member,
+                account: account.as_ref(),
+                data,
+            }),
+            _ => None,
+        }
+    }
+}
+
 /// What happened, as a word, and why if there is a reason.
 pub fn describe(change: &RosterChange) -> (&'static str, Option<&Reason>) {
     match change {
         RosterChange::Joined { .. } => ("joined", None),
+        RosterChange::Reassigned { .. } => ("reassigned", None),
         RosterChange::Left { reason, .. } => ("left", Some(reason)),
         RosterChange::Dropped { reason, .. } => ("dropped", Some(reason)),
         RosterChange::Returned { .. } => ("returned", None),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use tickwire::replay::{Entry, Inspector};
 use tickwire::{Escaped, PlayerId, Tick};
 
-use super::summary::{Summary, describe};
+use super::summary::{Newcomer, Summary, describe};
 
 pub fn write(replay: &mut Inspector<impl Read>, out: &mut impl Write) -> io::Result<Summary> {
     let (settings, version) = (replay.settings(), Escaped(replay.tickwire_version()));
@@ -63,10 +63,14 @@ fn events(entry: &Entry, so_far: &Summary) -> Vec<(Tick, String)> {
             for change in roster {
                 let (what, why) = describe(change);
                 let why = why.map(|reason| format!(": {reason}")).unwrap_or_default();
+                let account = Newcomer::of(change).and_then(|it| it.account);
+                let account = account
+                    .map(|it| format!(", account {it}"))
+                    .unwrap_or_default();
                 events.push((
                     *tick,
                     format!(
-                        "{} {what}{why}",
+                        "{} {what}{account}{why}",
                         who(change.player(), so_far.name_in(change))
                     ),
                 ));
