@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::colour::Colour;
+
 /// A small lockstep game. Without a command, it opens its menu in a window.
 #[derive(Parser)]
 #[command(name = "arena")]
@@ -39,8 +41,14 @@ pub struct Hosting {
     /// Where to listen. Port 0 picks a free port.
     pub addr: String,
     /// The match starts when this many are in, the host included.
-    #[arg(long, value_name = "N")]
-    pub players: usize,
+    #[arg(long, value_name = "N", required_unless_present = "saved")]
+    pub players: Option<usize>,
+    /// Continues what --save wrote, once its players are back with their seat files.
+    #[arg(long = "continue", value_name = "FILE", conflicts_with = "players")]
+    pub saved: Option<PathBuf>,
+    /// Plays this many more matches on the same connections, each until --ticks.
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "ticks")]
+    pub rematches: u32,
     /// Whether a tick waits for everybody's input.
     #[arg(long, value_enum, default_value = "paced")]
     pub policy: Policy,
@@ -68,6 +76,9 @@ pub struct Options {
     /// The player's name.
     #[arg(long, global = true, default_value = "Player")]
     pub name: String,
+    /// The player's colour [default: the seat's own].
+    #[arg(long, global = true, value_enum)]
+    pub colour: Option<Colour>,
     /// Lets a bot play.
     #[arg(long, global = true)]
     pub bot: bool,
@@ -77,9 +88,12 @@ pub struct Options {
     /// Prints the outcome as a JSON object on the last line.
     #[arg(long, global = true)]
     pub json: bool,
-    /// Records the match.
+    /// Records the match. A second match goes to FILE with .2 before its extension, and so on.
     #[arg(long, global = true, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Saves the match when it ends here, and at F5 in the window.
+    #[arg(long, global = true, value_name = "FILE")]
+    pub save: Option<PathBuf>,
     /// How long the other side may be unreachable.
     #[arg(long, global = true, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub timeout: Duration,
@@ -95,7 +109,7 @@ pub struct Options {
     /// The password that a host demands, or that a joiner gives.
     #[arg(long, global = true)]
     pub password: Option<String>,
-    /// Keeps a joiner's seat token, so that a restarted process gets its seat back.
+    /// Keeps the seat token, so that a restarted process gets its seat back, in a saved match too.
     #[arg(long, global = true, value_name = "PATH")]
     pub seat_file: Option<PathBuf>,
     /// Hosts a Steam lobby as well, or joins one. Needs feature `steam`.

@@ -3,6 +3,7 @@
 //! `world.rs` is the game and `net.rs` is its netcode. docs/arena.md has the command line.
 
 mod cli;
+mod colour;
 mod dial;
 mod headless;
 mod meter;
@@ -10,6 +11,7 @@ mod net;
 mod news;
 mod outcome;
 mod recording;
+mod save;
 mod seat;
 mod visit;
 mod window;

@@ -5,14 +5,16 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
 use tickwire::transport::Transport;
 use tickwire::{
-    GameId, MatchConfig, PauseRule, Policy, Role, SeatToken, Session, SessionConfig, StartRule,
-    State, Step, Tick,
+    GameId, MatchConfig, PauseRule, Policy, Role, SavedMatch, SeatToken, Session, SessionConfig,
+    StartRule, State, Step, Tick,
 };
 
 use crate::cli::{self, Hosting, Options};
 use crate::meter::Meter;
+use crate::outcome::Outcome;
 use crate::world::{Order, Pad, World};
 
 const DEFAULT_SEATS: usize = 32;
@@ -21,11 +23,23 @@ pub fn game() -> GameId {
     GameId::new("arena", "1")
 }
 
-fn config(options: &Options) -> SessionConfig {
-    let config = SessionConfig::new(game())
+/// What the host means to do, which it tells everyone in the game's settings.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// The tick at which it will end the match.
+    pub end: Option<u64>,
+    /// The match may go on another day, so a seat token is worth keeping.
+    pub is_saved: bool,
+}
+
+fn config(options: &Options, token: Option<SeatToken>) -> SessionConfig {
+    let mut config = SessionConfig::new(game())
         .with_name(&options.name)
         .with_password(options.password.clone().unwrap_or_default())
         .with_timeout(options.timeout);
+    if let Some(token) = token {
+        config = config.with_seat_token(token);
+    }
     match &options.report_dir {
         Some(dir) => config.with_report_dir(dir),
         None => config,
@@ -35,13 +49,24 @@ fn config(options: &Options) -> SessionConfig {
 pub fn host(
     transport: Box<dyn Transport>,
     hosting: &Hosting,
+    saved: Option<SavedMatch>,
+    token: Option<SeatToken>,
     options: &Options,
 ) -> Result<Session<World>, tickwire::Error> {
-    let seats = DEFAULT_SEATS.max(hosting.players);
-    let mut rules = MatchConfig::new(hosting.players)
+    let players = hosting.players.unwrap_or(1);
+    // A saved match brings its own seats.
+    let seats = if saved.is_some() {
+        1
+    } else {
+        DEFAULT_SEATS.max(players)
+    };
+    let plan = Plan {
+        end: options.ticks,
+        is_saved: options.save.is_some() || saved.is_some() || hosting.starts_by_hand,
+    };
+    let mut rules = MatchConfig::new(players)
         .with_max_players(hosting.max_players.unwrap_or(seats))
         .with_pause_rule(PauseRule::Players)
-        .with_game_settings(tickwire::encode(&options.ticks)?)
         .with_policy(match hosting.policy {
             cli::Policy::Paced => Policy::Paced,
             cli::Policy::Strict => Policy::Strict,
@@ -52,8 +77,13 @@ pub fn host(
     if hosting.starts_by_hand {
         rules = rules.with_start_rule(StartRule::Manual);
     }
-    let mut session = Session::host(transport, config(options), rules)?;
-    if let Some(ticks) = options.ticks {
+    if let Some(saved) = saved {
+        rules = rules.with_saved_match(saved);
+    }
+    let mut session = Session::host(transport, config(options, token), rules)?;
+    // Not part of the rules, because there a save's old plan would win.
+    session.set_game_settings(tickwire::encode(&plan)?)?;
+    if let Some(ticks) = options.ticks.filter(|_| hosting.rematches == 0) {
         session.end_at(Tick::new(ticks))?;
     }
     Ok(session)
@@ -65,11 +95,7 @@ pub fn join(
     token: Option<SeatToken>,
     options: &Options,
 ) -> Result<Session<World>, tickwire::Error> {
-    let mut config = config(options).with_spectating(spectate);
-    if let Some(token) = token {
-        config = config.with_seat_token(token);
-    }
-    Session::join(transport, config)
+    Session::join(transport, config(options, token).with_spectating(spectate))
 }
 
 pub fn replay(path: &Path) -> Result<Session<World>, Box<dyn Error>> {
@@ -85,6 +111,8 @@ pub struct Net {
     pub corrupt_at: Option<u64>,
     /// No tick runs from this one on.
     pub stop_at: Option<u64>,
+    /// How the match before ended, once another has replaced its world.
+    pub last_match: Option<Outcome>,
 }
 
 impl Net {
@@ -106,11 +134,16 @@ impl Net {
         self.session.poll(now);
 
         let me = self.session.local_player();
+        let is_replay = self.session.role() == Role::Replay;
         while self.stop_at.is_none_or(|tick| self.world.tick < tick)
             && let Some(step) = self.session.next_step()
         {
-            if let Step::Advance(tick) = &step {
-                self.meter.tick(me.and_then(|me| tick.input(me)), now);
+            match &step {
+                Step::Advance(tick) => self.meter.tick(me.and_then(|me| tick.input(me)), now),
+                Step::Start(_) if self.world.tick > 0 && !is_replay => {
+                    self.last_match = Some(Outcome::of(&self.world));
+                }
+                _ => {}
             }
             step.apply(&mut self.world)?;
             let tick = self.world.tick;
@@ -128,8 +161,15 @@ impl Net {
             && matches!(self.session.state(), State::Running | State::Paused)
     }
 
-    /// The tick at which the host will end the match, if it has said so in the game's settings.
-    pub fn planned_end(&self) -> Option<u64> {
-        tickwire::decode(self.session.settings()?.game_settings()).ok()?
+    /// Back in the lobby, the world is still that of the match before.
+    pub fn is_in_match(&self) -> bool {
+        self.world.tick > 0 && self.session.state() != State::Lobby
+    }
+
+    /// A relay has none.
+    pub fn plan(&self) -> Plan {
+        let settings = self.session.settings();
+        let plan = settings.and_then(|it| tickwire::decode(it.game_settings()).ok());
+        plan.unwrap_or_default()
     }
 }

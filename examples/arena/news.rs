@@ -1,7 +1,8 @@
 //! Puts a session's events into words, for the terminal and the window.
 
-use tickwire::{Escaped, Event, PlayerId, Session};
+use tickwire::{Escaped, Event, Member, PlayerId, Session};
 
+use crate::colour::Colour;
 use crate::world::World;
 
 pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
@@ -18,9 +19,17 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         Event::MemberDropped(who, why) => format!("{} dropped out: {why}", who.name()),
         Event::MemberReturned(who) => format!("{} is back", who.name()),
         Event::MemberLeft(who, why) => format!("{} is gone: {why}", who.name()),
+        Event::MemberChanged(who) => format!("{} is now {}", who.name(), details(who)),
+        Event::BackInLobby => "back in the lobby, for another match".to_owned(),
         Event::Started => "the match is running".to_owned(),
         Event::Paused { by, .. } => format!("{} paused the match", name(*by)),
         Event::Resumed { by, .. } => format!("{} resumed the match", name(*by)),
+        Event::Chat {
+            from,
+            text,
+            to: Some(_),
+            ..
+        } => format!("{} (to some): {text}", from.name()),
         Event::Chat { from, text, .. } => format!("{}: {text}", from.name()),
         Event::Desync(verdict) => verdict.to_string(),
         Event::ReportSaved(path) => format!("the desync report is in {}", path.display()),
@@ -35,4 +44,26 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         _ => return None,
     };
     Some(Escaped(&line).to_string())
+}
+
+/// A line for each member.
+pub fn roster(session: &Session<World>) -> impl Iterator<Item = String> {
+    let line = |who: &Member| format!("{} is {}", who.name(), details(who));
+    session
+        .members()
+        .iter()
+        .map(move |who| Escaped(&line(who)).to_string())
+}
+
+fn details(member: &Member) -> String {
+    let place = match member.player().zip(Colour::of(member)) {
+        Some((player, colour)) => format!("player {player} in {colour}"),
+        None => "a spectator".to_owned(),
+    };
+    let account = member.account().map(|it| format!(", account {it}"));
+    format!(
+        "{place} (member {}{})",
+        member.id(),
+        account.unwrap_or_default()
+    )
 }

@@ -32,13 +32,15 @@ pub fn store(path: &Path, token: SeatToken) -> io::Result<()> {
     Ok(())
 }
 
-/// Removes the file if the seat is gone for good.
-pub fn release(path: &Path, reason: &Reason) {
-    use Reason::{Closed, Finished, Kicked, Left, SeatExpired};
-    if matches!(
-        reason,
-        Left | Finished | Closed(_) | Kicked(_) | SeatExpired
-    ) {
+/// Removes the file if the seat is gone for good. A save keeps it past the end of the match.
+pub fn release(path: &Path, reason: &Reason, is_saved: bool) {
+    use Reason::{Banned, Closed, Finished, Kicked, Left, SeatExpired, SeatGiven};
+    let is_gone = match reason {
+        Left | Finished | Closed(_) => !is_saved,
+        Kicked(_) | Banned(_) | SeatExpired | SeatGiven => true,
+        _ => false,
+    };
+    if is_gone {
         fs::remove_file(path).ok();
     }
 }

@@ -5,10 +5,10 @@ use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tickwire::{Event, Reason, Role, State, Step, Verdict};
+use tickwire::{Event, Member, MemberId, Reason, Role, SavedMatch, State, Step, Tick, Verdict};
 
 use crate::cli::{Mode, Options};
 use crate::dial::{self, steam::Lobby};
@@ -17,7 +17,7 @@ use crate::net::{self, Net};
 use crate::outcome::{Outcome, say};
 use crate::recording::Recording;
 use crate::world::{self, Order, Pad, Rng, World};
-use crate::{news, seat};
+use crate::{news, save, seat};
 
 /// How long a peer that leaves early waits to hear whether its last checksum agreed.
 const VERDICT_PATIENCE: Duration = Duration::from_secs(3);
@@ -31,6 +31,8 @@ pub struct Visit {
     pub addr: Option<SocketAddr>,
     /// The first one.
     pub verdict: Option<Verdict>,
+    /// Where the latest match is recorded.
+    pub recording: Option<PathBuf>,
     /// Why it ended early.
     closed: Option<String>,
     /// The player chose to go, which is no early end.
@@ -39,7 +41,16 @@ pub struct Visit {
     has_named_lobby: bool,
     bot: Option<(Rng, Pad)>,
     seat_file: Option<PathBuf>,
-    ticks: Option<u64>,
+    /// Those who had seats in the save that this host continues.
+    saved_members: Vec<MemberId>,
+    /// Whether this peer has saved the match.
+    has_saved: bool,
+    options: Options,
+    /// The number of this match, from 1, and of the last that a host plays by itself.
+    match_number: u32,
+    last_match_number: u32,
+    /// The host has called the next match, which has not started yet.
+    is_rematch_called: bool,
     awaits_report: bool,
     /// When this peer reached the tick at which it leaves, and the world then.
     arrival: Option<(Instant, Outcome)>,
@@ -48,16 +59,40 @@ pub struct Visit {
 
 impl Visit {
     pub fn begin(mode: &Mode, options: &Options) -> Result<Self, Box<dyn Error>> {
-        let (mut addr, mut seat_file) = (None, None);
+        let has_seat = matches!(
+            mode,
+            Mode::Host(_)
+                | Mode::Join {
+                    spectate: false,
+                    ..
+                }
+        );
+        let seat_file = options.seat_file.clone().filter(|_| has_seat);
+        let token = seat_file.as_deref().map_or(Ok(None), seat::load)?;
+        options.save.as_deref().map_or(Ok(()), save::check)?;
+        let (mut addr, mut saved_members, mut rematches) = (None, Vec::new(), 0);
         let (mut session, lobby) = match mode {
             Mode::Host(hosting) => {
+                let saved = hosting.saved.as_deref().map(save::load).transpose()?;
+                if let Some((saved, ticks)) = saved.as_ref().zip(options.ticks)
+                    && saved.tick().get() >= ticks
+                {
+                    let tick = saved.tick();
+                    return Err(format!(
+                        "the save is at tick {tick}; give more than --ticks {ticks}"
+                    )
+                    .into());
+                }
+                saved_members.extend(saved.iter().flat_map(SavedMatch::members).map(|it| it.id()));
+                rematches = hosting.rematches;
                 let line = dial::listen(&hosting.addr, options)?;
                 addr = line.transport.local_addr();
-                (net::host(line.transport, hosting, options)?, line.lobby)
+                (
+                    net::host(line.transport, hosting, saved, token, options)?,
+                    line.lobby,
+                )
             }
             Mode::Join { addr, spectate } => {
-                seat_file = options.seat_file.clone().filter(|_| !spectate);
-                let token = seat_file.as_deref().map_or(Ok(None), seat::load)?;
                 let line = dial::connect(addr, options)?;
                 (
                     net::join(line.transport, *spectate, token, options)?,
@@ -81,6 +116,9 @@ impl Visit {
         if let Some(addr) = addr {
             say(format_args!("listening on {addr}"));
         }
+        if let Some(colour) = options.colour.filter(|_| has_seat) {
+            session.set_member_data(colour.to_data())?;
+        }
         session.set_ready(options.bot);
         let bot_seed = RandomState::new().hash_one(&options.name);
         Ok(Self {
@@ -91,16 +129,23 @@ impl Visit {
                 meter: Meter::default(),
                 corrupt_at: options.corrupt_at,
                 stop_at: None,
+                last_match: None,
             },
             addr,
             verdict: None,
+            recording: options.record.clone(),
             closed: None,
             has_quit: false,
             lobby,
             has_named_lobby: false,
             bot: options.bot.then(|| (Rng(bot_seed), Pad::default())),
             seat_file,
-            ticks: options.ticks,
+            saved_members,
+            has_saved: false,
+            options: options.clone(),
+            match_number: 1,
+            last_match_number: rematches.saturating_add(1),
+            is_rematch_called: false,
             arrival: None,
             ping: Duration::ZERO,
         })
@@ -127,14 +172,80 @@ impl Visit {
         if self.net.session.state() == State::Running {
             self.ping = self.net.session.stats().ping;
         }
-        self.read_news()
+        let news = self.read_news();
+        self.call_rematch_when_due();
+        news
+    }
+
+    fn call_rematch_when_due(&mut self) {
+        let is_due = self.match_number < self.last_match_number
+            && self
+                .options
+                .ticks
+                .is_some_and(|it| self.net.world.tick >= it);
+        if is_due && !self.is_rematch_called {
+            self.is_rematch_called = self.net.session.rematch().is_ok();
+        }
+    }
+
+    fn begin_next_match(&mut self) -> Result<(), Box<dyn Error>> {
+        self.match_number += 1;
+        self.saved_members.clear();
+        let session = &mut self.net.session;
+        session.set_ready(self.options.bot);
+        let is_last = session.role() == Role::Host && self.match_number >= self.last_match_number;
+        if let Some(ticks) = self.options.ticks.filter(|_| is_last) {
+            session.end_at(Tick::new(ticks))?;
+        }
+        if let Some(first) = &self.options.record {
+            let path = numbered(first, self.match_number);
+            let file = Recording::open(&path);
+            session.record(file.map_err(|error| format!("can't record to {path:?}: {error}"))?)?;
+            self.recording = Some(path);
+        }
+        Ok(())
+    }
+
+    /// Returns a line of news, or why it failed.
+    pub fn save(&mut self) -> Result<String, String> {
+        let path = self.options.save.as_deref();
+        let path = path.unwrap_or(Path::new(save::DEFAULT_FILE));
+        let line = save::store(path, &self.net.session, &self.net.world)?;
+        self.has_saved = true;
+        Ok(line)
+    }
+
+    /// In the lobby of a saved match: a seat whose player has not come, and someone who had none.
+    pub fn heir(&self) -> Option<(&Member, &Member)> {
+        let players = || {
+            self.net
+                .session
+                .members()
+                .iter()
+                .filter(|it| it.player().is_some())
+        };
+        let absent = players().find(|it| it.peer().is_none())?;
+        let is_new = |it: &&Member| it.peer().is_some() && !self.saved_members.contains(&it.id());
+        Some((absent, players().find(is_new)?))
+    }
+
+    pub fn give_seat_to_heir(&mut self) -> Result<(), tickwire::Error> {
+        let found = self
+            .heir()
+            .and_then(|(absent, heir)| Some((absent.player()?, heir.clone())));
+        let (seat, heir) = found.ok_or(tickwire::Error::NoSuchMember)?;
+        self.net.session.give_seat(seat, &heir)?;
+        self.saved_members.push(heir.id());
+        Ok(())
     }
 
     /// The tick at which this peer leaves, unless the match ends by then anyway.
     fn leaves_at(&self) -> Option<u64> {
         let is_replay = self.net.session.role() == Role::Replay;
-        let end = self.net.planned_end().filter(|_| !is_replay);
-        self.ticks.filter(|&tick| end.is_none_or(|end| tick < end))
+        let end = self.net.plan().end.filter(|_| !is_replay);
+        self.options
+            .ticks
+            .filter(|&tick| end.is_none_or(|end| tick < end))
     }
 
     fn arrive(&mut self, tick: u64, now: Instant) {
@@ -181,11 +292,23 @@ impl Visit {
         {
             lines.push(format!("in Steam lobby {number}"));
         }
+        if let Some(Outcome { tick, checksum, .. }) = self.net.last_match.take() {
+            self.is_rematch_called = false;
+            lines.push(format!(
+                "the last match ended after {tick} ticks, on checksum {checksum}"
+            ));
+        }
+        let mut has_started = false;
         while let Some(event) = self.net.session.next_event() {
             self.heed(&event);
             lines.extend(news::describe(&event, &self.net.session));
+            has_started |= matches!(event, Event::Started);
         }
         lines.iter().for_each(say);
+        // The window has a list of its own.
+        if has_started {
+            news::roster(&self.net.session).for_each(say);
+        }
         lines
     }
 
@@ -198,6 +321,12 @@ impl Visit {
                     self.closed = Some(format!("can't write the seat file {path:?}: {error}"));
                 }
             }
+            Event::GameSettingsChanged if self.options.bot => self.net.session.set_ready(true),
+            Event::BackInLobby => {
+                if let Err(error) = self.begin_next_match() {
+                    self.closed = Some(error.to_string());
+                }
+            }
             Event::Desync(verdict) if self.verdict.is_none() => {
                 self.verdict = Some(verdict.clone())
             }
@@ -207,14 +336,22 @@ impl Visit {
                 let was_heard =
                     self.net.session.local_player().is_some() || *reason != Reason::Left;
                 if let Some(path) = self.seat_file.as_ref().filter(|_| was_heard) {
-                    seat::release(path, reason);
+                    let saves = self.options.save.is_some() && self.net.world.tick > 0;
+                    seat::release(
+                        path,
+                        reason,
+                        saves || self.has_saved || self.net.plan().is_saved,
+                    );
                 }
                 // A replay that plays to its end is complete, however the match ended.
                 let is_complete = *reason == Reason::Finished
                     || self.net.session.role() == Role::Replay
                     || self.arrival.is_some()
                     || self.has_quit
-                    || self.ticks.is_some_and(|tick| tick == self.net.world.tick);
+                    || self
+                        .options
+                        .ticks
+                        .is_some_and(|tick| tick == self.net.world.tick);
                 if !is_complete {
                     self.closed.get_or_insert_with(|| reason.to_string());
                 }
@@ -235,6 +372,13 @@ impl Visit {
 
     /// Leaves if need be, and waits until the others know and the files are written.
     pub fn end(&mut self) -> Outcome {
+        if self.options.save.is_some() && self.net.is_in_match() {
+            match self.save() {
+                Ok(line) => say(line),
+                Err(why) if self.closed.is_some() => say(why),
+                Err(why) => self.closed = Some(why),
+            }
+        }
         let stats = self.net.session.stats();
         let player = self.net.session.local_player();
         if !self.net.session.wait_closed(CLOSE_PATIENCE) {
@@ -254,4 +398,10 @@ impl Visit {
             ..last.unwrap_or_else(|| Outcome::of(&self.net.world))
         }
     }
+}
+
+/// `duel.twreplay` becomes `duel.2.twreplay`.
+fn numbered(path: &Path, number: u32) -> PathBuf {
+    let numbered = path.with_extension(number.to_string());
+    numbered.with_added_extension(path.extension().unwrap_or_default())
 }

@@ -194,6 +194,11 @@ impl Simulation for World {
         for change in tick.roster_changes() {
             match change {
                 RosterChange::Joined { player, name, .. } => self.seat(*player, name),
+                RosterChange::Reassigned { player, name, .. } => {
+                    if let Some(hero) = self.hero_mut(*player) {
+                        hero.name.clone_from(name);
+                    }
+                }
                 RosterChange::Left { player, .. } => self.unseat(*player),
                 _ => {}
             }

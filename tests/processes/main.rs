@@ -12,5 +12,6 @@ mod command_line;
 mod desyncs;
 mod replays;
 mod roster;
+mod sequels;
 #[cfg(feature = "cli")]
 mod tool;

@@ -3,9 +3,10 @@
 use std::f32::consts::TAU;
 
 use macroquad::prelude::*;
-use tickwire::PlayerId;
+use tickwire::{Member, PlayerId};
 
 use super::ui;
+use crate::colour::Colour;
 use crate::world::{FULL_HEALTH, Hero, Order, Point, RECRUIT_RADIUS, Unit, WIDTH, World};
 
 const ZOOM: f32 = ui::SIZE.x / WIDTH as f32;
@@ -21,7 +22,12 @@ pub fn under_mouse() -> Point {
     Point::on_field(at.x as i32, at.y as i32)
 }
 
-pub fn draw(world: &World, fraction: f32, me: Option<PlayerId>) {
+pub fn draw(world: &World, fraction: f32, members: &[Member], me: Option<PlayerId>) {
+    let seats = (0..world.heroes.len() as u16).map(PlayerId::new);
+    let colours = Vec::from_iter(seats.clone().map(|player| {
+        let member = members.iter().find(|it| it.player() == Some(player));
+        member.map_or(ui::paint(Colour::of_seat(player)), ui::colour_of)
+    }));
     ui::outline(
         Rect::new(-1.0, -1.0, ui::SIZE.x + 2.0, ui::SIZE.y + 2.0),
         WILD,
@@ -33,25 +39,24 @@ pub fn draw(world: &World, fraction: f32, me: Option<PlayerId>) {
         }
     }
     for unit in &world.units {
-        draw_unit(unit, fraction);
+        draw_unit(unit, &colours, fraction);
     }
-    for player in (0..world.heroes.len() as u16).map(PlayerId::new) {
+    for (player, &colour) in seats.zip(&colours) {
         if let Some(hero) = world.hero(player) {
-            draw_hero(hero, ui::colour_of(player), fraction, me == Some(player));
+            draw_hero(hero, colour, fraction, me == Some(player));
         }
     }
 }
 
-fn draw_unit(unit: &Unit, fraction: f32) {
+fn draw_unit(unit: &Unit, colours: &[Color], fraction: f32) {
     let stride = on_canvas(unit.velocity);
     let at = on_canvas(unit.at) - stride * (1.0 - fraction);
-    let Some(owner) = unit.owner else {
+    let Some(&colour) = unit.owner.and_then(|owner| colours.get(owner.index())) else {
         return draw_rectangle(at.x - 1.0, at.y - 1.0, 2.0, 2.0, WILD);
     };
     let vigour = f32::from(unit.health) / f32::from(FULL_HEALTH);
     let ahead = stride.normalize_or(Vec2::X) * (3.5 + 2.0 * vigour);
     let (tail, wing) = (at - ahead * 0.7, ahead.perp() * 0.5);
-    let colour = ui::colour_of(owner);
     if unit.is_hit {
         draw_poly(at.x, at.y, 8, 7.0, 0.0, colour.with_alpha(0.25));
     }

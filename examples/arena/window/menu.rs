@@ -10,6 +10,7 @@ use super::play::Play;
 use super::{field, ui};
 use crate::cli::{Hosting, Mode, Options, Policy};
 use crate::recording::Recording;
+use crate::save;
 use crate::world::World;
 
 const LEFT: f32 = 380.0;
@@ -62,7 +63,7 @@ impl Menu {
     }
 
     pub fn frame(&mut self) -> Option<Play> {
-        field::draw(&self.backdrop, 1.0, None);
+        field::draw(&self.backdrop, 1.0, &[], None);
         ui::panel(Rect::new(LEFT - 36.0, 36.0, WIDTH + 72.0, 648.0));
         ui::centred("ARENA", vec2(640.0, 86.0), 52.0, ui::ACCENT);
         let motto = "3,000 units in lockstep, on tickwire";
@@ -92,11 +93,13 @@ impl Menu {
             |index, column: f32| Rect::new(LEFT + 300.0 + column * 115.0, row(index), 105.0, 36.0);
         let is_entered = |index| self.focus == index && ui::is_enter_pressed();
         let join = |addr, spectate| Mode::Join { addr, spectate };
-        let host = |policy| {
+        let host = |saved| {
             Mode::Host(Hosting {
                 addr: listen.clone(),
-                players: 1,
-                policy,
+                players: None,
+                saved,
+                rematches: 0,
+                policy: Policy::Paced,
                 delay: None,
                 max_players: None,
                 starts_by_hand: true,
@@ -104,7 +107,17 @@ impl Menu {
         };
         let mut choice = None;
         if ui::button("Host", half(1, 0.0)) || is_entered(1) {
-            choice = Some(host(Policy::Paced));
+            choice = Some(host(None));
+        }
+        if ui::button(
+            "Host saved match",
+            Rect {
+                w: 220.0,
+                ..half(0, 0.0)
+            },
+        ) {
+            let file = self.options.save.clone();
+            choice = Some(host(Some(file.unwrap_or(save::DEFAULT_FILE.into()))));
         }
         let announces = &mut self.options.announce;
         let label = if *announces { "Listed" } else { "Unlisted" };
@@ -130,7 +143,9 @@ impl Menu {
         let mut options = self.options.clone();
         options.name = self.values[0].clone();
         if let Mode::Replay { .. } = mode {
-            (options.record, options.corrupt_at) = (None, None);
+            options.record = None;
+            options.save = None;
+            options.corrupt_at = None;
         } else {
             let recording = options.record.get_or_insert_with(free_recording);
             self.values[3] = recording.display().to_string();

@@ -114,7 +114,7 @@ fn draw_score(player: PlayerId, member: &Member, world: &World, at: Vec2) {
         &name,
         at + vec2(0.0, 10.0),
         ui::NORMAL,
-        ui::colour_of(player),
+        ui::colour_of(member),
     );
     let units = world.units.iter().filter(|it| it.owner == Some(player));
     let kills = world.hero(player).map_or(0, |hero| hero.kills);
@@ -169,7 +169,8 @@ fn trouble(player: PlayerId, member: &Member, session: &Session<World>) -> Optio
 pub fn draw_warnings(visit: &Visit) {
     let session = &visit.net.session;
     let mut lines = Vec::new();
-    if let Some(verdict) = &visit.verdict {
+    // The session forgets its verdict at a rematch.
+    if let Some(verdict) = session.verdict().and(visit.verdict.as_ref()) {
         lines.push((
             tickwire::Escaped(&verdict.to_string()).to_string(),
             ui::ALARM,

@@ -16,6 +16,10 @@ pub const MENU: &str = "Menu";
 pub const READY: &str = "Ready";
 pub const NOT_READY: &str = "Not ready";
 pub const START: &str = "Start";
+pub const COLOUR: &str = "Colour";
+pub const GIVE_SEAT: &str = "Give the seat";
+pub const REMATCH: &str = "Rematch";
+pub const TO_LOBBY: &str = "To lobby";
 
 const SMALL_DIALOG: Vec2 = vec2(560.0, 220.0);
 const MAX_LOBBY_ROWS: usize = 8;
@@ -51,9 +55,10 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     let session = &visit.net.session;
     let area = ui::dialog("Lobby", vec2(560.0, 420.0));
     let members = session.members();
+    let here = members.iter().filter(|it| it.peer().is_some()).count();
     let note = match visit.addr {
-        Some(addr) => format!("{} here; hosting on {addr}", members.len()),
-        None => format!("{} here; waiting for the start", members.len()),
+        Some(addr) => format!("{here} here; hosting on {addr}"),
+        None => format!("{here} here; waiting for the start"),
     };
     ui::centred(&note, vec2(640.0, area.y + 76.0), ui::SMALL, ui::DIM);
     for (row, member) in members.iter().take(MAX_LOBBY_ROWS).enumerate() {
@@ -61,21 +66,38 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     }
     let ready = if is_ready { NOT_READY } else { READY };
     match session.role() {
-        Role::Host => ui::buttons(&[START, ready, LEAVE], area),
-        Role::Player => ui::buttons(&[ready, LEAVE], area),
+        Role::Host => ui::buttons(&[START, ready, COLOUR, LEAVE], area).or(offer_seat(visit, area)),
+        Role::Player => ui::buttons(&[ready, COLOUR, LEAVE], area),
         _ => ui::buttons(&[LEAVE], area),
     }
 }
 
+/// Under the lobby of a saved match.
+fn offer_seat(visit: &Visit, lobby: Rect) -> Click {
+    let (absent, heir) = visit.heir()?;
+    let [absent, heir] = [absent, heir].map(|it| ui::shortened(it.name(), 12));
+    let area = Rect::new(lobby.x, lobby.bottom() + 8.0, lobby.w, 56.0);
+    ui::panel(area);
+    let offer = format!("{heir} can play for {absent}");
+    ui::text(
+        &offer,
+        vec2(area.x + 24.0, area.center().y),
+        ui::SMALL,
+        ui::INK,
+    );
+    let button = Rect::new(area.right() - 184.0, area.y + 8.0, 160.0, 40.0);
+    ui::button(GIVE_SEAT, button).then_some(GIVE_SEAT)
+}
+
 fn draw_member(member: &Member, area: Rect, y: f32) {
-    let colour = member.player().map_or(ui::DIM, ui::colour_of);
-    draw_circle(area.x + 34.0, y, 7.0, colour);
+    draw_circle(area.x + 34.0, y, 7.0, ui::colour_of(member));
     let name = ui::shortened(member.name(), 26);
     ui::text(&name, vec2(area.x + 54.0, y), ui::NORMAL, ui::INK);
     let ping = format!("{} ms", member.lag().ping.as_millis());
     ui::right_aligned(&ping, vec2(area.right() - 140.0, y), ui::SMALL, ui::DIM);
     let (status, colour) = match member.player() {
         None => ("watches", ui::DIM),
+        Some(_) if member.peer().is_none() => ("not here", ui::WARNING),
         Some(_) if member.is_ready() => ("ready", ui::GOOD),
         Some(_) => ("not ready", ui::DIM),
     };
@@ -83,13 +105,17 @@ fn draw_member(member: &Member, area: Rect, y: f32) {
 }
 
 pub fn leaving(role: Role) -> Click {
-    let (heading, note, label) = match role {
-        Role::Host => ("End the match?", "It ends for everyone.", END),
-        _ => ("Leave the match?", "The others play on.", LEAVE),
+    let (heading, note, labels): (_, _, &[_]) = match role {
+        Role::Host => (
+            "End the match?",
+            "It ends for everyone.",
+            &[REMATCH, TO_LOBBY, END, BACK],
+        ),
+        _ => ("Leave the match?", "The others play on.", &[LEAVE, BACK]),
     };
     let area = ui::dialog(heading, SMALL_DIALOG);
     ui::centred(note, vec2(640.0, area.y + 96.0), ui::SMALL, ui::DIM);
-    ui::buttons(&[label, BACK], area)
+    ui::buttons(labels, area)
 }
 
 pub fn ended(outcome: &Outcome, was_replay: bool, has_replay: bool) -> Click {

@@ -10,6 +10,7 @@ use super::overlay::{self, Overlay};
 use super::panels::{self, Click};
 use super::{field, ui};
 use crate::cli::{Mode, Options};
+use crate::colour::Colour;
 use crate::outcome::Outcome;
 use crate::visit::Visit;
 use crate::world::{Order, Pad, SQUADS};
@@ -26,7 +27,8 @@ pub struct Play {
     visit: Visit,
     /// Set once the visit has ended.
     outcome: Option<Outcome>,
-    recording: Option<PathBuf>,
+    /// The replay that is being watched.
+    replay: Option<PathBuf>,
     overlay: Overlay,
     /// The chat line being typed.
     draft: Option<String>,
@@ -41,9 +43,9 @@ impl Play {
         Ok(Self {
             visit: Visit::begin(mode, options).map_err(|error| error.to_string())?,
             outcome: None,
-            recording: match mode {
+            replay: match mode {
                 Mode::Replay { file } => Some(file.clone()),
-                _ => options.record.clone(),
+                _ => None,
             },
             overlay: Overlay::default(),
             draft: None,
@@ -51,6 +53,10 @@ impl Play {
             squad: 0,
             replay_speed: 1.0,
         })
+    }
+
+    fn recording(&self) -> Option<&PathBuf> {
+        self.replay.as_ref().or(self.visit.recording.as_ref())
     }
 
     pub fn is_over(&self) -> bool {
@@ -70,9 +76,14 @@ impl Play {
             self.play(now);
         }
         let (session, world) = (&self.visit.net.session, &self.visit.net.world);
-        field::draw(world, session.tick_fraction(), session.local_player());
+        field::draw(
+            world,
+            session.tick_fraction(),
+            session.members(),
+            session.local_player(),
+        );
         session.pending_commands().for_each(field::draw_pending);
-        if world.tick > 0 {
+        if self.visit.net.is_in_match() {
             self.overlay.draw_players(session, world);
             overlay::draw_warnings(&self.visit);
         }
@@ -91,7 +102,13 @@ impl Play {
             self.overlay.hides_players ^= is_key_pressed(KeyCode::Tab);
             if self.visit.net.session.role() == Role::Replay {
                 self.steer_replay(now);
-            } else if self.visit.net.world.tick > 0 {
+            } else if !self.visit.net.is_in_match() {
+                self.asks_to_leave = false;
+            } else {
+                if is_key_pressed(KeyCode::F5) {
+                    let (Ok(line) | Err(line)) = self.visit.save();
+                    self.overlay.tell(line, now);
+                }
                 self.asks_to_leave ^= is_key_pressed(KeyCode::Escape);
                 if !self.asks_to_leave {
                     (pad, orders) = (read_pad(), self.read_orders(now));
@@ -176,7 +193,7 @@ impl Play {
         let is_replay = session.role() == Role::Replay;
         if let Some(outcome) = &self.outcome {
             // If no tick ran, the file still holds an earlier match.
-            let has_replay = self.recording.is_some() && session.tick().get() > 0;
+            let has_replay = self.recording().is_some() && session.tick().get() > 0;
             return panels::ended(outcome, is_replay, has_replay);
         }
         match session.state() {
@@ -198,10 +215,19 @@ impl Play {
         self.asks_to_leave = false;
         match label {
             panels::MENU => return Some(Exit::ToMenu),
-            panels::REPLAY => return self.recording.clone().map(Exit::ToReplay),
+            panels::REPLAY => return self.recording().cloned().map(Exit::ToReplay),
             panels::LEAVE if session.tick().get() == 0 => return Some(Exit::ToMenu),
             panels::LEAVE => self.outcome = Some(self.visit.quit()),
             panels::END => result = session.end_at(session.tick()),
+            panels::REMATCH => result = session.rematch(),
+            panels::TO_LOBBY => result = session.return_to_lobby(),
+            panels::GIVE_SEAT => result = self.visit.give_seat_to_heir(),
+            panels::COLOUR => {
+                if let Some(colour) = session.local_member().and_then(Colour::of) {
+                    let next = colour.next_free(session.members());
+                    result = session.set_member_data(next.to_data());
+                }
+            }
             panels::START => result = session.start(),
             panels::READY | panels::NOT_READY => session.set_ready(!session.is_ready()),
             _ => {}
@@ -223,11 +249,11 @@ impl Play {
                 "Replay at {speed}×  ·  ↑↓ speed  ·  ←→ seek 10 s  ·  P pause  ·  Tab players  ·  Esc stop"
             ),
             _ if self.visit.net.session.state() == State::Connecting => return,
-            _ if self.visit.net.world.tick == 0 => "Enter chat".to_owned(),
+            _ if !self.visit.net.is_in_match() => "Enter chat".to_owned(),
             Role::Spectator => "Spectating  ·  Enter chat  ·  Tab players  ·  Esc leave".to_owned(),
             _ => format!(
                 "WASD move · Shift dash · click send squad {squad} · right-click send all · \
-                 Space recall · Enter chat · P pause · Tab players · Esc leave"
+                 Space recall · Enter chat · P pause · F5 save · Tab players · Esc leave"
             ),
         };
         let bar = Rect::new(0.0, ui::SIZE.y - 28.0, ui::SIZE.x, 28.0);

@@ -1,7 +1,9 @@
 //! Text, panels, buttons and text boxes, on a canvas of one size that is scaled to fit the window.
 
 use macroquad::prelude::*;
-use tickwire::PlayerId;
+use tickwire::Member;
+
+use crate::colour::Colour;
 
 pub const SIZE: Vec2 = vec2(1280.0, 720.0);
 pub const NIGHT: Color = Color::from_hex(0x0b1020);
@@ -20,12 +22,23 @@ pub const LARGE: f32 = 28.0;
 
 const MAX_TYPED_BYTES: usize = 256;
 
-pub fn colour_of(player: PlayerId) -> Color {
-    const COLOURS: [u32; 10] = [
-        0x4cc9f0, 0xff5d8f, 0xffd166, 0x80ed99, 0xb892ff, 0xff9248, 0x2ee6c5, 0xf1f1f1, 0x6c8cff,
-        0xd4f04c,
-    ];
-    Color::from_hex(COLOURS[player.index() % COLOURS.len()])
+pub fn paint(colour: Colour) -> Color {
+    Color::from_hex(match colour {
+        Colour::Sky => 0x4cc9f0,
+        Colour::Pink => 0xff5d8f,
+        Colour::Gold => 0xffd166,
+        Colour::Green => 0x80ed99,
+        Colour::Violet => 0xb892ff,
+        Colour::Orange => 0xff9248,
+        Colour::Teal => 0x2ee6c5,
+        Colour::White => 0xf1f1f1,
+        Colour::Blue => 0x6c8cff,
+        Colour::Lime => 0xd4f04c,
+    })
+}
+
+pub fn colour_of(member: &Member) -> Color {
+    Colour::of(member).map_or(DIM, paint)
 }
 
 pub fn load_font() {
