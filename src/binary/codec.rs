@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{CodecError, Problem};
 use super::guard::{Allowance, Guard, MAX_DEPTH};
+use super::likeness::Likeness;
 use super::reader::{self, LegendUse};
 use super::scribe::Scribe;
 use super::{legend, writer};
@@ -82,8 +83,16 @@ pub(crate) fn decode_bare<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecE
     read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()))
 }
 
+/// Whether `copy` differs from what the `bytes` with a legend hold only in the order of its lists.
+fn is_reordered<T: Serialize>(bytes: &[u8], copy: &T) -> bool {
+    let likeness = |bytes: &[u8]| decode::<Likeness>(bytes, Allowance::SAVE).ok();
+    let mut again = Vec::new();
+    encode(copy, &mut again, Allowance::SAVE).is_ok()
+        && likeness(bytes).is_some_and(|given| Some(given) == likeness(&again))
+}
+
 /// Fails if a saved world, or the start of a large one, can't be loaded. `is_same` compares a loaded one with it.
-pub(crate) fn read_back<T: DeserializeOwned>(
+pub(crate) fn read_back<T: Serialize + DeserializeOwned>(
     bytes: &[u8],
     is_same: impl FnOnce(&T) -> bool,
 ) -> Result<(), CodecError> {
@@ -95,7 +104,9 @@ pub(crate) fn read_back<T: DeserializeOwned>(
     let mut uses = LegendUse::default();
     match reader::read(start, legend, guard, &mut uses) {
         _ if start.len() < value.len() && uses.ran_out() => Ok(()),
-        Ok(copy) if uses.asked_for_types() && !is_same(&copy) => Err(Problem::Ambiguous.into()),
+        Ok(copy) if uses.asked_for_types() && !is_same(&copy) && !is_reordered(bytes, &copy) => {
+            Err(Problem::LoadsChanged.into())
+        }
         Ok(_) => Ok(()),
         Err(error) => Err(unreadable(error)),
     }
@@ -108,16 +119,22 @@ pub(crate) fn read_back_bare<T: Serialize + DeserializeOwned>(
     is_same: impl Fn(&T) -> bool,
 ) -> Result<(), CodecError> {
     // A value can be twice as large on a peer with wider pointers.
-    let error = match read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()) / 2) {
-        Ok(copy) if is_same(&copy) => return Ok(()),
+    let bare = read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()) / 2);
+    if bare.as_ref().is_ok_and(&is_same) {
+        return Ok(());
+    }
+    let mut explained = Vec::new();
+    encode(value, &mut explained, Allowance::MESSAGE)?;
+    let error = match bare {
+        Ok(copy) if is_reordered(&explained, &copy) => return Ok(()),
         Ok(_) => Problem::Changed.into(),
         Err(error) => unreadable(error),
     };
     // Reading it with a legend shows what it needed one for.
-    let (mut explained, mut uses) = (Vec::new(), LegendUse::with_shifts());
-    encode(value, &mut explained, Allowance::MESSAGE)?;
+    let mut uses = LegendUse::with_shifts();
     let with_legend = read(&explained, Allowance::MESSAGE, &mut uses);
-    let cause = uses.cause(with_legend.as_ref().is_ok_and(is_same));
+    let has_survived = |copy| is_same(copy) || is_reordered(&explained, copy);
+    let cause = uses.cause(with_legend.as_ref().is_ok_and(has_survived));
     Err(match (error.problem(), cause) {
         (Problem::TooMuchMemory(_), _) => error,
         (_, Some(cause)) => cause.into(),

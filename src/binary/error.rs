@@ -43,7 +43,9 @@ pub(super) enum Problem {
     )]
     OtherFields(&'static str),
     #[error(
-        "the field `{written}` was written where `{wanted}` is read; add `#[serde(alias = \"{written}\")]`"
+        "the field `{written}` was written where `{wanted}` is read; if it was renamed, add \
+         `#[serde(alias = \"{written}\")]`; if it is not wanted, read it into an `IgnoredAny` with \
+         `#[serde(default, skip_serializing)]`"
     )]
     RenamedField {
         written: String,
@@ -60,9 +62,10 @@ pub(super) enum Problem {
     )]
     NeedsLegend,
     #[error(
-        "it reads back as another value, because an earlier variant of an `untagged` enum also fits; tag the enum"
+        "it reads back as another value, as when an earlier variant of an `untagged` enum also fits, or with \
+         `skip_deserializing` or a `from` that changes it; tag the enum, or make the type read what it writes"
     )]
-    Ambiguous,
+    LoadsChanged,
     #[error(
         "it reads back as another value; make its `Serialize` and `Deserialize`, or `with` and `from`, agree"
     )]

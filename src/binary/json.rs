@@ -1,7 +1,10 @@
 //! JSON, without the values that it would turn into `null`.
 
+use std::io;
+
 use serde::ser::{self, Serializer};
 use serde::{Deserialize, Serialize};
+use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::error::{CodecError, Problem};
 use super::guard::{Allowance, Guard};
@@ -18,7 +21,24 @@ pub(crate) fn encode_json<T: Serialize + ?Sized>(
 ) -> Result<(), CodecError> {
     out.clear();
     value.serialize(JsonCheck::default())?;
-    Ok(serde_json::to_writer(out, value)?)
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(
+        out,
+        ExactFloats,
+    ))?)
+}
+
+/// Compact JSON, in which an `f32` survives being read as an `f64`, as it is in a tagged enum or under `flatten`.
+struct ExactFloats;
+
+impl Formatter for ExactFloats {
+    fn write_f32<W: io::Write + ?Sized>(&mut self, out: &mut W, value: f32) -> io::Result<()> {
+        /// The only one whose shortest text, rounded to an `f64` first, gives its neighbour.
+        const ROUNDS_TWICE: f32 = 7.038531e-26;
+        match value.abs() == ROUNDS_TWICE {
+            true => CompactFormatter.write_f64(out, value.into()),
+            false => CompactFormatter.write_f32(out, value),
+        }
+    }
 }
 
 pub(crate) fn decode_json<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T, CodecError> {

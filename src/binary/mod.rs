@@ -9,6 +9,7 @@ mod error;
 mod guard;
 mod json;
 mod legend;
+mod likeness;
 mod reader;
 mod scribe;
 mod table;

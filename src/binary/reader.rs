@@ -1,7 +1,7 @@
 //! A serde `Deserializer` for postcard bytes with a legend. It finds fields and variants by name.
 
 use postcard::de_flavors::Slice;
-use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer};
+use serde::de::value::{BorrowedStrDeserializer, SeqAccessDeserializer, SeqDeserializer};
 use serde::de::{
     self, Deserialize, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
     VariantAccess, Visitor,
@@ -327,7 +327,8 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         match self.page.kind {
             NodeKind::Sequence => self.elements(|it| visitor.visit_seq(it)),
-            NodeKind::Bytes => {
+            NodeKind::Map => self.elements(|it| visitor.visit_seq(EntriesAsPairs(it))),
+            NodeKind::Bytes | NodeKind::Text => {
                 let bytes = self.page.take::<&[u8]>()?.iter().copied();
                 SeqDeserializer::new(bytes).deserialize_seq(visitor)
             }
@@ -339,6 +340,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, CodecError> {
         match self.page.kind {
             NodeKind::Map => self.elements(|it| visitor.visit_map(it)),
+            NodeKind::Sequence => self.elements(|it| visitor.visit_map(PairsAsEntries(it))),
             _ => self.mismatch(&visitor),
         }
     }
@@ -612,5 +614,102 @@ impl<'de> MapAccess<'de> for ElementCursor<'_, '_, 'de> {
     #[inline]
     fn size_hint(&self) -> Option<usize> {
         Some(self.left)
+    }
+}
+
+/// Reads a list of pairs as a map. Their postcard is the same, so a type may write one and read the other.
+struct PairsAsEntries<'e, 'a, 'u, 'de>(&'e mut ElementCursor<'a, 'u, 'de>);
+
+fn not_a_pair() -> CodecError {
+    de::Error::custom("a map and a list can stand for each other only if the list is of pairs")
+}
+
+impl<'de> MapAccess<'de> for PairsAsEntries<'_, '_, '_, 'de> {
+    type Error = CodecError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, CodecError> {
+        let pairs = &mut *self.0;
+        let Some(left) = pairs.left.checked_sub(1) else {
+            return Ok(None);
+        };
+        pairs.left = left;
+        let pair = pairs.page.next(pairs.slot)?.page;
+        if !matches!(pair.kind, NodeKind::Tuple | NodeKind::Struct) {
+            return Err(not_a_pair());
+        }
+        let key = pair.next(pair.table.inside(pair.node))?;
+        pairs.value_slot = after(key.page.node);
+        seed.deserialize(key).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, CodecError> {
+        let second = self.0.page.next(self.0.value_slot)?;
+        let end_slot = after(second.page.node);
+        let value = seed.deserialize(second)?;
+        match self.0.page.next(end_slot)?.page.kind {
+            NodeKind::End => Ok(value),
+            _ => Err(not_a_pair()),
+        }
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.0.left)
+    }
+}
+
+/// Reads a map as a list of pairs.
+struct EntriesAsPairs<'e, 'a, 'u, 'de>(&'e mut ElementCursor<'a, 'u, 'de>);
+
+impl<'de> SeqAccess<'de> for EntriesAsPairs<'_, '_, '_, 'de> {
+    type Error = CodecError;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, CodecError> {
+        if self.0.left == 0 {
+            return Ok(None);
+        }
+        let mut entry = EntryAsPair {
+            entries: self.0,
+            asked: 0,
+        };
+        let pair = seed.deserialize(SeqAccessDeserializer::new(&mut entry))?;
+        match entry.asked {
+            2 => Ok(Some(pair)),
+            _ => Err(not_a_pair()),
+        }
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.0.left)
+    }
+}
+
+/// Reads a map's next key and its value as the fields of a pair.
+struct EntryAsPair<'e, 'a, 'u, 'de> {
+    entries: &'e mut ElementCursor<'a, 'u, 'de>,
+    asked: u8,
+}
+
+impl<'de> SeqAccess<'de> for EntryAsPair<'_, '_, '_, 'de> {
+    type Error = CodecError;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, CodecError> {
+        self.asked = self.asked.saturating_add(1);
+        match self.asked {
+            1 => self.entries.next_key_seed(seed),
+            2 => self.entries.next_value_seed(seed).map(Some),
+            _ => Err(not_a_pair()),
+        }
     }
 }

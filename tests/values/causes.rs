@@ -11,7 +11,7 @@ use tickwire::{MatchConfig, Session};
 use crate::allocations::allocated_bytes;
 use crate::assert_refused;
 use crate::paths::{self, Courier};
-use crate::shapes::{Order, Sparse, Tagged, Untagged};
+use crate::shapes::{Order, Plain, Sparse, Tagged, Untagged};
 
 #[test]
 fn a_variant_after_a_skipped_one_never_arrives_as_its_neighbour() {
@@ -193,4 +193,121 @@ fn a_held_input_and_a_decoded_message_allocate_nothing() {
     };
     send();
     assert_eq!(allocated_bytes(send), 0);
+}
+
+/// Written as a list in the table's order, as games do to get a tuple as a key through JSON.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<(u8, Plain)>", into = "Vec<(u8, Plain)>")]
+struct Listed(HashMap<u8, Plain>);
+
+impl From<Vec<(u8, Plain)>> for Listed {
+    fn from(entries: Vec<(u8, Plain)>) -> Self {
+        Self(entries.into_iter().collect())
+    }
+}
+
+impl From<Listed> for Vec<(u8, Plain)> {
+    fn from(listed: Listed) -> Self {
+        listed.0.into_iter().collect()
+    }
+}
+
+#[test]
+fn a_hash_table_collected_into_a_list_is_not_taken_for_a_changed_value() {
+    let listed = Listed((0..50).map(|n| (n, Plain::Newtype(n.into()))).collect());
+    for path in [paths::input, paths::command, paths::binary] {
+        assert_eq!(path(&listed).as_ref(), Ok(&listed));
+    }
+    let world = (listed.clone(), Tagged::Stop);
+    assert_eq!(paths::driven_save(&world), Ok(world));
+    assert_refused(
+        paths::command(&(listed, vec![Order::Wait, Order::Sell(9)])),
+        "`Sell` would be read as another",
+    );
+}
+
+#[test]
+fn a_command_whose_fields_change_places_is_refused_even_in_a_list() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(from = "(u8, u8)")]
+    struct Swapped(u8, u8);
+    impl From<(u8, u8)> for Swapped {
+        fn from((second, first): (u8, u8)) -> Self {
+            Self(first, second)
+        }
+    }
+    assert_refused(
+        paths::command(&vec![Swapped(1, 2), Swapped(3, 4)]),
+        "reads back as another value",
+    );
+}
+
+#[test]
+fn a_map_and_a_list_of_pairs_are_read_as_each_other() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Ledger {
+        #[serde(serialize_with = "as_sorted_list")]
+        orders: HashMap<(u8, u8), Order>,
+        #[serde(serialize_with = "as_map")]
+        prices: Vec<(String, Untagged)>,
+        last: u8,
+    }
+    fn as_sorted_list<S: Serializer>(
+        map: &HashMap<(u8, u8), Order>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        let mut entries = Vec::from_iter(map);
+        entries.sort_by_key(|entry| entry.0);
+        entries.serialize(serializer)
+    }
+    fn as_map<S: Serializer>(
+        pairs: &[(String, Untagged)],
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
+    }
+    let prices = [Untagged::Number(3), Untagged::Nothing, Untagged::Number(4)];
+    let ledger = Ledger {
+        orders: HashMap::from([((1, 2), Order::Sell(9)), ((0, 5), Order::Wait)]),
+        prices: Vec::from_iter(prices.map(|price| ("ore".to_owned(), price))),
+        last: 7,
+    };
+    for path in [paths::binary, paths::driven_save, paths::written_save] {
+        assert_eq!(path(&ledger).as_ref(), Ok(&ledger));
+    }
+
+    let triples = tickwire::encode(&vec![(1u8, Plain::Unit, ())]).unwrap();
+    assert!(tickwire::decode::<HashMap<u8, Plain>>(&triples).is_err());
+    let map = tickwire::encode(&HashMap::from([(1u8, Plain::Unit)])).unwrap();
+    assert!(tickwire::decode::<Vec<(u8,)>>(&map).is_err());
+    assert!(tickwire::decode::<Vec<(u8, Plain, u8)>>(&map).is_err());
+}
+
+#[test]
+fn a_json_float_arrives_bit_for_bit_through_serdes_buffer() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "type")]
+    enum Push {
+        By { force: f32 },
+    }
+    // The buffer holds an `f64`, and rounding this text twice gives the next `f32`.
+    for force in [7.038531e-26, -7.038531e-26, 0.1] {
+        assert_eq!(paths::json(&Push::By { force }), Ok(Push::By { force }));
+        assert_eq!(paths::json(&force), Ok(force));
+    }
+}
+
+#[test]
+fn a_world_that_loads_changed_beside_a_tagged_enum_is_told_each_cause() {
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Score(Tagged, Total);
+    #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+    struct Total {
+        #[serde(skip_deserializing)]
+        sum: u8,
+    }
+    assert_refused(
+        paths::driven_save(&Score(Tagged::Stop, Total { sum: 1 })),
+        "`skip_deserializing`",
+    );
 }

@@ -1,5 +1,6 @@
 //! The format of encoded values, which games keep as saves.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tickwire::{decode, encode};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -90,4 +91,33 @@ fn a_later_version_of_a_type_finds_its_fields_by_name() {
         })
     );
     assert_refused(decode::<Renamed>(&saved), "#[serde(alias = \"y\")]");
+}
+
+#[test]
+fn a_field_that_may_be_dropped_or_renamed_is_an_error_with_a_way_out_for_each() {
+    #[derive(Serialize)]
+    struct First {
+        x: u8,
+        y: u8,
+        z: u8,
+    }
+    #[derive(Debug, PartialEq, Deserialize)]
+    struct Second {
+        #[serde(alias = "x")]
+        east: u8,
+        y: u8,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Mended {
+        #[serde(alias = "x")]
+        east: u8,
+        y: u8,
+        #[serde(default, skip_serializing)]
+        z: IgnoredAny,
+    }
+    let saved = encode(&First { x: 1, y: 2, z: 3 }).unwrap();
+    assert_refused(decode::<Second>(&saved), "read it into an `IgnoredAny`");
+    let mended: Mended = decode(&saved).unwrap();
+    assert_eq!((mended.east, mended.y), (1, 2));
+    assert_eq!(decode(&encode(&mended).unwrap()), Ok(mended));
 }
