@@ -48,6 +48,21 @@ pub(crate) fn clean_name(raw: &str) -> String {
     .to_owned()
 }
 
+/// A password without what pasting it or reading it as a line leaves at its ends.
+///
+/// One that has nothing else stays whole, since an empty one would let everyone in.
+pub(crate) fn trim_password(raw: &str) -> &str {
+    let is_stray = |c: char| {
+        c.is_whitespace()
+            || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
+            || (is_unsafe(c) && !c.is_control())
+    };
+    match raw.trim_matches(is_stray) {
+        "" => raw,
+        password => password,
+    }
+}
+
 /// The longest start of `text` that fits `max_bytes` without splitting a character.
 pub(crate) fn cut(text: &str, max_bytes: usize) -> &str {
     &text[..text.floor_char_boundary(max_bytes)]

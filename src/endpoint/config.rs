@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::lanes::MAX_MESSAGE_BYTES;
 use crate::game_id::GameId;
 use crate::range::{ConfigError, in_range};
-use crate::text::clean_name;
+use crate::text::{clean_name, trim_password};
 
 const MAX_PASSWORD_BYTES: usize = 256;
 pub(super) const MAX_TOKEN_BYTES: usize = 4096;
@@ -74,13 +74,14 @@ impl EndpointConfig {
     }
 
     /// The password that a host demands, or that a client gives: up to 256 bytes. Empty means none.
+    /// Spaces and line ends around it don't count.
     ///
     /// It never travels: each side proves to the other that it has the same one. A client that has one
     /// still joins a host that has none, unless that would give away its token; see
     /// [`Reason::NoPassword`](crate::Reason::NoPassword).
     #[must_use]
     pub fn with_password(mut self, password: impl Into<String>) -> Self {
-        self.password = Secret(password.into().into_bytes());
+        self.password = Secret(trim_password(&password.into()).into());
         self
     }
 

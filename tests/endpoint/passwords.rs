@@ -313,3 +313,23 @@ impl tickwire::Game for Idle {
     type Input = ();
     type Command = ();
 }
+
+#[test]
+fn what_pasting_or_a_file_leaves_around_a_password_does_not_count() {
+    let join = |hosts: &str, clients: &str| {
+        let mut rig = Rig::new(1, config().with_password(hosts));
+        rig.join(Link::lan(), config().with_password(clients)).err()
+    };
+    for stray in [
+        "open sesame\r\n",
+        " open sesame\u{a0}",
+        "\u{feff}open sesame\n",
+        "\u{202a}open sesame\u{202c}\u{200b}",
+    ] {
+        assert_eq!(join(stray, PASSWORD), None, "{stray:?}");
+        assert_eq!(join(PASSWORD, stray), None, "{stray:?}");
+    }
+    for (hosts, clients) in [(PASSWORD, "opensesame"), (" ", ""), ("ที่", "ท")] {
+        assert_eq!(join(hosts, clients), Some(Reason::WrongPassword));
+    }
+}
