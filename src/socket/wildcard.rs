@@ -4,7 +4,7 @@
 //! the one that they dialled. So one socket on `0.0.0.0` or `::` serves only one address of an interface.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
@@ -17,6 +17,8 @@ use super::listener::ListeningPort;
 /// The most sockets for one listener.
 const MAX_ADDRESSES: usize = 256;
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);
+/// Where Debian and Ubuntu put the computer's own name. It is on the loopback interface, which doesn't list it.
+const OWN_NAME: Ipv4Addr = Ipv4Addr::new(127, 0, 1, 1);
 
 /// This computer's addresses that `wildcard` stands for, with its port.
 ///
@@ -24,7 +26,10 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) fn addresses(wildcard: SocketAddr) -> Vec<SocketAddr> {
     let is_covered = |&ip: &IpAddr| covers(wildcard.ip(), ip);
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-    let ips = interfaces.iter().map(|it| it.ip()).filter(is_covered);
+    let listed = interfaces.iter().map(|it| it.ip());
+    let has_own_name =
+        cfg!(target_os = "linux") && listed.clone().any(|ip| ip == Ipv4Addr::LOCALHOST);
+    let ips = (listed.filter(is_covered)).chain(has_own_name.then_some(OWN_NAME.into()));
     let mut addresses = Vec::from_iter(ips.map(|ip| SocketAddr::new(ip, wildcard.port())));
     addresses.sort_unstable();
     addresses.dedup();

@@ -34,6 +34,24 @@ fn a_host_on_every_address_answers_at_its_second_of_each_family() {
 }
 
 #[test]
+fn a_host_answers_at_the_address_that_debian_gives_its_own_name() {
+    on_a_lan(
+        || {
+            for (wildcard, dialled) in [
+                ("0.0.0.0:7777", "127.0.1.1:7777"),
+                ("[::]:7778", "127.0.1.1:7778"),
+            ] {
+                let host = host(wildcard);
+                thread::spawn(|| serve(host, || {}));
+                fetch(dialled);
+            }
+            println!("reached both");
+        },
+        |mut host| drop(host.wait_for("reached both", PATIENCE)),
+    );
+}
+
+#[test]
 fn a_host_answers_at_addresses_that_it_gains_later() {
     on_a_lan(
         || {
@@ -56,8 +74,8 @@ fn a_host_answers_at_addresses_that_it_gains_later() {
 fn a_host_at_its_limit_of_sockets_gives_up_that_of_an_address_that_has_gone() {
     on_a_lan(
         || {
-            // With the loopback address and the first one, that makes 256.
-            for last in 1..=254 {
+            // With the two loopback addresses and the first one, that makes 256.
+            for last in 1..=253 {
                 ip(&format!("address add 10.0.1.{last}/32 dev host0"));
             }
             let host = host("0.0.0.0");
