@@ -193,8 +193,8 @@ impl EndpointState {
         self.advertise_clients();
     }
 
-    /// Once a poll: challenges clients, acts on the game's decisions, and ends the handshakes that took
-    /// too long.
+    /// Once a poll: challenges clients, acts on the game's decisions, and ends the handshakes and the dial
+    /// that took too long.
     pub(super) fn tick_handshakes(&mut self) {
         for _ in 0..MAX_CHALLENGES_PER_POLL {
             let Some((connection, hello)) = self.gate.take_queued() else {
@@ -219,6 +219,11 @@ impl EndpointState {
         }
         for (connection, reason) in self.gate.overdue(self.clock.now) {
             self.turn_away(connection, &reason);
+        }
+        let is_timed = self.is_dialling && !self.transport.get().has_dial_deadline();
+        let config = &self.messages.config;
+        if let Some(reason) = self.gate.overdue_dial(is_timed, config, self.clock.now) {
+            self.fail_dial(reason);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The connections that a host has not admitted yet, and the checks that they must pass.
+//! The connections that are not admitted yet, and the checks that they must pass.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -12,6 +12,8 @@ use crate::ids::PeerId;
 use crate::reason::Reason;
 use crate::transport::ConnectionId;
 
+/// For a transport that has no deadline of its own.
+const DIAL_LIMIT: Duration = Duration::from_secs(60);
 const HELLO_LIMIT: Duration = Duration::from_secs(10);
 const DECISION_LIMIT: Duration = Duration::from_secs(20);
 /// Half-open handshakes allowed beyond one for each client that the host could take.
@@ -57,6 +59,7 @@ pub(super) struct Gate {
     queue: VecDeque<ConnectionId>,
     throttle: Throttle,
     last_peer: u64,
+    dialling_since: Option<Duration>,
 }
 
 impl Gate {
@@ -150,6 +153,20 @@ impl Gate {
         handshakes
             .filter_map(|(&id, handshake)| Some((id, reason(handshake)?)))
             .collect()
+    }
+
+    /// Once a poll: why a client's dial is to be given up, if it has taken too long.
+    pub(super) fn overdue_dial(
+        &mut self,
+        is_dialling: bool,
+        config: &EndpointConfig,
+        now: Duration,
+    ) -> Option<Reason> {
+        self.dialling_since = is_dialling.then(|| self.dialling_since.unwrap_or(now));
+        let limit = config.timeout?.max(DIAL_LIMIT);
+        self.dialling_since.take_if(|since| now - *since > limit)?;
+        let text = format!("it gave no answer in {} s", limit.as_secs());
+        Some(Reason::FailedToConnect(text))
     }
 
     pub(super) fn check_game(

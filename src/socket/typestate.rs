@@ -244,6 +244,10 @@ impl<S: Active> Transport for Socket<S> {
         self.driver.reconnect()
     }
 
+    fn has_dial_deadline(&self) -> bool {
+        true
+    }
+
     fn local_addr(&self) -> Option<SocketAddr> {
         self.driver.local_addr()
     }

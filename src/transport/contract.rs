@@ -91,6 +91,11 @@ pub trait Transport: Send {
         Err(TransportError::Unsupported)
     }
 
+    /// Whether it ends a dial that gets no answer. If not, an endpoint gives that dial up after 60 s.
+    fn has_dial_deadline(&self) -> bool {
+        false
+    }
+
     /// The address on which this transport listens, if it has one.
     fn local_addr(&self) -> Option<SocketAddr> {
         None
@@ -173,6 +178,10 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn reconnect(&mut self) -> Result<(), TransportError> {
         (**self).reconnect()
+    }
+
+    fn has_dial_deadline(&self) -> bool {
+        (**self).has_dial_deadline()
     }
 
     fn local_addr(&self) -> Option<SocketAddr> {

@@ -15,6 +15,7 @@ mod admission;
 mod closing;
 mod congestion;
 mod content;
+mod dialling;
 #[cfg(feature = "gns")]
 mod examples;
 mod format;
