@@ -260,7 +260,7 @@ mod tests {
 
     #[test]
     fn every_code_round_trips() {
-        for code in 0..=27 {
+        for code in (0..=27).chain(30..=32) {
             let reason = Reason::from_code(code, "00000000000000ff");
             assert_eq!(reason.to_code().0, code);
             let mut out = Vec::new();
