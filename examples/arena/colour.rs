@@ -30,20 +30,34 @@ impl Colour {
         Self::nth(player.index())
     }
 
-    /// A spectator has none. The data comes from another computer, so anything but a colour is no choice.
-    pub fn of(member: &Member) -> Option<Self> {
-        let picked = match member.data() {
+    /// The data comes from another computer, so anything but a colour is no choice.
+    fn picked_by(member: &Member) -> Option<Self> {
+        match member.data() {
             &[index] => Self::value_variants().get(usize::from(index)).copied(),
             _ => None,
+        }
+    }
+
+    /// A spectator has none. A player whose seat's colour another has picked gets that one's instead.
+    pub fn of(member: &Member, members: &[Member]) -> Option<Self> {
+        let swap = |&colour: &Self| {
+            let pickers = members
+                .iter()
+                .filter(|it| Self::picked_by(it) == Some(colour));
+            pickers.filter_map(Member::player).map(Self::of_seat).next()
         };
-        let player = member.player()?;
-        Some(picked.unwrap_or(Self::of_seat(player)))
+        let swaps = std::iter::successors(Some(Self::of_seat(member.player()?)), swap);
+        Self::picked_by(member).or_else(|| swaps.take(Self::value_variants().len()).last())
     }
 
     /// The next one that nobody has, or just the next if all are taken.
     pub fn next_free(self, members: &[Member]) -> Self {
         let mut others = (1..Self::value_variants().len()).map(|it| Self::nth(self as usize + it));
-        let free = others.find(|&colour| members.iter().all(|it| Self::of(it) != Some(colour)));
+        let free = others.find(|&colour| {
+            members
+                .iter()
+                .all(|it| Self::of(it, members) != Some(colour))
+        });
         free.unwrap_or(Self::nth(self as usize + 1))
     }
 

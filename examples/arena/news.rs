@@ -19,7 +19,7 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         Event::MemberDropped(who, why) => format!("{} dropped out: {why}", who.name()),
         Event::MemberReturned(who) => format!("{} is back", who.name()),
         Event::MemberLeft(who, why) => format!("{} is gone: {why}", who.name()),
-        Event::MemberChanged(who) => format!("{} is now {}", who.name(), details(who)),
+        Event::MemberChanged(who) => format!("{} is now {}", who.name(), details(who, session)),
         Event::BackInLobby => "back in the lobby, for another match".to_owned(),
         Event::Started => "the match is running".to_owned(),
         Event::Paused { by, .. } => format!("{} paused the match", name(*by)),
@@ -48,15 +48,15 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
 
 /// A line for each member.
 pub fn roster(session: &Session<World>) -> impl Iterator<Item = String> {
-    let line = |who: &Member| format!("{} is {}", who.name(), details(who));
+    let line = |who: &Member| format!("{} is {}", who.name(), details(who, session));
     session
         .members()
         .iter()
         .map(move |who| Escaped(&line(who)).to_string())
 }
 
-fn details(member: &Member) -> String {
-    let place = match member.player().zip(Colour::of(member)) {
+fn details(member: &Member, session: &Session<World>) -> String {
+    let place = match member.player().zip(Colour::of(member, session.members())) {
         Some((player, colour)) => format!("player {player} in {colour}"),
         None => "a spectator".to_owned(),
     };

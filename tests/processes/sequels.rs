@@ -69,7 +69,7 @@ fn rematches_keep_seats_and_colours_and_are_each_recorded() {
     let dir = tempfile::tempdir().unwrap();
     let files = ["duel.rec", "duel.2.rec", "duel.3.rec"].map(|name| dir.path().join(name));
     let (first, addr) = host("--players 2 --ticks 90 --rematches 2", &[]);
-    let guest = join(addr, "--name Bo --colour teal --record", &[text(&files[0])]);
+    let guest = join(addr, "--name Bo --colour sky --record", &[text(&files[0])]);
     let endings = [finish(first), finish(guest), replay(&files[2], "")];
     assert_in_sync(&endings, 90);
     for earlier in files[..2].iter().map(|file| replay(file, "")) {
@@ -77,8 +77,9 @@ fn rematches_keep_seats_and_colours_and_are_each_recorded() {
         let line = format!("{} ticks, on checksum {}", earlier.tick, earlier.checksum);
         endings[..2].iter().for_each(|it| assert_said(it, &line));
     }
-    let lines = endings[0].log.matches("Bo is player 1 in teal (member 2)");
+    let lines = endings[0].log.matches("Bo is player 1 in sky (member 2)");
     assert_eq!(lines.count(), 3, "{endings:#?}");
+    assert_said(&endings[1], "Player is player 0 in pink (member 1)");
 }
 
 /// A save whose world is a number.

@@ -26,7 +26,9 @@ pub fn draw(world: &World, fraction: f32, members: &[Member], me: Option<PlayerI
     let seats = (0..world.heroes.len() as u16).map(PlayerId::new);
     let colours = Vec::from_iter(seats.clone().map(|player| {
         let member = members.iter().find(|it| it.player() == Some(player));
-        member.map_or(ui::paint(Colour::of_seat(player)), ui::colour_of)
+        member.map_or(ui::paint(Colour::of_seat(player)), |it| {
+            ui::colour_of(it, members)
+        })
     }));
     ui::outline(
         Rect::new(-1.0, -1.0, ui::SIZE.x + 2.0, ui::SIZE.y + 2.0),

@@ -92,7 +92,8 @@ impl Overlay {
         }
         for (row, (player, member)) in players(session).take(MAX_ROWS).enumerate() {
             let top = 46.0 + row as f32 * ROW_HEIGHT;
-            draw_score(player, member, world, vec2(left, top));
+            let colour = ui::colour_of(member, session.members());
+            draw_score(player, member, colour, world, vec2(left, top));
             if let Some(samples) = self.history.get(&player).filter(|_| is_live) {
                 draw_graph(
                     samples,
@@ -108,14 +109,9 @@ impl Overlay {
     }
 }
 
-fn draw_score(player: PlayerId, member: &Member, world: &World, at: Vec2) {
+fn draw_score(player: PlayerId, member: &Member, colour: Color, world: &World, at: Vec2) {
     let name = ui::shortened(member.name(), 16);
-    ui::text(
-        &name,
-        at + vec2(0.0, 10.0),
-        ui::NORMAL,
-        ui::colour_of(member),
-    );
+    ui::text(&name, at + vec2(0.0, 10.0), ui::NORMAL, colour);
     let units = world.units.iter().filter(|it| it.owner == Some(player));
     let kills = world.hero(player).map_or(0, |hero| hero.kills);
     let score = format!("{} units {kills} kills", units.count());

@@ -62,7 +62,8 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     };
     ui::centred(&note, vec2(640.0, area.y + 76.0), ui::SMALL, ui::DIM);
     for (row, member) in members.iter().take(MAX_LOBBY_ROWS).enumerate() {
-        draw_member(member, area, area.y + 116.0 + row as f32 * 30.0);
+        let colour = ui::colour_of(member, members);
+        draw_member(member, colour, area, area.y + 116.0 + row as f32 * 30.0);
     }
     let ready = if is_ready { NOT_READY } else { READY };
     match session.role() {
@@ -89,8 +90,8 @@ fn offer_seat(visit: &Visit, lobby: Rect) -> Click {
     ui::button(GIVE_SEAT, button).then_some(GIVE_SEAT)
 }
 
-fn draw_member(member: &Member, area: Rect, y: f32) {
-    draw_circle(area.x + 34.0, y, 7.0, ui::colour_of(member));
+fn draw_member(member: &Member, colour: Color, area: Rect, y: f32) {
+    draw_circle(area.x + 34.0, y, 7.0, colour);
     let name = ui::shortened(member.name(), 26);
     ui::text(&name, vec2(area.x + 54.0, y), ui::NORMAL, ui::INK);
     let ping = format!("{} ms", member.lag().ping.as_millis());

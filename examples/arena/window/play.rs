@@ -223,8 +223,12 @@ impl Play {
             panels::TO_LOBBY => result = session.return_to_lobby(),
             panels::GIVE_SEAT => result = self.visit.give_seat_to_heir(),
             panels::COLOUR => {
-                if let Some(colour) = session.local_member().and_then(Colour::of) {
-                    let next = colour.next_free(session.members());
+                let members = session.members();
+                if let Some(colour) = session
+                    .local_member()
+                    .and_then(|me| Colour::of(me, members))
+                {
+                    let next = colour.next_free(members);
                     result = session.set_member_data(next.to_data());
                 }
             }

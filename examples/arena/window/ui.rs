@@ -37,8 +37,8 @@ pub fn paint(colour: Colour) -> Color {
     })
 }
 
-pub fn colour_of(member: &Member) -> Color {
-    Colour::of(member).map_or(DIM, paint)
+pub fn colour_of(member: &Member, members: &[Member]) -> Color {
+    Colour::of(member, members).map_or(DIM, paint)
 }
 
 pub fn load_font() {
