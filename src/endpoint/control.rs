@@ -117,8 +117,8 @@ impl Endpoint {
                 DATAGRAM_BYTES
             },
         )?;
-        let state = &mut self.state;
-        let outgoing = &mut state.messages.link_mut(peer)?.outgoing;
+        let (messages, mut outlet) = self.state.outlet();
+        let outgoing = &mut messages.link_mut(peer)?.outgoing;
         if reliable {
             let (lane, limit) = (Lane::Reliable, MAX_QUEUED_CONTROL_BYTES);
             if !outgoing.push_control(&mut OutboundMessage::new(Format::Bytes, bytes), limit) {
@@ -130,12 +130,10 @@ impl Endpoint {
             }
             return Ok(());
         }
-        let (pipe, outlet) = (
-            &mut outgoing.pipe,
-            &mut state.clock.outlet(&mut **state.transport.get()),
-        );
-        if pipe.room(outlet, Class::Datagram, 1) > 0 {
-            state.owes_flush |= pipe.send(outlet, DATAGRAM_LANE, Delivery::Unreliable, bytes);
+        let pipe = &mut outgoing.pipe;
+        if pipe.room(&mut outlet, Class::Datagram, 1) > 0 {
+            self.state.owes_flush |=
+                pipe.send(&mut outlet, DATAGRAM_LANE, Delivery::Unreliable, bytes);
         }
         Ok(())
     }
@@ -230,6 +228,16 @@ impl Endpoint {
     /// frozen, this stays under about 0.7 s plus the round trip, whatever the time-out.
     pub(crate) fn quiet_for(&self, peer: PeerId) -> Option<Duration> {
         Some(self.link(peer)?.liveness.quiet_for(self.state.clock.now))
+    }
+
+    /// The bytes a second, with headers, that a session must keep to while the line is too thin for it.
+    pub(crate) fn line_allowance(&self) -> Option<u32> {
+        self.state.line().allowance()
+    }
+
+    /// Whether it is this side's own line that slows a transfer.
+    pub(crate) fn holds_transfers_back(&self) -> bool {
+        self.state.line().holds_transfers_back()
     }
 
     /// The traffic with every peer, past and present, without the transport's headers.

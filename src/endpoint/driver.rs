@@ -111,6 +111,7 @@ impl Endpoint {
             }
         }
         state.tick_handshakes();
+        state.tick_line();
         state.tick_links();
         state.grant_claims();
         state.flush();

@@ -28,6 +28,8 @@ const MAX_EARLY_BYTES: usize = 16 << 20;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 /// How long a live peer may leave a message unfinished. It may be loading, so this is generous.
 const UNFINISHED_LIMIT: Duration = Duration::from_secs(120);
+/// An idle peer answers a probe sooner than this, even through a full queue.
+const LIVELY: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub(super) enum LinkPhase {
@@ -320,6 +322,20 @@ impl PeerLink {
                 Ok(())
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Whether its peer has lately shown life.
+    pub(super) fn is_lively(&self, now: Duration) -> bool {
+        self.liveness.quiet_for(now) < LIVELY
+    }
+
+    /// Has its ping count in the line's round.
+    pub(super) fn testify(&mut self, outlet: &mut Outlet<'_>) {
+        let quiet = self.liveness.quiet_for(outlet.now);
+        let wants_probe = self.outgoing.pipe.testify(outlet, quiet);
+        if wants_probe && !self.is_closing() && !self.outgoing.has_notices() {
+            self.outgoing.notify(&LinkNotice::Probe);
         }
     }
 

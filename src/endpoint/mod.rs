@@ -21,6 +21,7 @@ mod incoming;
 mod joiner;
 mod keyed;
 mod lanes;
+mod line;
 mod link;
 mod liveness;
 mod message;

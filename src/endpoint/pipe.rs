@@ -7,8 +7,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::delivery::PACKET_BYTES;
 use super::flight::Flight;
 use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES, NOTICE_LANE};
+use super::line::{DelayGauge, LineVerdict, Precedence, SharedLine};
 use super::rate::{RateController, Sample};
 use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
 
@@ -29,6 +31,13 @@ const AWAITING_ACK_INTERVAL: Duration = Duration::from_millis(100);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 /// Only reliable messages are acknowledged, and without acknowledgements the ping goes stale.
 const PING_INTERVAL: Duration = Duration::from_millis(30);
+/// A witness of the host's line is asked for an acknowledgement once it has been quiet for this long.
+const WITNESS_INTERVAL: Duration = Duration::from_millis(80);
+/// After this much quiet its ping is too old to count.
+const STALE_AFTER: Duration = Duration::from_millis(300);
+/// More of a session's reliable messages than this is a backlog, which can wait for a thin line.
+const URGENT_CONTROL_BYTES: usize = 8 * 1024;
+const LOSSY_QUALITY: f32 = 0.95;
 
 /// Traffic with a share of the send buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +52,7 @@ pub(super) enum Class {
 /// The transport, and what every connection needs beside it to send.
 pub(super) struct Outlet<'a> {
     pub(super) transport: &'a mut dyn Transport,
+    pub(super) line: &'a mut SharedLine,
     pub(super) now: Duration,
     /// About how long it will be until the next poll.
     pub(super) poll_interval: Duration,
@@ -53,6 +63,7 @@ pub(super) struct Pipe {
     pub(super) connection: ConnectionId,
     rate: RateController,
     flight: Flight,
+    gauge: DelayGauge,
     buffer_bytes: usize,
     buffer_judged_at: Duration,
     status: ConnectionStatus,
@@ -89,13 +100,15 @@ impl Pipe {
     pub(super) fn new(transport: &mut dyn Transport, connection: ConnectionId) -> Self {
         let rate = RateController::new();
         transport.set_send_rate(connection, rate.bytes_per_second());
+        let status = transport.status(connection).unwrap_or_default();
         Self {
             connection,
             rate,
             flight: Flight::default(),
+            gauge: DelayGauge::new(status.ping),
             buffer_bytes: SEND_BUFFER_BYTES,
             buffer_judged_at: Duration::ZERO,
-            status: transport.status(connection).unwrap_or_default(),
+            status,
             sampled_at: None,
             status_read_at: None,
             levels: [0; 2],
@@ -139,6 +152,24 @@ impl Pipe {
 
     pub(super) fn needs_ping(&self, now: Duration) -> bool {
         self.is_busy && now - self.reliable_sent_at >= PING_INTERVAL
+    }
+
+    /// Tells the line what this connection's ping says of it, unless that is stale after `quiet`.
+    /// Returns whether a probe should keep it fresh.
+    pub(super) fn testify(&mut self, outlet: &mut Outlet<'_>, quiet: Duration) -> bool {
+        if self.status_read_at != Some(outlet.now) {
+            self.read_status(outlet);
+        }
+        if quiet.min(outlet.now - self.acked_at) < STALE_AFTER {
+            let quality = self.status.remote_quality;
+            let is_lossy = quality.is_some_and(|it| it < LOSSY_QUALITY);
+            outlet.line.hear(&self.gauge, is_lossy);
+        }
+        quiet.min(outlet.now - self.reliable_sent_at) >= WITNESS_INTERVAL
+    }
+
+    pub(super) fn follow(&mut self, verdict: LineVerdict) {
+        verdict.apply(&mut self.gauge);
     }
 
     fn awaits_ack(&self) -> bool {
@@ -191,6 +222,9 @@ impl Pipe {
         self.rate.observe(Sample {
             now,
             ping: self.status.ping,
+            ping_floor: self.gauge.floor(),
+            wobble: self.gauge.wobble(),
+            shared_queue: outlet.line.queue(),
             flight_time: self.flight.observe(
                 now,
                 backlogged.then_some(before),
@@ -219,6 +253,14 @@ impl Pipe {
             return;
         };
         self.status = status;
+        let waiting = status.pending_reliable_bytes + status.pending_unreliable_bytes;
+        let packet_time = PACKET_BYTES / f64::from(self.rate.bytes_per_second());
+        let own_step = if waiting > DATAGRAM_BYTES {
+            packet_time
+        } else {
+            0.0
+        };
+        self.gauge.observe(outlet.now, status.ping, own_step);
         self.levels = self
             .levels
             .map(|level| level.min(status.pending_reliable_bytes));
@@ -245,6 +287,20 @@ impl Pipe {
 
     /// How many more bytes of `class` the transport should get now.
     pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
+        let precedence = match class {
+            Class::Datagram => Precedence::Play,
+            Class::Control if wanted <= URGENT_CONTROL_BYTES => Precedence::Play,
+            Class::Control | Class::Unreliable | Class::Reliable => Precedence::Messages,
+            Class::Bulk => Precedence::Transfers,
+        };
+        match self.own_room(outlet, class, wanted) {
+            // The line is asked only if it alone could be in the way.
+            room if wanted == 0 || room < wanted.min(DATAGRAM_BYTES) => room,
+            room => room.min(outlet.line.room(precedence)),
+        }
+    }
+
+    fn own_room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
         let room = self.known_room(outlet.poll_interval, class, wanted);
         if room >= wanted
             || self
@@ -347,6 +403,13 @@ impl Pipe {
             // The transport reports a connection that it has lost by an event.
             (Err(_), _) => return false,
         }
+        let precedence = match lane {
+            BULK_LANE => Precedence::Transfers,
+            CONTROL_LANE if bytes.len() >= DATAGRAM_BYTES => Precedence::Messages,
+            ..=CONTROL_LANE => Precedence::Play,
+            _ => Precedence::Messages,
+        };
+        outlet.line.spend(precedence, bytes.len());
         true
     }
 }

@@ -29,12 +29,19 @@ const CAUTIOUS_TIME: f64 = 1.5;
 const OUTAGE_AFTER: f64 = 0.4;
 /// After this many cuts that leave the delay as it was, the delay is the path's own.
 const FUTILE_CUTS: u32 = 3;
+/// How far above its baseline jitter takes the ping, in units of its wobble.
+const WOBBLES: f64 = 4.5;
 
 /// What the transport's status said at the start of one poll.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Sample {
     pub(super) now: Duration,
     pub(super) ping: Duration,
+    /// The least ping that is no luck, and the size of the ping's jitter, in seconds.
+    pub(super) ping_floor: f64,
+    pub(super) wobble: f64,
+    /// The part of the ping that all connections have. Curing that is the line's job.
+    pub(super) shared_queue: Duration,
     /// A lower bound on the round trip that is fresher than the ping.
     pub(super) flight_time: Option<Duration>,
     /// All bytes that have left the transport's queue. Those found lost go back into it.
@@ -90,6 +97,7 @@ pub(super) struct RateController {
     /// The rate doubles again and again until the first sign of congestion.
     is_starting: bool,
     base_delay: f64,
+    wobble: f64,
     loss: LossDetector,
     goodput: Goodput,
     /// Time without congestion, scaled by how quickly the path gives feedback.
@@ -110,6 +118,7 @@ impl RateController {
             rate: INITIAL_RATE,
             is_starting: true,
             base_delay: f64::MAX,
+            wobble: 0.0,
             loss: LossDetector::new(),
             goodput: Goodput::new(),
             calm_time: 0.0,
@@ -126,7 +135,8 @@ impl RateController {
     }
 
     pub(super) fn observe(&mut self, sample: Sample) {
-        self.base_delay = self.base_delay.min(sample.ping.as_secs_f64());
+        self.base_delay = (self.base_delay.min(sample.ping.as_secs_f64())).max(sample.ping_floor);
+        self.wobble = sample.wobble;
         self.goodput.observe(
             sample.now.as_secs_f64(),
             sample.delivered_bytes,
@@ -182,13 +192,14 @@ impl RateController {
             .saturating_sub(open.start.departed_bytes) as f64
             / length;
         let in_flight = sample.unacked_bytes as f64 / (sample.ping.as_secs_f64() + MIN_ROUND);
+        let delay = sample.ping.max(open.flight_time.unwrap_or_default());
         Some(Round {
             ended_at: sample.now.as_secs_f64(),
             length,
-            delay: sample
-                .ping
-                .max(open.flight_time.unwrap_or_default())
-                .as_secs_f64(),
+            delay: delay
+                .saturating_sub(sample.shared_queue)
+                .as_secs_f64()
+                .max(self.base_delay),
             sent,
             backlogged: open.backlogged,
             is_light: !open.backlogged && sent.max(in_flight) < MIN_RATE / 2.0,
@@ -196,12 +207,13 @@ impl RateController {
     }
 
     /// How much delay counts as a queue. Long paths vary more of themselves, and on a slow one a
-    /// single packet takes a while.
+    /// single packet takes a while. Nor is jitter a queue.
     fn tolerance(&self) -> f64 {
         let usual_rate = self
             .backoff
             .map_or(self.rate, |backoff| backoff.rate_before);
-        0.008 + self.base_delay / 6.0 + (PACKET_BYTES / usual_rate).min(0.02)
+        let steady = 0.008 + self.base_delay / 6.0 + (PACKET_BYTES / usual_rate).min(0.02);
+        steady.max(WOBBLES * self.wobble)
     }
 
     fn is_queued(&self, round: &Round) -> bool {

@@ -7,6 +7,7 @@ use super::config::EndpointConfig;
 use super::control_inbox::ControlInbox;
 use super::gate::Gate;
 use super::inbox::EventInbox;
+use super::line::{MAX_WITNESSES, SharedLine};
 use super::link::{LinkEnd, LinkPhase, PeerLink};
 use super::messages::Messages;
 use super::notice::{LinkNotice, hang_up, say_goodbye};
@@ -38,14 +39,6 @@ impl PollClock {
         self.now += step;
         self.polled_at = Some(now.max(last));
         self.poll_interval = (self.poll_interval * 15 + step.min(MAX_POLL_INTERVAL)) / 16;
-    }
-
-    pub(super) fn outlet<'a>(&self, transport: &'a mut dyn Transport) -> Outlet<'a> {
-        Outlet {
-            transport,
-            now: self.now,
-            poll_interval: self.poll_interval,
-        }
     }
 }
 
@@ -80,6 +73,9 @@ pub(super) struct EndpointState {
     pub(super) owes_flush: bool,
     pub(super) ended_bytes: ByteCounts,
     spare: Spare,
+    line: SharedLine,
+    /// The place among the links of the one that is offered room on the line first.
+    first_in_turn: usize,
     advert: Option<Advert>,
     /// Stands in for the connection of a dial that never got one. Counts down from the top.
     last_unconnected: u64,
@@ -100,6 +96,8 @@ impl EndpointState {
             owes_flush: false,
             ended_bytes: ByteCounts::default(),
             spare: Spare::Absent(Duration::ZERO),
+            line: SharedLine::new(),
+            first_in_turn: 0,
             advert: None,
             last_unconnected: u64::MAX,
             scratch: Vec::new(),
@@ -149,11 +147,46 @@ impl EndpointState {
             .insert(link.connection(), Box::new(link));
     }
 
+    pub(super) fn line(&self) -> &SharedLine {
+        &self.line
+    }
+
+    /// The links, and what they need to send.
+    pub(super) fn outlet(&mut self) -> (&mut Messages, Outlet<'_>) {
+        let outlet = Outlet {
+            transport: &mut **self.transport.get(),
+            line: &mut self.line,
+            now: self.clock.now,
+            poll_interval: self.clock.poll_interval,
+        };
+        (&mut self.messages, outlet)
+    }
+
+    /// Once a poll: steers the line by the pings of a few links, picked evenly from all.
+    pub(super) fn tick_line(&mut self) {
+        let (Messages { links, .. }, mut outlet) = self.outlet();
+        let now = outlet.now;
+        if !outlet.line.begin_poll(now) {
+            return;
+        }
+        let lively = links.values().filter(|link| link.is_lively(now)).count();
+        if lively > 1 && outlet.line.is_in_use() {
+            let witnesses = links.values_mut().filter(|link| link.is_lively(now));
+            for link in witnesses.step_by(lively.div_ceil(MAX_WITNESSES)) {
+                link.testify(&mut outlet);
+            }
+        }
+        let verdict = outlet.line.judge(now, lively);
+        for link in links.values_mut() {
+            link.outgoing.pipe.follow(verdict);
+        }
+    }
+
     pub(super) fn tick_links(&mut self) {
-        let mut outlet = self.clock.outlet(&mut **self.transport.get());
+        let (messages, mut outlet) = self.outlet();
         let mut ended = Vec::new();
-        for (&connection, link) in &mut self.messages.links {
-            if let Err(end) = link.tick(&mut outlet, self.messages.config.timeout) {
+        for (&connection, link) in &mut messages.links {
+            if let Err(end) = link.tick(&mut outlet, messages.config.timeout) {
                 ended.push((connection, end));
             }
         }
@@ -265,12 +298,22 @@ impl EndpointState {
     }
 
     pub(super) fn flush(&mut self) {
-        let mut outlet = self.clock.outlet(&mut **self.transport.get());
-        for link in self.messages.links.values_mut() {
-            let before = link.outgoing.pipe.sent_bytes();
-            link.outgoing.pump(&mut outlet, &mut self.scratch);
-            self.owes_flush |= link.outgoing.pipe.sent_bytes() != before;
+        let mut scratch = std::mem::take(&mut self.scratch);
+        let first = self.first_in_turn.min(self.messages.links.len());
+        let (Messages { links, .. }, mut outlet) = self.outlet();
+        let (mut has_sent, mut next_first) = (false, None);
+        for index in (first..links.len()).chain(0..first) {
+            let outgoing = &mut links[index].outgoing;
+            let before = outgoing.pipe.sent_bytes();
+            outgoing.pump(&mut outlet, &mut scratch);
+            has_sent |= outgoing.pipe.sent_bytes() != before;
+            if outlet.line.take_turn() {
+                next_first = Some(index + 1);
+            }
         }
+        self.scratch = scratch;
+        self.first_in_turn = next_first.unwrap_or(first);
+        self.owes_flush |= has_sent;
         if std::mem::take(&mut self.owes_flush) {
             self.transport.get().flush();
         }

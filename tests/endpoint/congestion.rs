@@ -268,3 +268,20 @@ fn a_longer_route_does_not_starve_a_game() {
         }
     }
 }
+
+#[test]
+fn heavy_jitter_is_not_taken_for_a_queue() {
+    for jitter in [10, 20, 30] {
+        let link = Link::wan().with_loss(0.0).with_jitter(ms(jitter));
+        let (mut rig, peer) = Rig::pair(jitter, link);
+        for _ in 0..1200 {
+            for _ in 0..10 {
+                rig.host.send(peer, Lane::Unreliable, &[0; 1100]).unwrap();
+            }
+            rig.step();
+        }
+        rig.run(secs(1));
+        let arrived = rig.clients[0].received().len();
+        assert!(arrived > 11_700, "{arrived} of 12,000 at ±{jitter} ms");
+    }
+}

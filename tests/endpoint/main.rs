@@ -22,6 +22,7 @@ mod format;
 mod hostile;
 mod keyed;
 mod lanes;
+mod line;
 mod liveness;
 mod passwords;
 mod payloads;
