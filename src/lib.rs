@@ -69,15 +69,16 @@ pub use content::ContentMismatch;
 pub use game_id::GameId;
 pub use ids::{MemberId, PeerId, PlayerId, Tick};
 pub use lockstep::{
-    Account, Activity, Ban, Lag, MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MEMBER_DATA_BYTES,
-    MatchConfig, MatchSettings, Member, PauseRule, Policy, RosterChange, SeatToken, SeatTokenError,
-    StartRule, State, StepError,
+    Account, Activity, Ban, HostLine, Lag, MAX_COMMAND_BYTES, MAX_INPUT_BYTES,
+    MAX_MEMBER_DATA_BYTES, MatchConfig, MatchSettings, Member, PauseRule, Policy, RosterChange,
+    SeatToken, SeatTokenError, Speed, SpeedRule, StartRule, State, StepError,
 };
 pub use range::ConfigError;
 pub use reason::Reason;
 pub use save::{SaveError, SavedMatch};
 pub use session::{
-    Advance, Error, Event, Game, Inspect, Load, LocalMatch, Payload, RawBytes, Relay, Role, Save,
-    Session, SessionConfig, Simulation, Start, Stats, Step, decode, encode,
+    Advance, DeferredInspect, DeferredSave, Error, Event, Game, Inspect, Load, LocalMatch, Payload,
+    RawBytes, Relay, Role, Save, Session, SessionConfig, Simulation, Start, Stats, Step, decode,
+    encode,
 };
 pub use text::Escaped;

@@ -11,6 +11,7 @@ use super::error::SendError;
 use super::gate::HandshakeStage;
 use super::inbox::Account;
 use super::lanes::{DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES};
+use super::line::SharedLine;
 use super::link::LinkEnd;
 use super::message::Format;
 use super::messages::check_len;
@@ -230,14 +231,9 @@ impl Endpoint {
         Some(self.link(peer)?.liveness.quiet_for(self.state.clock.now))
     }
 
-    /// The bytes a second, with headers, that a session must keep to while the line is too thin for it.
-    pub(crate) fn line_allowance(&self) -> Option<u32> {
-        self.state.line().allowance()
-    }
-
-    /// Whether it is this side's own line that slows a transfer.
-    pub(crate) fn holds_transfers_back(&self) -> bool {
-        self.state.line().holds_transfers_back()
+    /// The line that all of this side's connections share.
+    pub(crate) fn line(&self) -> &SharedLine {
+        self.state.line()
     }
 
     /// The traffic with every peer, past and present, without the transport's headers.

@@ -10,9 +10,17 @@ pub(crate) const SECOND: Nanos = 1000 * MILLISECOND;
 /// A gap that is no longer jitter: clocks rebase instead of bursting, and inputs fall to default.
 pub(crate) const HITCH: Nanos = 250 * MILLISECOND;
 
+/// A browser wakes a page in the background once a second.
+const MAX_HABITUAL_GAP: Nanos = 1100 * MILLISECOND;
+
 /// Saturates at about nine years, which leaves room for sums and small multiples.
 pub(crate) fn nanos(duration: Duration) -> Nanos {
     duration.as_nanos().min(1 << 58) as Nanos
+}
+
+/// The most ticks that one poll usually yields: an eighth of a second's worth, and at least 8.
+pub(crate) fn ticks_per_poll(period: Nanos) -> i64 {
+    (SECOND / 8 / period).max(8)
 }
 
 /// How often the caller polls, and how many ticks that leaves for each poll.
@@ -24,6 +32,7 @@ pub(crate) struct Cadence {
     period: Nanos,
     now: Option<Nanos>,
     gap: Nanos,
+    last_gap: Nanos,
     mean_gap: Nanos,
     deviation: Nanos,
     taken: i64,
@@ -35,6 +44,7 @@ impl Cadence {
             period,
             now: None,
             gap: 0,
+            last_gap: 0,
             mean_gap: period,
             deviation: 0,
             taken: 0,
@@ -43,10 +53,29 @@ impl Cadence {
 
     pub(crate) fn begin_poll(&mut self, now: Nanos) {
         self.taken = 0;
+        self.last_gap = self.gap;
         self.gap = self.now.replace(now).map_or(0, |last| now - last);
         if (1..HITCH).contains(&self.gap) {
             self.deviation += ((self.gap - self.mean_gap).abs() - self.deviation) / 64;
             self.mean_gap += (self.gap - self.mean_gap) / 16;
+        }
+    }
+
+    pub(crate) fn period(&self) -> Nanos {
+        self.period
+    }
+
+    pub(crate) fn set_period(&mut self, period: Nanos) {
+        self.period = period;
+    }
+
+    /// The last gap if the one before was as long, as they are for a window in the background.
+    pub(crate) fn habitual_gap(&self) -> Nanos {
+        let gap = self.gap.min(self.last_gap);
+        if (HITCH / 2..=MAX_HABITUAL_GAP).contains(&gap) {
+            gap
+        } else {
+            0
         }
     }
 
@@ -107,7 +136,8 @@ impl Metronome {
         self.stalled_at = self.stalled_at.or(cadence.now);
     }
 
-    pub(crate) fn tick(&mut self, cadence: &Cadence) {
+    /// A gap of up to a hitch more than `leeway` is made up for.
+    pub(crate) fn tick(&mut self, cadence: &Cadence, leeway: Nanos) {
         let rebased = cadence.rebased();
         let now = cadence.now.unwrap_or(0);
         // Without an input delay every tick stalls, mostly for less than a poll. That must neither
@@ -115,7 +145,7 @@ impl Metronome {
         let has_slipped = self.stalled_at.take().is_some_and(|at| at < now);
         let due = match self.due {
             Some(due) if has_slipped => due.min(now).max(rebased),
-            Some(due) if rebased - due <= HITCH => due,
+            Some(due) if rebased - due <= HITCH + leeway => due,
             _ => rebased,
         };
         self.due = Some(due + cadence.period);
@@ -155,7 +185,7 @@ mod tests {
         let poll = |now| {
             cadence.begin_poll(now);
             while metronome.is_due(&cadence) {
-                metronome.tick(&cadence);
+                metronome.tick(&cadence, 0);
                 cadence.take();
             }
             cadence.taken()

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use super::charter::Charter;
 use super::limits::{DEFAULT_SNAPSHOT_BYTES, MAX_COMMAND_BYTES, MAX_MEMBERS};
 use super::settings::{MatchSettings, PauseRule, Policy};
+use super::speed::SpeedRule;
 use super::state::Presence;
 use crate::game_id::GameId;
 use crate::ids::Tick;
@@ -69,7 +70,8 @@ pub struct MatchConfig {
     pub(crate) start_rule: StartRule,
     pub(crate) late_join: bool,
     pub(crate) loading_timeout: Option<Duration>,
-    pub(crate) command_budget: usize,
+    pub(crate) command_budget: Option<usize>,
+    pub(crate) speed_rule: SpeedRule,
     pub(crate) repairs: u32,
     pub(crate) saved_game: Option<SavedGame>,
 }
@@ -96,7 +98,8 @@ impl MatchConfig {
             start_rule: StartRule::default(),
             late_join: true,
             loading_timeout: Some(Duration::from_secs(120)),
-            command_budget: 480,
+            command_budget: None,
+            speed_rule: SpeedRule::default(),
             repairs: 0,
             saved_game: None,
         }
@@ -204,11 +207,17 @@ impl MatchConfig {
 
     /// Bytes of commands sealed into one tick, shared evenly by the players who have some waiting.
     ///
-    /// A larger command is sealed piece by piece and runs when its last piece does. The default, 480,
-    /// keeps a frame small enough to be repeated in the next packet. More (up to 64 KiB) makes large
-    /// commands quicker, and lets them stall players on slow or lossy links.
+    /// A larger command is sealed piece by piece and runs when its last piece does. By default the
+    /// budget is 480, and widens while a large command waits and the host's line has room. One set here,
+    /// from 64 bytes to 64 KiB, never widens. Either narrows while commands fill the host's line.
     pub fn with_command_budget(mut self, bytes_per_tick: usize) -> Self {
-        self.command_budget = bytes_per_tick;
+        self.command_budget = Some(bytes_per_tick);
+        self
+    }
+
+    /// Whose computers the match slows down for. The default is [`SpeedRule::Majority`].
+    pub fn with_speed_rule(mut self, rule: SpeedRule) -> Self {
+        self.speed_rule = rule;
         self
     }
 
@@ -258,7 +267,7 @@ impl MatchConfig {
         self.policy = Policy::Paced;
         self.delay = Some(0);
         self.start_rule = StartRule::WhenFull;
-        self.command_budget = MAX_COMMAND_BYTES;
+        self.command_budget = Some(MAX_COMMAND_BYTES);
         self
     }
 
@@ -332,8 +341,14 @@ impl MatchConfig {
                 .clone(),
         };
         settings.validate()?;
-        let (budget, most) = (self.command_budget as u64, MAX_COMMAND_BYTES as u64);
-        in_range("the command budget", budget, 64, most)?;
+        if let Some(budget) = self.command_budget {
+            in_range(
+                "the command budget",
+                budget as u64,
+                64,
+                MAX_COMMAND_BYTES as u64,
+            )?;
+        }
         let saved = self
             .saved_game
             .as_ref()

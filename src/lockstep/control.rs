@@ -2,6 +2,7 @@
 
 use super::limits::MAX_MEMBERS;
 use super::occupant::{Account, Occupant};
+use super::speed::Speed;
 use super::token::TokenDigest;
 use crate::ids::{MemberId, PlayerId};
 use crate::reason::Reason;
@@ -140,6 +141,8 @@ pub(crate) enum Control {
     Seated(PlayerId),
     /// The token with this digest claims the seat from now on, in a saved match too.
     Claim(PlayerId, TokenDigest),
+    /// The frames after the next come at this speed.
+    Speed(Speed),
     End(Reason),
 }
 
@@ -164,6 +167,7 @@ impl Control {
             Self::End(_) => (12, None),
             Self::Roster(RosterChange::Reassigned { player, .. }) => (13, Some(player)),
             Self::Claim(player, _) => (14, Some(player)),
+            Self::Speed(_) => (15, None),
         };
         out.put_section(tag, true, |out| {
             if let Some(player) = player {
@@ -176,6 +180,7 @@ impl Control {
                 | Self::End(reason) => reason.encode(out),
                 Self::Roster(change) => change.newcomer().iter().for_each(|it| it.encode(out)),
                 Self::Claim(_, digest) => out.extend(digest),
+                Self::Speed(speed) => speed.encode(out),
                 _ => {}
             }
         });
@@ -220,6 +225,7 @@ impl Control {
                 Occupant::decode(body)?,
             )),
             14 => Self::Claim(read_player(body)?, body.array()?),
+            15 => Self::Speed(Speed::decode(body)?),
             _ => return section.skip().map(|()| None),
         }))
     }

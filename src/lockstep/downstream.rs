@@ -5,10 +5,12 @@ use std::time::Duration;
 use super::clock::{MILLISECOND, nanos};
 use super::control::read_player;
 use super::limits::MAX_GAME_SETTINGS_BYTES;
+use super::line::HostLine;
 use super::log::{Run, read_number};
 use super::member::{Member, SeatIndex, read_seat};
 use super::occupant::read_member_id;
 use super::settings::MatchSettings;
+use super::speed::Speed;
 use super::token::SeatToken;
 use super::upstream::{ChatLine, FIRST_OPTIONAL_KIND, read_list};
 use crate::checksum::Verdict;
@@ -16,12 +18,10 @@ use crate::ids::{MemberId, PlayerId, Tick};
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader, Writer};
 
-/// Counts the hosts that a match has had. It is always 0, and leaves room for host migration.
-const EPOCH: u8 = 0;
 /// The most players named as holding up a match.
 pub(crate) const MAX_WAITING: usize = 16;
 /// The most that a [`Frames`] takes besides its records.
-pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 36 + 2 * MAX_WAITING;
+pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 35 + 2 * MAX_WAITING;
 
 /// Sealed frames, with what the host has of the receiver's play. It usually travels as a datagram.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -74,6 +74,8 @@ pub(crate) struct StreamStart {
     pub(crate) from: u64,
     /// Requests in the frames before this one were for an earlier connection.
     pub(crate) fresh: u64,
+    /// The speed at frame `fresh`.
+    pub(crate) speed: Speed,
 }
 
 /// The checks so far on which all agreed.
@@ -107,8 +109,8 @@ pub(crate) enum Downstream<'a> {
         held: bool,
         reason: Reason,
     },
-    /// The match's first frame, its checks, and rows of a seat and its lag.
-    Status(u64, Agreed, &'a [u8]),
+    /// The match's first frame, its checks, the host's line, and rows of a seat and its lag.
+    Status(u64, Agreed, HostLine, &'a [u8]),
     /// The players' checksum, for a spectator to compare with its own.
     Reference(Tick, u64),
     AskParts(Tick),
@@ -122,6 +124,8 @@ pub(crate) enum Downstream<'a> {
     GameSettings(&'a [u8]),
     /// Every frame of the match has been sent, and the connection stays for another.
     MatchOver(Reason),
+    /// How much of the snapshot that the receiver waits for has reached the host, and its size.
+    Fetching(u64, u64),
 }
 
 pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
@@ -149,6 +153,7 @@ impl<'a> Downstream<'a> {
             Self::Chat(..) => 13,
             Self::GameSettings(_) => 14,
             Self::MatchOver(_) => 15,
+            Self::Fetching(..) => 16,
         }
     }
 
@@ -161,6 +166,7 @@ impl<'a> Downstream<'a> {
                 out.push(start.origin as u8);
                 out.put_varint(start.from);
                 out.put_varint(start.fresh);
+                start.speed.encode(out);
             }
             Self::Roster(members) => {
                 out.put_varint(members.len() as u64);
@@ -175,10 +181,11 @@ impl<'a> Downstream<'a> {
                 out.push((*held).into());
                 reason.encode(out);
             }
-            Self::Status(first_frame, agreed, rows) => {
+            Self::Status(first_frame, agreed, line, rows) => {
                 out.put_varint(*first_frame);
                 out.put_varint(agreed.count);
                 out.put_varint(agreed.tick.0);
+                out.push(*line as u8);
                 out.put_blob(rows);
             }
             Self::Reference(tick, sum) => {
@@ -195,6 +202,10 @@ impl<'a> Downstream<'a> {
             }
             Self::GameSettings(bytes) => out.put_blob(bytes),
             Self::MatchOver(reason) => reason.encode(out),
+            Self::Fetching(done, all) => {
+                out.put_varint(*done);
+                out.put_varint(*all);
+            }
         }
     }
 
@@ -209,6 +220,7 @@ impl<'a> Downstream<'a> {
                     [reader.bounded("an origin", 4)?],
                 from: read_number(reader)?,
                 fresh: read_number(reader)?,
+                speed: Speed::decode(reader)?,
             }),
             5 => Self::Roster(read_list(reader, Member::decode)?),
             6 => Self::Gone {
@@ -222,6 +234,7 @@ impl<'a> Downstream<'a> {
                     count: read_number(reader)?,
                     tick: Tick(read_number(reader)?),
                 },
+                HostLine::decode(reader)?,
                 reader.blob("the status rows' size", usize::MAX)?,
             ),
             8 => Self::Reference(Tick(read_number(reader)?), reader.u64()?),
@@ -234,6 +247,7 @@ impl<'a> Downstream<'a> {
                 Self::GameSettings(reader.blob("the game settings' size", MAX_GAME_SETTINGS_BYTES)?)
             }
             15 => Self::MatchOver(Reason::decode(reader)?),
+            16 => Self::Fetching(read_number(reader)?, read_number(reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))
@@ -242,7 +256,6 @@ impl<'a> Downstream<'a> {
 
 impl<'a> Frames<'a> {
     fn encode(&self, out: &mut Vec<u8>) {
-        out.push(EPOCH);
         out.put_varint(self.inputs_received);
         out.put_varint(self.commands_received);
         if !self.waiting.is_empty() {
@@ -252,9 +265,6 @@ impl<'a> Frames<'a> {
     }
 
     fn decode(has_waiting: bool, reader: &mut Reader<'a>) -> Result<Self, Malformed> {
-        if reader.u8()? != EPOCH {
-            return Err(Malformed::Invalid("epoch"));
-        }
         Ok(Self {
             inputs_received: read_number(reader)?,
             commands_received: read_number(reader)?,

@@ -2,6 +2,7 @@
 
 use super::control::{Control, read_player};
 use super::limits::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MEMBERS, MAX_MERGED_INPUTS};
+use super::speed::Speed;
 use crate::ids::PlayerId;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -66,6 +67,20 @@ impl<'a> Frame<'a> {
             })?;
         }
         Ok(ends)
+    }
+
+    /// The speed that it sets, if any.
+    pub(crate) fn speed(&self) -> Result<Option<Speed>, Malformed> {
+        let mut speed = None;
+        if self.has_controls() {
+            self.for_each(|item| {
+                if let Item::Control(Control::Speed(set)) = item {
+                    speed = Some(set);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(speed)
     }
 
     pub(crate) fn for_each(

@@ -6,16 +6,19 @@ use bytes::Bytes;
 
 use super::config::MatchConfig;
 use super::control::{Control, RosterChange};
+use super::cursor::Gap;
 use super::downstream::{Agreed, Downstream, Frames, Origin, StreamStart, Welcome};
 use super::evidence::{Evidence, Side, Witness};
 use super::frame::{Frame, FrameWriter};
 use super::hello::{Bookmark, Build, Hello, Holding, Rejoin};
+use super::line::HostLine;
 use super::log::Run;
 use super::loss::LossMeter;
 use super::member::{Activity, Lag, Member};
 use super::occupant::{Account, Occupant};
 use super::settings::{MatchSettings, Policy};
 use super::snapshot::{Packer, Unpacker};
+use super::speed::{Speed, TickLoad};
 use super::state::{Effects, MatchState};
 use super::token::SeatToken;
 use super::upstream::{ChatLine, Play, Upstream};
@@ -114,6 +117,14 @@ fn messages_to_the_host() {
         received: 300,
         unrun: 2,
         strain_ms: 16,
+        gap: Gap {
+            len: 3,
+            held: 0b110,
+        },
+        load: TickLoad {
+            cost: 20_000,
+            need: 30_000,
+        },
         through: 301,
         inputs: Run {
             first: 4,
@@ -128,7 +139,7 @@ fn messages_to_the_host() {
         (Upstream::Play(Play::default()), "80 00 00 00"),
         (
             Upstream::Play(play),
-            "87 ac02 02 10 ad02 04 03020009 05 020100",
+            "9f ac02 02 10 ad02 04 03020009 05 020100 03 06 14 1e",
         ),
         (Upstream::Ready(true), "01 01"),
         (Upstream::Arrived, "02"),
@@ -147,6 +158,7 @@ fn messages_to_the_host() {
         (Upstream::Data(&[9]), "0a 0109"),
         (Upstream::Downloaded(300), "0b ac02"),
         (Upstream::Finished, "0c"),
+        (Upstream::Speed(Speed::default()), "0d e807 e807 00"),
         (Upstream::GotEvidence, "08"),
         (Upstream::GotGameSettings, "09"),
     ] {
@@ -201,13 +213,13 @@ fn messages_from_the_host() {
     );
     let token = "aa".repeat(16);
     for (message, bytes) in [
-        (Downstream::Frames(frames), "01 00 01 02 ac02 020101"),
+        (Downstream::Frames(frames), "01 01 02 ac02 020101"),
         (
             Downstream::Frames(Frames {
                 waiting: &[3],
                 ..frames
             }),
-            "02 00 01 02 0103 ac02 020101",
+            "02 01 02 0103 ac02 020101",
         ),
         (
             Downstream::Welcome(welcome),
@@ -218,8 +230,9 @@ fn messages_from_the_host() {
                 origin,
                 from: 5,
                 fresh: 6,
+                speed: Speed::default(),
             }),
-            "04 01 05 06",
+            "04 01 05 06 e807 e807 00",
         ),
         (
             Downstream::Roster(vec![member]),
@@ -233,7 +246,11 @@ fn messages_from_the_host() {
             },
             "06 01 01 0c00",
         ),
-        (Downstream::Status(9, agreed, &[]), "07 09 02 78 00"),
+        (
+            Downstream::Status(9, agreed, HostLine::BatchesTicks, &[]),
+            "07 09 02 78 02 00",
+        ),
+        (Downstream::Fetching(3, 9), "10 03 09"),
         (Downstream::Reference(Tick(60), 1), "08 3c 0100000000000000"),
         (Downstream::AskParts(Tick(60)), "09 3c"),
         (Downstream::Verdict(verdict()), &format!("0a {VERDICT}")),
@@ -264,15 +281,15 @@ fn messages_from_the_host() {
 #[test]
 fn the_loss_bytes_at_the_end_of_a_datagram() {
     let mut meter = LossMeter::default();
-    assert_eq!(meter.stamp()[..], hex("01 00"));
+    assert_eq!(meter.stamp(0x0102)[..], hex("0201 01 00"));
 
     // The counter skips 64 values, which is a quarter of its turn, and the sender has lost half.
-    for datagram in ["80 00 00 00 fe 00", "80 00 00 00 3f 64"].map(hex) {
+    for datagram in ["80 00 00 00 0700 fe 00", "80 00 00 00 0700 3f 64"].map(hex) {
         let play = Upstream::Play(Play::default());
         assert_eq!(Upstream::decode(&datagram), Ok(Some(play)));
-        meter.arrived(&datagram);
+        assert_eq!(meter.arrived(&datagram), Some(7));
     }
-    assert_eq!(meter.stamp()[..], hex("02 32"));
+    assert_eq!(meter.stamp(0)[..], hex("0000 02 32"));
     assert_eq!(meter.loss(), 0.5);
 }
 
@@ -298,6 +315,10 @@ fn controls() {
         (Control::Paused(player), "0b 01 01"),
         (Control::Resumed(player), "0d 01 01"),
         (Control::Check, "0f 00"),
+        (
+            Control::Speed(Speed::default().held_to(2, 1, player)),
+            "1f 06 e807 f403 01 01",
+        ),
         (Control::Save(player), "11 01 01"),
         (Control::Dump(player), "13 01 01"),
         (Control::Reload(player), "15 01 01"),

@@ -26,11 +26,11 @@ pub(crate) enum Entry {
 enum Slot {
     Frame,
     Entry(Entry),
-    /// A snapshot that is still being compressed. What follows waits, to keep it in its place.
+    /// A snapshot that is still being made. What follows waits, to keep it in its place.
     Reserved,
 }
 
-/// Emptied at every poll, but for the few polls that a snapshot takes to compress.
+/// Emptied at every poll, but for the polls that a snapshot takes to make.
 #[derive(Debug)]
 pub(crate) struct Journal {
     slots: VecDeque<Slot>,
@@ -66,11 +66,16 @@ impl Journal {
         self.slots.push_back(Slot::Reserved);
     }
 
-    /// Fills the oldest reserved place.
-    pub(crate) fn fill(&mut self, entry: Entry) {
-        let mut slots = self.slots.iter_mut();
-        if let Some(slot) = slots.find(|slot| matches!(slot, Slot::Reserved)) {
-            *slot = Slot::Entry(entry);
+    /// Fills the oldest reserved place, or with `None` gives it up.
+    pub(crate) fn fill(&mut self, entry: Option<Entry>) {
+        let at = self
+            .slots
+            .iter()
+            .position(|slot| matches!(slot, Slot::Reserved));
+        match (at, entry) {
+            (Some(at), Some(entry)) => self.slots[at] = Slot::Entry(entry),
+            (Some(at), None) => _ = self.slots.remove(at),
+            (None, _) => {}
         }
     }
 

@@ -27,6 +27,8 @@ pub(crate) const MAX_BUILD_TEXT_BYTES: usize = 128;
 
 /// What fits one packet on any path, after the transport's own headers.
 pub(crate) const DATAGRAM_BYTES: usize = 1120;
+/// What a datagram may repeat on a link that loses little.
+pub(crate) const REPEAT_BYTES: usize = 256;
 /// Records go reliably in messages of about this size; one larger record goes alone.
 pub(crate) const RELIABLE_BATCH_BYTES: usize = 64 * KIB;
 /// The most unacknowledged bytes of one stream that are handed to the reliable path.
@@ -50,6 +52,9 @@ pub(crate) const MAX_SNAPSHOT_BYTES: usize = 900 * MIB;
 /// Each player's held input, name, account, data and half-sealed command, at their largest.
 pub(crate) const MAX_MATCH_STATE_BYTES: usize = MAX_MEMBERS * (MAX_COMMAND_BYTES + 3 * KIB);
 pub(crate) const DUMP_BYTES: usize = 16 * MIB;
+/// With this many steps put off by the game, or one for this many frames, no more frames run.
+pub(crate) const MAX_DEFERRED_STEPS: usize = 8;
+pub(crate) const MAX_DEFERRED_FRAMES: u64 = 3600;
 /// Own checksums kept, with their parts, until the host has judged them.
 pub(crate) const MAX_OPEN_CHECKS: usize = 4096;
 

@@ -1,9 +1,9 @@
-//! Numbered records in one buffer, and the sending of them with repeats.
+//! Numbered records in one buffer.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::limits::{MAX_NUMBER, RELIABLE_BATCH_BYTES, RELIABLE_WINDOW_BYTES};
+use super::limits::MAX_NUMBER;
 use crate::wire::{Malformed, Reader, Writer};
 
 /// A queue of consecutively numbered records, stored as they travel so that a run is one copy.
@@ -178,76 +178,6 @@ pub(crate) fn read_number(reader: &mut Reader<'_>) -> Result<u64, Malformed> {
     }
 }
 
-/// How far one receiver has come in a [`Log`].
-///
-/// Each datagram repeats what is unacknowledged, as far as it fits. What doesn't fit, the oldest first,
-/// goes reliably instead, once. So a receiver needs no buffer for reordering: it takes a run that
-/// touches its next record and drops any other.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Cursor {
-    acked: u64,
-    /// Everything before this is acknowledged or on the reliable path.
-    secured: u64,
-}
-
-impl Cursor {
-    pub(crate) fn new(next: u64) -> Self {
-        Self {
-            acked: next,
-            secured: next,
-        }
-    }
-
-    pub(crate) fn acked(&self) -> u64 {
-        self.acked
-    }
-
-    pub(crate) fn ack(&mut self, next: u64) {
-        self.acked = self.acked.max(next);
-        self.secured = self.secured.max(next);
-    }
-
-    /// Hands `reliably` what does not fit in `room` bytes, and returns what does.
-    pub(crate) fn send<'a>(
-        &mut self,
-        log: &'a Log,
-        room: usize,
-        reliably: impl FnMut(Run<'a>),
-    ) -> Run<'a> {
-        let fitting = log.newest_fitting(room);
-        self.secure(log, fitting, RELIABLE_WINDOW_BYTES, reliably);
-        // With the window full there is a gap, and the receiver would drop whatever follows it.
-        let first = if self.secured < fitting {
-            log.end()
-        } else {
-            self.secured
-        };
-        log.run(first..log.end())
-    }
-
-    /// Hands `reliably` all that is left, ahead of a close.
-    pub(crate) fn flush<'a>(&mut self, log: &'a Log, reliably: impl FnMut(Run<'a>)) {
-        self.secure(log, log.end(), usize::MAX, reliably);
-    }
-
-    fn secure<'a>(
-        &mut self,
-        log: &'a Log,
-        until: u64,
-        window: usize,
-        mut reliably: impl FnMut(Run<'a>),
-    ) {
-        while self.secured < until && log.span(self.acked..self.secured).len() < window {
-            let mut end = self.secured + 1;
-            while end < until && log.span(self.secured..end + 1).len() <= RELIABLE_BATCH_BYTES {
-                end += 1;
-            }
-            reliably(log.run(self.secured..end));
-            self.secured = end;
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -262,18 +192,5 @@ mod tests {
         }
         assert_eq!((log.first(), log.end()), (196, 200));
         assert_eq!((log.get(195), log.get(200)), (None, None));
-    }
-
-    #[test]
-    fn what_overflows_the_datagram_goes_reliably_once() {
-        let mut log = Log::new(0, 8);
-        (0..5).for_each(|n| log.push(&[n; 9]));
-        let (mut cursor, mut reliable) = (Cursor::new(0), Vec::new());
-        cursor.ack(1);
-        for _ in 0..2 {
-            let repeated = cursor.send(&log, 25, |run| reliable.push(run));
-            assert_eq!(repeated, log.run(3..5));
-        }
-        assert_eq!(reliable, [log.run(1..3)]);
     }
 }

@@ -157,6 +157,10 @@ impl CommandQueue {
         self.commands.is_empty()
     }
 
+    pub(crate) fn unsealed_bytes(&self) -> usize {
+        self.commands.bytes_from(0) - self.offset
+    }
+
     /// How many are sealed whole.
     pub(crate) fn sealed(&self) -> u64 {
         self.commands.first()

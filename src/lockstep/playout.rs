@@ -6,6 +6,8 @@
 //! sample follows clock drift, a changed route and a host that rebased; the margin covers all but
 //! about one frame in 200.
 
+use std::collections::VecDeque;
+
 use super::clock::{HITCH, MILLISECOND, Nanos};
 
 const BUCKET_FRAMES: u32 = 15;
@@ -30,10 +32,19 @@ const EMPTY: Bucket = Bucket {
     highest: Nanos::MIN,
 };
 
+/// Frames that the host sealed at one speed.
+#[derive(Debug, Clone, Copy)]
+struct Stretch {
+    first_frame: u64,
+    start: Nanos,
+    period: Nanos,
+}
+
 #[derive(Debug)]
 pub(crate) struct Playout {
-    period: Nanos,
-    first_frame: u64,
+    /// Those that are before the newest and may have frames left to run.
+    older: VecDeque<Stretch>,
+    newest: Stretch,
     /// Oldest first; the last one is being filled.
     buckets: [Bucket; 3],
     filled: u32,
@@ -46,8 +57,12 @@ pub(crate) struct Playout {
 impl Playout {
     pub(crate) fn new(period: Nanos, first_frame: u64) -> Self {
         Self {
-            period,
-            first_frame,
+            older: VecDeque::with_capacity(16),
+            newest: Stretch {
+                first_frame,
+                start: 0,
+                period,
+            },
             buckets: [EMPTY; 3],
             filled: 0,
             peaks: [0; WINDOW],
@@ -58,8 +73,32 @@ impl Playout {
     }
 
     fn nominal(&self, frame: u64) -> Nanos {
-        let frames = frame.wrapping_sub(self.first_frame) as i64;
-        frames.saturating_mul(self.period).clamp(-1 << 60, 1 << 60)
+        let stretch = match frame < self.newest.first_frame {
+            true => {
+                let after = self.older.partition_point(|it| it.first_frame <= frame);
+                self.older.get(after.saturating_sub(1))
+            }
+            false => None,
+        };
+        let stretch = stretch.unwrap_or(&self.newest);
+        let frames = frame.wrapping_sub(stretch.first_frame) as i64;
+        let span = frames.saturating_mul(stretch.period);
+        span.saturating_add(stretch.start).clamp(-1 << 60, 1 << 60)
+    }
+
+    /// The frames from `first_frame` on are `period` apart. Those before `unrun` are of no more concern.
+    pub(crate) fn retime(&mut self, first_frame: u64, period: Nanos, unrun: u64) {
+        let start = self.nominal(first_frame);
+        let newest = Stretch {
+            first_frame,
+            start,
+            period,
+        };
+        self.older
+            .push_back(std::mem::replace(&mut self.newest, newest));
+        while self.older.get(1).is_some_and(|it| it.first_frame <= unrun) {
+            self.older.pop_front();
+        }
     }
 
     fn target(&self) -> Nanos {
@@ -101,7 +140,7 @@ impl Playout {
         let misses = (peaks.len() - 1) / BUCKETS_PER_MISS;
         self.margin = *peaks.select_nth_unstable_by(misses, |a, b| b.cmp(a)).1;
         if self.peaks_seen < WARM_UP {
-            self.margin = self.margin.max(self.period);
+            self.margin = self.margin.max(self.newest.period);
         }
     }
 
@@ -111,7 +150,7 @@ impl Playout {
         let error = self.target() - offset;
         let step = if error < -HITCH {
             error
-        } else if error < -2 * self.period {
+        } else if error < -2 * self.newest.period {
             error.max(-elapsed / 20)
         } else {
             error.clamp(-elapsed / 100, elapsed / 20)

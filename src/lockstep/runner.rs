@@ -2,16 +2,16 @@
 
 use std::collections::VecDeque;
 
-use serde::Serialize;
-
+use super::clock::Nanos;
 use super::control::Control;
 use super::frame::Frame;
 use super::ledger::Ledger;
-use super::limits::DUMP_BYTES;
+use super::limits::{DUMP_BYTES, MAX_DEFERRED_FRAMES, MAX_DEFERRED_STEPS};
 use super::notice::{Notice, Notices, StepError};
+use super::probe::{LaterProbe, Probe};
 use super::settings::MatchSettings;
 use super::state::{Effects, MatchState};
-use crate::checksum::{ChecksumError, DumpBuilder, PartSums, Scheme};
+use crate::checksum::DumpBuilder;
 use crate::ids::Tick;
 use crate::wire::Malformed;
 
@@ -29,42 +29,20 @@ pub(crate) enum Duty {
 /// What the game made of a duty.
 #[derive(Debug)]
 pub(crate) enum Done {
-    Checked(u64),
-    Dumped(Vec<u8>),
-    Saved(Option<Vec<u8>>),
+    Checked(Tick, u64),
+    /// Of the state before this frame.
+    Dumped(u64, Vec<u8>),
+    Saved(MatchState, Option<Vec<u8>>),
 }
 
-/// Takes the parts of the game's state, to hash them or to dump them.
-#[derive(Default)]
-pub(crate) struct Probe {
-    scheme: Scheme,
-    sums: PartSums,
-    dump: Option<DumpBuilder>,
-    error: Option<ChecksumError>,
-    has_parts: bool,
-    pub(crate) finished: bool,
-}
-
-impl Probe {
-    pub(crate) fn set_scheme(&mut self, scheme: Scheme) {
-        self.scheme = scheme;
-    }
-
-    pub(crate) fn part<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) {
-        self.has_parts = true;
-        if let Some(dump) = &mut self.dump {
-            dump.add(name, value);
-        } else if let Err(error) = self.sums.add(name, value) {
-            self.error.get_or_insert(error);
-        }
-    }
-
-    fn reset(&mut self, dump: Option<DumpBuilder>) {
-        self.sums.clear();
-        self.sums.set_scheme(self.scheme);
-        (self.dump, self.error) = (dump, None);
-        (self.has_parts, self.finished) = (false, false);
-    }
+/// A duty whose answer the game has put off, or that waits behind such a one.
+struct Promise {
+    duty: Duty,
+    tick: Tick,
+    frame: u64,
+    /// For a save: what goes with the game's bytes.
+    state: Option<MatchState>,
+    probe: LaterProbe,
 }
 
 pub(crate) struct Runner {
@@ -74,13 +52,14 @@ pub(crate) struct Runner {
     pub(crate) effects: Effects,
     pub(crate) probe: Probe,
     pub(crate) ledger: Ledger,
-    /// The game's bytes, on their way in for a load or out from a save.
+    /// The game's bytes, on their way in for a load.
     pub(crate) game_bytes: Option<Vec<u8>>,
     /// Parts known to differ, which get room in a dump first.
     pub(crate) suspects: Vec<String>,
     duties: VecDeque<Duty>,
     /// Handed to the game, and not yet collected.
     open: Option<Duty>,
+    promises: VecDeque<Promise>,
 }
 
 impl Runner {
@@ -95,6 +74,7 @@ impl Runner {
             suspects: Vec::new(),
             duties: VecDeque::with_capacity(4),
             open: None,
+            promises: VecDeque::new(),
         }
     }
 
@@ -103,14 +83,20 @@ impl Runner {
         Tick(self.state.tick.0 - u64::from(self.duties.contains(&Duty::Advance)))
     }
 
+    /// The time between ticks at the match's present speed.
+    pub(crate) fn period(&self) -> Nanos {
+        self.state.speed.stretch(self.settings.period())
+    }
+
     /// Whether the game has been handed all that makes its world the one that goes with `state`.
     pub(crate) fn is_in_step(&self) -> bool {
         let changes_world = |duty: &Duty| matches!(duty, Duty::Start | Duty::Load | Duty::Advance);
         !self.duties.iter().any(changes_world)
     }
 
-    /// Drops the duties that are not done.
+    /// Drops the duties that are not done. A save that the game is at still has its place in a recording.
     pub(crate) fn abandon(&mut self) {
+        self.promises.retain(|it| it.duty == Duty::Save);
         self.duties.clear();
         (self.open, self.game_bytes) = (None, None);
     }
@@ -171,37 +157,68 @@ impl Runner {
         self.open
     }
 
-    /// Takes the result of the duty that was handed out last.
+    pub(crate) fn is_owed_answers(&self) -> bool {
+        !self.promises.is_empty()
+    }
+
+    /// Whether the game has put off so much that no more frames may run.
+    pub(crate) fn is_owed_too_much(&self) -> bool {
+        let age = |oldest: &Promise| self.state.frame.saturating_sub(oldest.frame);
+        self.promises.len() >= MAX_DEFERRED_STEPS
+            || self
+                .promises
+                .front()
+                .is_some_and(|it| age(it) >= MAX_DEFERRED_FRAMES)
+    }
+
+    /// Takes the next result of the duties that were handed out, in their order.
     pub(crate) fn collect(&mut self, notices: &mut Notices) -> Option<Done> {
-        let tick = self.state.tick;
-        let mut fail = |error| notices.push(Notice::StepFailed(error));
-        match self.open.take()? {
-            Duty::Start | Duty::Advance => None,
-            Duty::Load => {
-                self.game_bytes = None;
-                None
+        let (tick, frame) = (self.state.tick, self.state.frame);
+        match self.open.take() {
+            None | Some(Duty::Start | Duty::Advance) => {}
+            Some(Duty::Load) => self.game_bytes = None,
+            Some(duty) if !self.probe.is_deferred() && self.promises.is_empty() => {
+                return Some(self.conclude((duty, tick, frame), None, notices));
             }
-            Duty::Check => {
-                if let Some(error) = self.probe.error.take() {
-                    fail(StepError::Checksum(tick, error));
-                } else if !(self.probe.finished && self.probe.has_parts) {
-                    fail(StepError::NotInspected(tick));
-                }
-                let sum = self.probe.sums.total();
-                self.ledger.keep(tick, &mut self.probe.sums);
-                Some(Done::Checked(sum))
-            }
-            Duty::Dump => self
-                .probe
-                .dump
-                .take()
-                .map(|dump| Done::Dumped(dump.finish())),
-            Duty::Save => {
-                if self.game_bytes.is_none() {
-                    fail(StepError::NotSaved(tick));
-                }
-                Some(Done::Saved(self.game_bytes.take()))
-            }
+            Some(duty) => self.promises.push_back(Promise {
+                duty,
+                tick,
+                frame,
+                state: (duty == Duty::Save).then(|| self.state.clone()),
+                probe: self.probe.detach(),
+            }),
         }
+        self.probe = self.promises.front_mut()?.probe.take()?;
+        let it = self.promises.pop_front()?;
+        Some(self.conclude((it.duty, it.tick, it.frame), it.state, notices))
+    }
+
+    /// Reads the probe, for a duty on the present state or on an `earlier` one.
+    fn conclude(
+        &mut self,
+        (duty, tick, frame): (Duty, Tick, u64),
+        earlier: Option<MatchState>,
+        notices: &mut Notices,
+    ) -> Done {
+        let mut fail = |error| notices.push(Notice::StepFailed(error));
+        if duty == Duty::Save {
+            let bytes = self.probe.take_saved();
+            if bytes.is_none() {
+                fail(StepError::NotSaved(tick));
+            }
+            return Done::Saved(earlier.unwrap_or_else(|| self.state.clone()), bytes);
+        }
+        if let Some(dump) = self.probe.take_dump() {
+            return Done::Dumped(frame, dump);
+        }
+        let (sums, is_whole) = self.probe.take_sums();
+        match is_whole {
+            Ok(true) => {}
+            Ok(false) => fail(StepError::NotInspected(tick)),
+            Err(error) => fail(StepError::Checksum(tick, error)),
+        }
+        let sum = sums.total();
+        self.ledger.keep(tick, sums);
+        Done::Checked(tick, sum)
     }
 }

@@ -121,14 +121,10 @@ impl MatchSettings {
         Nanos::from(2 * ahead + 2) * self.period()
     }
 
-    /// The most ticks that one poll yields: an eighth of a second's worth, and at least 8.
-    pub(crate) fn max_ticks_per_poll(&self) -> u32 {
-        (self.tick_rate / 8).max(8)
-    }
-
-    /// How many frames a live peer may be behind.
-    pub(crate) fn lag_limit_frames(&self) -> u64 {
-        let frames = |limit| (nanos(limit) / self.period()) as u64;
+    /// How many frames a live peer may be behind, if they come `period` apart. Slowing down shortens
+    /// no backlog, so it allows no fewer.
+    pub(crate) fn lag_limit_frames(&self, period: Nanos) -> u64 {
+        let frames = |limit| (nanos(limit) / period.min(self.period())) as u64;
         let limit = self.lag_limit.map_or(u64::MAX, frames);
         // Under Strict the delay alone puts every player this far behind.
         (limit.max(2 * u64::from(self.delay) + 8)).min(MAX_BACKLOG_FRAMES - 1)

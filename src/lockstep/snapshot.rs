@@ -75,7 +75,7 @@ impl Packer {
             }
         }
         let done = self.game.is_empty();
-        done.then(|| std::mem::take(&mut self.out).into())
+        done.then(|| std::mem::take(&mut self.out).into_boxed_slice().into())
     }
 
     /// Does all the rest at once.

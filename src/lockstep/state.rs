@@ -6,6 +6,7 @@ use super::limits::MAX_COMMAND_BYTES;
 use super::log::{Log, read_number};
 use super::occupant::{Occupant, read_member_id};
 use super::settings::MatchSettings;
+use super::speed::Speed;
 use super::token::TokenDigest;
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
@@ -126,6 +127,7 @@ pub(crate) struct MatchState {
     /// The next tick to run.
     pub(crate) tick: Tick,
     pub(crate) paused: bool,
+    pub(crate) speed: Speed,
     pub(crate) players: Vec<PlayerState>,
     /// The highest id that any player has had.
     pub(crate) last_member: MemberId,
@@ -139,6 +141,7 @@ impl MatchState {
             frame: settings.first_tick.0,
             tick: settings.first_tick,
             paused: false,
+            speed: Speed::default(),
             players,
             last_member: MemberId(0),
         }
@@ -243,6 +246,10 @@ impl MatchState {
                 check_players([player], self.players.len())?;
                 self.players[player.index()].claim = Some(digest);
             }
+            Item::Control(Control::Speed(speed)) => {
+                check_players(speed.held_by(), self.players.len())?;
+                self.speed = speed;
+            }
             Item::Control(control) => {
                 if let Control::Paused(by) | Control::Resumed(by) = control {
                     check_players([by], self.players.len())?;
@@ -301,6 +308,9 @@ impl MatchState {
                 out.put_blob(&state.pieces);
             }
         }
+        if self.speed != Speed::default() {
+            self.speed.encode(out);
+        }
     }
 
     /// A snapshot of version 1 has no ids, accounts, data or claims.
@@ -340,6 +350,10 @@ impl MatchState {
                 commands: read_number(reader)?,
                 pieces: reader.blob("a command's length", MAX_COMMAND_BYTES)?.into(),
             };
+        }
+        if version > 1 && !reader.is_empty() {
+            this.speed = Speed::decode(reader)?;
+            check_players(this.speed.held_by(), this.players.len())?;
         }
         Ok(this)
     }

@@ -1,8 +1,10 @@
 //! What a peer sends to the host.
 
-use super::limits::{MAX_CHAT_BYTES, MAX_MEMBERS};
+use super::cursor::Gap;
+use super::limits::{MAX_BACKLOG_FRAMES, MAX_CHAT_BYTES, MAX_MEMBERS};
 use super::log::{Run, read_number};
 use super::occupant::{read_member_data, read_member_id};
+use super::speed::{Speed, TickLoad};
 use crate::ids::{MemberId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -11,10 +13,12 @@ use crate::wire::{Malformed, Reader, Writer};
 pub(crate) struct Play<'a> {
     /// The first frame not yet received.
     pub(crate) received: u64,
+    pub(crate) gap: Gap,
     /// Received frames that have not run.
     pub(crate) unrun: u64,
     /// How late this computer runs its ticks, in milliseconds.
     pub(crate) strain_ms: u64,
+    pub(crate) load: TickLoad,
     /// Under Strict: with the inputs up to the end of this run, every tick before this one has its input.
     pub(crate) through: u64,
     pub(crate) inputs: Run<'a>,
@@ -75,16 +79,19 @@ pub(crate) enum Upstream<'a> {
     Downloaded(u64),
     /// It has run the last match to its end, and can be welcomed to the next.
     Finished,
+    Speed(Speed),
 }
 
 /// The most that a [`Play`] takes besides its records.
-pub(crate) const PLAY_OVERHEAD_BYTES: usize = 62;
+pub(crate) const PLAY_OVERHEAD_BYTES: usize = 76;
 
 // A first byte with its top bit set is a `Play`, and its other bits say which fields follow.
 const PLAY: u8 = 0x80;
 const HAS_THROUGH: u8 = 1;
 const HAS_INPUTS: u8 = 2;
 const HAS_COMMANDS: u8 = 4;
+const HAS_GAP: u8 = 8;
+const HAS_LOAD: u8 = 16;
 /// Kinds from here up to `PLAY` may be ignored by a host that doesn't know them.
 pub(crate) const FIRST_OPTIONAL_KIND: u8 = 0x40;
 
@@ -124,6 +131,10 @@ impl<'a> Upstream<'a> {
                 out.put_varint(bytes);
             }
             Self::Finished => out.push(12),
+            Self::Speed(speed) => {
+                out.push(13);
+                speed.encode(out);
+            }
         }
     }
 
@@ -145,6 +156,7 @@ impl<'a> Upstream<'a> {
             10 => Self::Data(read_member_data(reader)?),
             11 => Self::Downloaded(read_number(reader)?),
             12 => Self::Finished,
+            13 => Self::Speed(Speed::decode(reader)?),
             flags @ PLAY.. => Self::Play(Play::decode(flags, reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
@@ -157,11 +169,14 @@ impl<'a> Play<'a> {
         let has_through = self.through != 0;
         let has_inputs = has_through || !self.inputs.records.is_empty();
         let has_commands = !self.commands.records.is_empty();
+        let (has_gap, has_load) = (self.gap.len > 0, self.load != TickLoad::default());
         let flag = |flag, set: bool| if set { flag } else { 0 };
         out.push(
             PLAY | flag(HAS_THROUGH, has_through)
                 | flag(HAS_INPUTS, has_inputs)
-                | flag(HAS_COMMANDS, has_commands),
+                | flag(HAS_COMMANDS, has_commands)
+                | flag(HAS_GAP, has_gap)
+                | flag(HAS_LOAD, has_load),
         );
         out.put_varint(self.received);
         out.put_varint(self.unrun);
@@ -174,6 +189,13 @@ impl<'a> Play<'a> {
         }
         if has_commands {
             self.commands.encode(out);
+        }
+        if has_gap {
+            out.put_varint(self.gap.len.min(MAX_BACKLOG_FRAMES));
+            out.put_varint(self.gap.held);
+        }
+        if has_load {
+            self.load.encode(out);
         }
     }
 
@@ -192,6 +214,13 @@ impl<'a> Play<'a> {
         }
         if flags & HAS_COMMANDS != 0 {
             play.commands = Run::decode(reader)?;
+        }
+        if flags & HAS_GAP != 0 {
+            play.gap.len = read_number(reader)?;
+            play.gap.held = reader.varint()?;
+        }
+        if flags & HAS_LOAD != 0 {
+            play.load = TickLoad::decode(reader)?;
         }
         Ok(play)
     }

@@ -1,15 +1,17 @@
 //! Plays a replay file as the same steps that live play gave.
 
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use super::error::ReplayError;
-use super::reader::Reader;
+use super::reader::{Landmark, Reader};
 use super::record::Record;
 use crate::checksum::Verdict;
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::lockstep::{
-    Agreed, Duty, MatchSettings, Member, Nanos, Notice, Notices, Runner, State, Unpacker,
+    Agreed, Duty, Frame, MatchSettings, Member, Nanos, Notice, Notices, Runner, State, Unpacker,
+    ticks_per_poll,
 };
 use crate::reason::Reason;
 use crate::transport::Exclusive;
@@ -69,6 +71,7 @@ pub(crate) struct Playback {
     /// Ticks that the time so far has paid for.
     credit: f64,
     seek_to: Tick,
+    ticks: Option<Range<Tick>>,
     records_left: u32,
     now: Option<Nanos>,
 }
@@ -99,6 +102,7 @@ impl Playback {
             // Half a tick in hand keeps the boundary away from a poll at the tick rate.
             credit: 0.5,
             seek_to: Tick(0),
+            ticks: None,
             records_left: 0,
             now: None,
         })
@@ -125,6 +129,25 @@ impl Playback {
     pub(crate) fn set_speed(&mut self, speed: f64) {
         // Part of a tick is kept, or a game that sets a low speed in every frame would stand still.
         (self.speed, self.credit) = (speed, self.credit.min(1f64.next_down()));
+    }
+
+    pub(crate) fn ticks(&mut self) -> Result<Range<Tick>, ReplayError> {
+        if let Some(ticks) = &self.ticks {
+            return Ok(ticks.clone());
+        }
+        let (mut start, mut end) = (None, self.runner.settings.first_tick);
+        self.reader.survey(|landmark| {
+            if let Landmark::Snapshot(tick) = landmark {
+                end = tick;
+            }
+            start.get_or_insert(end);
+            if let Landmark::Frame(frame) = landmark {
+                end.0 = end
+                    .0
+                    .saturating_add(Frame::open(frame).is_ok_and(|it| it.advances()).into());
+            }
+        })?;
+        Ok(self.ticks.insert(start.unwrap_or(end)..end).clone())
     }
 
     pub(crate) fn seek(&mut self, tick: Tick) -> Result<(), ReplayError> {
@@ -164,9 +187,9 @@ impl Playback {
 
     pub(crate) fn poll(&mut self, now: Nanos) {
         let elapsed = self.now.replace(now).map_or(0, |last| now - last);
-        let ticks = elapsed as f64 / self.runner.settings.period() as f64;
+        let ticks = elapsed as f64 / self.runner.period() as f64;
         // What a hitch or a slow game leaves unplayed is forgiven, as in live play.
-        let most = (self.speed * f64::from(self.runner.settings.max_ticks_per_poll())).max(2.0);
+        let most = (self.speed * ticks_per_poll(self.runner.period()) as f64).max(2.0);
         self.credit = match self.speed {
             f64::INFINITY => f64::INFINITY,
             speed => (self.credit + ticks * speed).min(most),
@@ -184,8 +207,8 @@ impl Playback {
     }
 
     pub(crate) fn next_duty(&mut self) -> Option<Duty> {
-        self.runner.collect(&mut self.notices);
-        while self.ended.is_none() {
+        while self.runner.collect(&mut self.notices).is_some() {}
+        while self.ended.is_none() && !self.runner.is_owed_answers() {
             self.compare();
             if let Some(duty) = self.runner.next_duty() {
                 return Some(duty);

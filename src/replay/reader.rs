@@ -28,6 +28,13 @@ pub(crate) struct Reader<R> {
     outcome: Option<Result<(), ReplayError>>,
 }
 
+/// What tells how far a replay has come.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Landmark<'a> {
+    Snapshot(Tick),
+    Frame(&'a [u8]),
+}
+
 /// Where a block begins, and the chain's value there.
 #[derive(Debug, Clone, Copy)]
 struct BlockPlace {
@@ -79,11 +86,15 @@ impl<R: Read> Blocks<R> {
     /// Reads the next block, leaving its body in `buffer`.
     fn block(&mut self) -> Result<Head, ReplayError> {
         let head = self.head()?;
+        self.body(head).map(|()| head)
+    }
+
+    fn body(&mut self, head: Head) -> Result<(), ReplayError> {
         self.read_exactly(head.body_bytes.into())?;
         if xxh3_64(&self.buffer) != head.body_hash {
             return Err(self.damaged("a block doesn't match its hash"));
         }
-        Ok(head)
+        Ok(())
     }
 
     fn damaged(&self, detail: impl ToString) -> ReplayError {
@@ -215,6 +226,45 @@ impl<R: Read + Seek> Reader<R> {
         let found = found.inspect_err(|error| self.outcome = Some(Err(error.clone())))?;
         self.resume_at(found.map_or(self.start, |(_, place)| place))?;
         Ok(found.map(|(tick, _)| tick))
+    }
+
+    /// Shows `each` all frames and snapshots up to the end, a cut or damage, and keeps the reader's place.
+    pub(crate) fn survey(&mut self, mut each: impl FnMut(Landmark<'_>)) -> Result<(), ReplayError> {
+        let (place, offset) = (self.blocks.next, self.blocks.current_offset);
+        let buffer = mem::take(&mut self.blocks.buffer);
+        let surveyed = self.survey_blocks(&mut each);
+        (self.blocks.buffer, self.blocks.current_offset) = (buffer, offset);
+        let back = self.blocks.go_to(place);
+        back.inspect_err(|error| self.outcome = Some(Err(error.clone())))?;
+        match surveyed {
+            Err(error @ ReplayError::Io { .. }) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn survey_blocks(&mut self, each: &mut impl FnMut(Landmark<'_>)) -> Result<(), ReplayError> {
+        let (file_bytes, mut place) = (self.blocks.file_bytes()?, self.start);
+        loop {
+            self.blocks.go_to(place)?;
+            let head = self.blocks.head()?;
+            place = self.blocks.next;
+            match head.kind {
+                Some(Kind::Snapshot) if place.offset <= file_bytes => {
+                    each(Landmark::Snapshot(head.tick))
+                }
+                Some(Kind::Records) => {
+                    self.blocks.body(head)?;
+                    let mut records = wire::Reader::new(&self.blocks.buffer);
+                    while let Ok(record) = Record::decode(&mut records) {
+                        if let Record::Frame(frame) = record {
+                            each(Landmark::Frame(frame));
+                        }
+                    }
+                }
+                Some(_) => return Ok(()),
+                None => {}
+            }
+        }
     }
 
     fn find_snapshot(&mut self, tick: Tick) -> Result<Option<(Tick, BlockPlace)>, ReplayError> {

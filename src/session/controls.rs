@@ -1,6 +1,7 @@
 //! What a player or a host can ask of a session, besides playing.
 
 use std::io::Write;
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -9,7 +10,7 @@ use super::game::{Game, encode};
 use super::live::Live;
 use super::play::Session;
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Charter, MAX_CHAT_BYTES, MAX_MEMBER_DATA_BYTES, State};
+use crate::lockstep::{Charter, MAX_CHAT_BYTES, MAX_MEMBER_DATA_BYTES, Speed, State};
 use crate::save::SavedMatch;
 
 impl<G: Game> Session<G> {
@@ -64,6 +65,22 @@ impl<G: Game> Session<G> {
             return Err(Error::MayNotPause);
         }
         live.follower_mut().set_paused(paused);
+        Ok(())
+    }
+
+    /// Sets the match's speed, from 0.1 to 8 times its tick rate, on one tick for all. The host may, and
+    /// whoever may [pause](Self::set_paused). It holds until the match ends.
+    ///
+    /// The match runs slower than this while its [computers](crate::SpeedRule) can't keep up.
+    pub fn set_speed(&mut self, factor: f64) -> Result<(), Error> {
+        let speed = Speed::of(factor).ok_or(Error::InvalidSpeed)?;
+        let live = self.connected()?;
+        let follower = live.follower();
+        let may_pause = (follower.settings()).is_some_and(|it| it.pause_rule().allows(false));
+        if live.hub().is_none() && (follower.is_spectator() || !may_pause) {
+            return Err(Error::MayNotPause);
+        }
+        live.follower_mut().set_speed(speed);
         Ok(())
     }
 
@@ -147,6 +164,13 @@ impl<G: Game> Session<G> {
         (speed >= 0.0)
             .then(|| playback.set_speed(speed))
             .ok_or(Error::InvalidSpeed)
+    }
+
+    /// In a replay: the ticks that it holds, for a time line. A file that is cut short or damaged ends there.
+    ///
+    /// The first call reads through the file, but for its snapshots.
+    pub fn replay_ticks(&mut self) -> Result<Range<Tick>, Error> {
+        Ok(self.playback_mut()?.ticks()?)
     }
 
     /// In a replay: goes to `tick`, forward or back, even after the end.

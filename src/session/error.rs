@@ -88,8 +88,8 @@ pub enum Error {
     /// The call is for replays only.
     #[error("only a replay can do that")]
     NotAReplay,
-    /// A replay's speed is negative or not a number.
-    #[error("a replay's speed must be 0 or more")]
+    /// A speed is out of range or not a number.
+    #[error("a match's speed must be from 0.1 to 8, and a replay's 0 or more")]
     InvalidSpeed,
     /// There already is a recording, or this is a replay.
     #[error("this match is already being recorded, or is itself a recording")]

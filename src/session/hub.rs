@@ -13,9 +13,9 @@ use crate::endpoint::{Control, Endpoint, EndpointConfig, JoinRequest, Messages};
 use crate::game_id::GameId;
 use crate::ids::{PeerId, PlayerId};
 use crate::lockstep::{
-    Account, Applicant, Cargo, Hello, LinkHealth, MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES,
-    MatchConfig, Member, Nanos, NetworkKey, Outbox, Output, Proof, Recipient, Sequel, Sequencer,
-    nanos,
+    Account, Applicant, Cargo, Hello, LineHealth, LinkHealth, MAX_ACCOUNT_BYTES,
+    MAX_GAME_SETTINGS_BYTES, MatchConfig, Member, Nanos, NetworkKey, Outbox, Output, Proof,
+    Recipient, Sequel, Sequencer, nanos,
 };
 use crate::reason::Reason;
 use crate::save;
@@ -201,7 +201,12 @@ impl Hub {
             }
         }
         self.approvals.settle(sequencer);
-        sequencer.update_health(HEALTH_STRIDE, |peer| health(endpoint, peer));
+        let line = LineHealth {
+            allowance: endpoint.line().allowance(),
+            holds_transfers_back: endpoint.line().holds_transfers_back(),
+            queue: endpoint.line().queue(),
+        };
+        sequencer.update_health(line, HEALTH_STRIDE, |peer| health(endpoint, peer));
         let (players, seats) = (sequencer.player_count(), sequencer.settings().max_players());
         endpoint.advertise(players as u16, seats as u16, sequencer.is_joinable());
     }
@@ -345,7 +350,8 @@ fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {
     let health = |link: crate::endpoint::Peer<'_>| LinkHealth {
         ping: link.ping,
         responsive: (endpoint.quiet_for(peer)).is_some_and(|quiet| quiet < RESPONSIVE),
-        uploaded: (endpoint.control_transfer_progress(peer)).map_or(0, |(_, done, _)| done),
+        upload: (endpoint.control_transfer_progress(peer))
+            .map_or((0, 0), |(_, done, all)| (done, all)),
     };
     endpoint.peer(peer).map(health).unwrap_or_default()
 }

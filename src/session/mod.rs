@@ -5,6 +5,7 @@ mod archive;
 mod carry;
 mod config;
 mod controls;
+mod deferred;
 mod error;
 mod event;
 mod game;
@@ -22,6 +23,7 @@ mod step;
 mod time;
 
 pub use config::SessionConfig;
+pub use deferred::{DeferredInspect, DeferredSave};
 pub use error::Error;
 pub use event::Event;
 pub use game::{Game, Payload, RawBytes, decode, encode};

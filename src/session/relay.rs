@@ -12,7 +12,7 @@ use super::hub::Hub;
 use super::time::SessionClock;
 use crate::endpoint::{self, Endpoint, JoinRequest, Messages};
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Ban, Clerk, MatchConfig, MatchSettings, Member, Sequel};
+use crate::lockstep::{Ban, Clerk, HostLine, MatchConfig, MatchSettings, Member, Sequel, Speed};
 use crate::reason::Reason;
 use crate::transport::Transport;
 use crate::wait;
@@ -98,6 +98,23 @@ impl Relay {
     /// The next tick to seal.
     pub fn tick(&self) -> Tick {
         self.hub.sequencer().tick()
+    }
+
+    /// The present match's speed, and who holds it down.
+    pub fn speed(&self) -> Speed {
+        self.hub.sequencer().speed()
+    }
+
+    /// As [`Session::set_speed`](crate::Session::set_speed), for the present lobby's or match's ticks.
+    pub fn set_speed(&mut self, factor: f64) -> Result<(), Error> {
+        let speed = Speed::of(factor).ok_or(Error::InvalidSpeed)?;
+        self.hub.sequencer_mut().set_speed(speed);
+        Ok(())
+    }
+
+    /// What has to give way because the relay's own upload is too thin.
+    pub fn host_line(&self) -> HostLine {
+        self.hub.sequencer().line()
     }
 
     /// Messages to and from the members, the port, and the answers to join requests.

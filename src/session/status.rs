@@ -7,7 +7,7 @@ use super::play::{Session, StepSource};
 use crate::checksum::Verdict;
 use crate::endpoint::Progress;
 use crate::ids::{PeerId, PlayerId, Tick};
-use crate::lockstep::{Follower, MatchSettings, Member, Runner, SeatToken, State};
+use crate::lockstep::{Follower, HostLine, MatchSettings, Member, Runner, SeatToken, Speed, State};
 
 /// How a session takes part.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,6 +89,17 @@ impl<G: Game> Session<G> {
         }
     }
 
+    /// The match's speed as of the last tick that ran here, and who holds it down.
+    pub fn speed(&self) -> Speed {
+        self.runner().map(|it| it.state.speed).unwrap_or_default()
+    }
+
+    /// What has to give way because the host's own upload is too thin. Every peer can read it, so that
+    /// nobody blames their own link.
+    pub fn host_line(&self) -> HostLine {
+        self.follower().map(Follower::host_line).unwrap_or_default()
+    }
+
     /// The match's rules, once admitted.
     pub fn settings(&self) -> Option<&MatchSettings> {
         Some(&self.runner()?.settings)
@@ -128,6 +139,8 @@ impl<G: Game> Session<G> {
     }
 
     /// How far the download of a running match or a saved game has come, while there is one.
+    ///
+    /// A relay first fetches the world from a player. Then both trips count, and the total is twice its size.
     pub fn download_progress(&self) -> Option<Progress> {
         let follower = self.follower().filter(|_| self.state() == State::Loading)?;
         let (done_bytes, total_bytes) = follower.download_progress()?;

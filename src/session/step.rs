@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::deferred::{DeferredInspect, DeferredSave};
 use super::error::{Error, check_size};
 use super::game::sealed::Codec;
 use super::game::{Game, decode, encode, encode_checked};
@@ -156,7 +157,16 @@ impl<'a> Inspect<'a> {
 
     /// Says that these were all the parts.
     pub fn finish(self) {
-        self.probe.finished = true;
+        self.probe.finish();
+    }
+
+    /// For a world that takes long to hash: puts the step off, so that the game can finish it from a
+    /// copy, later or on another thread.
+    ///
+    /// Ticks go on meanwhile, until 8 steps are open or one has been for 3,600 ticks. A replay waits.
+    /// An open check counts as being behind, so finish it well within the lag limit.
+    pub fn defer(self) -> DeferredInspect {
+        DeferredInspect::new(self.tick, self.probe.defer())
     }
 }
 
@@ -169,15 +179,18 @@ impl fmt::Debug for Inspect<'_> {
 }
 
 /// Takes the whole world. The library compresses and sends it over the next polls.
-#[derive(Debug)]
 #[must_use = "write the world"]
 pub struct Save<'a> {
     tick: Tick,
     limit: usize,
-    bytes: &'a mut Option<Vec<u8>>,
+    probe: &'a mut Probe,
 }
 
-impl Save<'_> {
+impl<'a> Save<'a> {
+    pub(super) fn new(tick: Tick, limit: usize, probe: &'a mut Probe) -> Self {
+        Self { tick, limit, probe }
+    }
+
     /// How many ticks have run.
     pub fn tick(&self) -> Tick {
         self.tick
@@ -196,8 +209,21 @@ impl Save<'_> {
     /// Saves the game's own format, for [`Load::bytes`]. The bytes are moved, not copied.
     pub fn write_bytes(self, bytes: Vec<u8>) -> Result<(), Error> {
         check_size("the saved state", bytes.len(), self.limit)?;
-        *self.bytes = Some(bytes);
+        self.probe.save(bytes);
         Ok(())
+    }
+
+    /// For a world that takes long to save: puts the step off, as [`Inspect::defer`] does.
+    pub fn defer(self) -> DeferredSave {
+        DeferredSave::new(self.tick, self.limit, self.probe.defer())
+    }
+}
+
+impl fmt::Debug for Save<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Save")
+            .field("tick", &self.tick)
+            .finish_non_exhaustive()
     }
 }
 
@@ -342,7 +368,7 @@ impl<G: Game> Decoded<G> {
             Duty::Save => Step::Save(Save {
                 tick,
                 limit: runner.settings.max_snapshot_bytes,
-                bytes: &mut runner.game_bytes,
+                probe: &mut runner.probe,
             }),
         }
     }

@@ -1,5 +1,7 @@
 //! One copy of the game, given steps without a session.
 
+use std::time::Duration;
+
 use super::failure::{Cause, Fault};
 use super::plan::Plan;
 use super::testable::Testable;
@@ -7,6 +9,9 @@ use crate::checksum::PartSums;
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::{Done, Duty, MatchSettings, MatchState, Notice, Notices, Runner};
 use crate::session::{Decoded, Step};
+use crate::wait;
+
+const DEFERRAL_LIMIT: Duration = Duration::from_secs(60);
 
 /// A game, and whose it is.
 pub(super) struct Instance<W> {
@@ -67,7 +72,15 @@ impl<W: Testable> Stepper<W> {
             let parts = (&mut self.runner, &mut deferred, &mut notices);
             let outcome = self.game.carry_out(plan, self.decoded.step(duty, parts));
             outcome.map_err(|cause| self.fault(cause))?;
-            done = self.runner.collect(&mut notices);
+            let is_answered = wait::until(None, DEFERRAL_LIMIT, |_| {
+                done = self.runner.collect(&mut notices);
+                !self.runner.is_owed_answers()
+            });
+            if !is_answered {
+                let cause =
+                    "a step that was put off was not finished by another thread within a minute";
+                return Err(self.fault(Cause::Unfinished(cause.into())));
+            }
         }
         match notices.pop() {
             Some(Notice::StepFailed(error)) => Err(self.fault(error)),
@@ -96,7 +109,7 @@ impl<W: Testable> Stepper<W> {
 
     pub(super) fn save(&mut self, plan: &Plan<'_, W>) -> Result<Vec<u8>, Fault> {
         match self.ask(plan, Duty::Save)? {
-            Some(Done::Saved(Some(bytes))) => Ok(bytes),
+            Some(Done::Saved(_, Some(bytes))) => Ok(bytes),
             _ => unreachable!("a save that wrote nothing is a failed step"),
         }
     }
@@ -117,7 +130,7 @@ impl<W: Testable> Stepper<W> {
 
     pub(super) fn dump(&mut self, plan: &Plan<'_, W>) -> Result<Vec<u8>, Fault> {
         match self.ask(plan, Duty::Dump)? {
-            Some(Done::Dumped(dump)) => Ok(dump),
+            Some(Done::Dumped(_, dump)) => Ok(dump),
             _ => unreachable!("a dump can't fail"),
         }
     }

@@ -1,9 +1,13 @@
 //! Whole matches on the simulated network, in virtual time.
 
+#[path = "../support/disk.rs"]
+pub mod disk;
 #[path = "../support/table/mod.rs"]
 pub mod table;
 
+mod big_worlds;
 mod game_settings;
+mod home_line;
 mod identity;
 mod joining;
 mod leaving;
@@ -14,6 +18,7 @@ mod relay;
 mod rematch;
 mod saves;
 mod seats;
+mod speed;
 mod stalls;
 mod strict;
 mod taps;

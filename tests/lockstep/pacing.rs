@@ -255,7 +255,7 @@ fn a_silent_players_input_falls_to_the_default_and_comes_back() {
 fn everyone_can_tell_a_slow_link_from_a_slow_computer() {
     let links = [link(10), link(120).with_loss(0.1), link(10)];
     let mut table = Table::running(11, MatchConfig::new(4), &links, Workload::Pad);
-    table.peers[3].frame = Duration::from_millis(150);
+    table.peers[3].tick_cost = Duration::from_millis(19);
     table.run(15.0);
     let causes = |table: &Table, viewer: usize| -> Vec<_> {
         let members = table.peers[viewer].session.members().iter();

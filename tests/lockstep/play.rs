@@ -117,7 +117,11 @@ fn a_flood_of_commands_fills_only_its_senders_queue() {
             table.run(0.25);
             assert_eq!(table.peers[1].session.pending_commands().count(), 0);
         }
-        assert!(table.peers[1].meter.smooth() >= 0.99);
+        assert!(
+            table.peers[1].meter.smooth() >= 0.99,
+            "{:?}",
+            table.peers[1].meter
+        );
         table.finish_in_sync(0..3);
     }
 }

@@ -1,6 +1,6 @@
 //! Peers that stand still for a long time, and counters that grow large.
 
-use tickwire::{MatchConfig, Reason, RosterChange, State, Tick};
+use tickwire::{MatchConfig, Reason, RosterChange, SpeedRule, State, Tick};
 
 use crate::table::{Table, Workload, World, both_policies, link, named, saved, secs};
 
@@ -89,9 +89,10 @@ fn with_the_time_outs_off_the_history_still_has_its_bound() {
 fn a_computer_that_cannot_keep_up_is_dropped_at_the_lag_limit() {
     let rules = MatchConfig::new(2)
         .with_lag_limit(Some(secs(2.0)))
+        .with_speed_rule(SpeedRule::HostOnly)
         .with_rejoin_grace(secs(0.0));
     let mut table = Table::running(3, rules, &[link(10)], Workload::Pad);
-    table.peers[1].frame = secs(0.2);
+    table.peers[1].tick_cost = secs(0.025);
     let took = table.run_until(20.0, |table| table.peers[0].roster.len() > 2);
     // It runs 40 ticks of every 60, so it loses 2 s in about 6.
     assert!((4.0..7.0).contains(&took), "{took}");

@@ -123,6 +123,26 @@ fn taps_of_different_keys_that_follow_each_other_all_show() {
 }
 
 #[test]
+fn two_keys_that_change_on_nearly_every_tick_lose_no_press() {
+    let rolled = [[1, 1, 3, 3, 2, 2].as_slice(), &[0; 24]].concat();
+    let in_turns = [[1; 3].as_slice(), &[0; 9], &[2; 3], &[0; 12]].concat();
+    for pattern in [rolled, in_turns] {
+        for (rules, link) in setups(10) {
+            // With four changes in five ticks there is no time to make up for bursts of loss.
+            let link = link.map(|_| crate::table::link(30));
+            let keys = |frame: u32| pattern[(frame as usize - 1) % pattern.len()];
+            let seen = play(rules.clone(), link, 100 * pattern.len() as u32, keys);
+            for key in [1, 2] {
+                let presses = seen
+                    .windows(2)
+                    .filter(|it| it[0].input & key < it[1].input & key);
+                assert_eq!(presses.count(), 100, "{pattern:?} {rules:?} {link:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn input_that_changes_on_every_frame_gains_no_delay_and_can_be_read_whole() {
     for tick_rate in [60, 20, 10] {
         for (rules, link) in setups(tick_rate) {

@@ -17,8 +17,12 @@ pub(super) struct Download {
     whole: Option<(u64, Bytes)>,
     /// The bytes that are here, and all of them.
     progress: Option<(u64, u64)>,
+    /// How much of it has reached a host that had to fetch it from a player, and its size.
+    fetched: Option<(u64, u64)>,
     reported: u64,
     reported_at: Nanos,
+    /// Whether it is here whole, and is being expanded.
+    has_come: bool,
 }
 
 impl Download {
@@ -28,8 +32,22 @@ impl Download {
         Some((*frame, head.len() as u64))
     }
 
+    /// A snapshot that the host fetches makes two trips, and both count.
     pub(super) fn progress(&self) -> Option<(u64, u64)> {
-        self.progress
+        match (self.fetched, self.progress) {
+            (Some(_), Some((done, all))) => Some((all + done, 2 * all)),
+            (Some((_, all)), None) if self.has_come => Some((2 * all, 2 * all)),
+            (Some((done, all)), None) => Some((done, 2 * all)),
+            (None, own) => own,
+        }
+    }
+
+    pub(super) fn fetching(&mut self, done: u64, all: u64) {
+        self.fetched = Some((done.min(all), all));
+    }
+
+    pub(super) fn forget_fetch(&mut self) {
+        (self.fetched, self.has_come) = (None, false);
     }
 
     /// Notes how far the transfer under way has come. Returns the bytes here if the host is due to hear.
@@ -70,6 +88,7 @@ impl Download {
 
     pub(super) fn finish(&mut self, cargo: Cargo, bytes: Bytes) -> Result<(), Malformed> {
         self.whole = Some(self.join(cargo, bytes)?);
+        self.has_come = true;
         Ok(())
     }
 
@@ -84,6 +103,7 @@ impl Download {
     pub(super) fn disconnected(&mut self) {
         self.whole = None;
         self.progress = None;
+        self.forget_fetch();
     }
 
     /// The host will not go on with the snapshot of which a part is here.

@@ -17,6 +17,7 @@ use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welco
 use crate::lockstep::evidence::Evidence;
 use crate::lockstep::hello::{Build, Hello, Rejoin};
 use crate::lockstep::journal::{Entry, Journal};
+use crate::lockstep::line::HostLine;
 use crate::lockstep::member::Member;
 use crate::lockstep::notice::{Notice, Notices};
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
@@ -25,6 +26,7 @@ use crate::lockstep::roster::Roster;
 use crate::lockstep::runner::{Done, Duty, Runner};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot;
+use crate::lockstep::speed::Speed;
 use crate::lockstep::state::check_players;
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
@@ -61,6 +63,7 @@ pub(crate) struct Follower {
     deferred: bool,
     now: Nanos,
     last_heard: Nanos,
+    host_line: HostLine,
     contact: Contact,
     replica: Option<Replica>,
     checks: Checks,
@@ -85,6 +88,7 @@ impl Follower {
             deferred: false,
             now: 0,
             last_heard: 0,
+            host_line: HostLine::Open,
             contact: Contact::Dialling,
             replica: None,
             checks: Checks::default(),
@@ -175,6 +179,10 @@ impl Follower {
             .as_ref()
             .filter(|_| self.contact.fresh().is_some());
         replica.map_or(&[], Replica::waiting_for)
+    }
+
+    pub(crate) fn host_line(&self) -> HostLine {
+        self.host_line
     }
 
     pub(crate) fn agreed(&self) -> Agreed {
@@ -280,6 +288,10 @@ impl Follower {
 
     pub(crate) fn set_paused(&mut self, paused: bool) {
         self.tell(&Upstream::Pause(paused));
+    }
+
+    pub(crate) fn set_speed(&mut self, speed: Speed) {
+        self.tell(&Upstream::Speed(speed));
     }
 
     pub(crate) fn chat(&mut self, text: &str, to: Option<Vec<MemberId>>) {
@@ -467,7 +479,8 @@ impl Follower {
                 held,
                 reason,
             } => self.roster.remove(member, held, reason, &mut self.notices),
-            Downstream::Status(of_match, agreed, rows) => {
+            Downstream::Status(of_match, agreed, line, rows) => {
+                self.host_line = line;
                 self.roster.update_lag(rows)?;
                 if !self.spectate && of_match == first_frame {
                     self.checks.update(agreed, &mut runner.ledger);
@@ -513,7 +526,11 @@ impl Follower {
                 check_players(players.iter().copied(), seats)?;
                 self.notices.push(Notice::Unchecked(players));
             }
-            Downstream::KeepState => replica.keep_world(),
+            Downstream::KeepState => {
+                replica.keep_world();
+                self.download.forget_fetch();
+            }
+            Downstream::Fetching(done, all) => self.download.fetching(done, all),
         }
         Ok(())
     }
@@ -561,40 +578,39 @@ impl Follower {
         let (Some(replica), Some(_)) = (&self.replica, self.contact.fresh()) else {
             return;
         };
-        let settings = replica.settings();
-        (self.uplink).sample(settings, replica.earliest_tick(), replica.is_playing());
-        if self.uplink.is_due(settings, self.is_local) {
-            (self.uplink).send(settings.is_strict(), replica.progress(), &mut self.outbox);
+        let (runner, progress) = (replica.runner(), replica.progress());
+        (self.uplink).sample(runner, replica.earliest_tick(), replica.is_playing());
+        if self
+            .uplink
+            .is_due(runner, self.is_local, progress.gap.len > 0)
+        {
+            (self.uplink).send(runner.settings.is_strict(), progress, &mut self.outbox);
         }
     }
 
-    /// Takes the result of the step that the game was given last.
+    /// Takes the results of the steps that the game has finished.
     pub(crate) fn collect(&mut self) {
-        let Some(replica) = &mut self.replica else {
-            return;
-        };
-        let (is_live, fresh) = (replica.footing() == Footing::Live, self.contact.fresh());
-        let runner = replica.runner_mut();
-        let Some(done) = runner.collect(&mut self.notices) else {
-            return;
-        };
-        let (frame, tick) = (runner.state.frame, runner.state.tick);
-        match done {
-            Done::Checked(sum) => {
-                self.journal.push(Entry::Checksum(tick, sum));
-                if self.spectate {
-                    self.checks.compare(&mut runner.ledger, &mut self.notices);
-                } else if is_live && fresh.is_some() {
-                    self.tell(&Upstream::Checksum(tick, sum));
+        while let Some(replica) = &mut self.replica
+            && let Some(done) = replica.runner_mut().collect(&mut self.notices)
+        {
+            let (is_live, fresh) = (replica.footing() == Footing::Live, self.contact.fresh());
+            match done {
+                // The recording has had its last entry.
+                Done::Checked(..) if matches!(self.contact, Contact::Ended(_)) => {}
+                Done::Checked(tick, sum) => {
+                    self.journal.push(Entry::Checksum(tick, sum));
+                    if self.spectate {
+                        (self.checks).compare(&mut replica.runner_mut().ledger, &mut self.notices);
+                    } else if is_live && fresh.is_some() {
+                        self.tell(&Upstream::Checksum(tick, sum));
+                    }
                 }
-            }
-            Done::Dumped(dump) if fresh.is_some_and(|fresh| frame > fresh) => {
-                let transfer = Output::Transfer(Cargo::Dump(frame), dump.into());
-                self.outbox.push(PeerId::HOST, transfer);
-            }
-            Done::Dumped(_) => {}
-            Done::Saved(game) => {
-                (self.saver).saved(&runner.state, game, &mut self.journal, &mut self.outbox);
+                Done::Dumped(frame, dump) if fresh.is_some_and(|fresh| frame > fresh) => {
+                    let transfer = Output::Transfer(Cargo::Dump(frame), dump.into());
+                    self.outbox.push(PeerId::HOST, transfer);
+                }
+                Done::Dumped(..) => {}
+                Done::Saved(state, game) => self.saver.saved(&state, game, &mut self.outbox),
             }
         }
     }
@@ -629,6 +645,7 @@ impl Follower {
             Footing::Lobby => false,
             Footing::Bare | Footing::Stopped { .. } => self.load()?,
             _ if self.saver.is_wanted() => {
+                self.saver.ask(&mut self.journal);
                 replica.runner_mut().ask(Duty::Save);
                 true
             }
@@ -661,6 +678,7 @@ impl Follower {
         }
         if has_loaded {
             self.checks.world_replaced();
+            self.download.forget_fetch();
         }
         Ok(has_loaded)
     }
@@ -683,7 +701,7 @@ impl Follower {
             (Some(number), Some(fresh)) if number >= fresh && replica.is_asked_to_save() => {
                 self.saver.want_for_host(number + 1, &mut self.outbox);
             }
-            (None, Some(fresh)) if replica.arrive(fresh) => {
+            (_, Some(fresh)) if replica.arrive(fresh, ran.is_none()) => {
                 // The lag limit applies from here on, so the host must not go by an older datagram.
                 let progress = Upstream::Play(replica.progress());
                 self.tell(&progress);
@@ -707,13 +725,15 @@ impl Recipient for Follower {
             _ if !self.is_connected() => Ok(()),
             Some(Downstream::Frames(frames)) => {
                 if !reliable {
-                    self.uplink.count_datagram(bytes);
+                    self.uplink.count_datagram(bytes, at);
                 }
                 let replica = self
                     .replica
                     .as_mut()
                     .filter(|_| self.contact.fresh().is_some());
-                replica.map_or(Ok(()), |it| it.receive(&frames, at, &mut self.uplink))
+                replica.map_or(Ok(()), |it| {
+                    it.receive(&frames, (at, reliable), &mut self.uplink)
+                })
             }
             Some(message) => Ok(self.news(message)?),
             None => Ok(()),

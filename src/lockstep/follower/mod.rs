@@ -3,7 +3,9 @@
 mod checks;
 mod contact;
 mod download;
+mod early;
 mod following;
+mod load;
 mod pacer;
 mod replica;
 mod saver;

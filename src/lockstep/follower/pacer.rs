@@ -1,8 +1,9 @@
 //! Decides whether the next frame may run now, and notes when this computer can't keep up.
 
-use crate::lockstep::clock::{Cadence, Metronome, Nanos, SECOND};
+use super::load::LoadMeter;
+use crate::lockstep::clock::{Cadence, Metronome, Nanos, SECOND, ticks_per_poll};
 use crate::lockstep::playout::Playout;
-use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::speed::TickLoad;
 
 /// Which clock a peer runs by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -17,11 +18,12 @@ pub(super) enum Pace {
 
 #[derive(Debug)]
 pub(super) struct Pacer {
-    period: Nanos,
-    ticks_per_poll: i64,
     cadence: Cadence,
     metronome: Metronome,
     playout: Playout,
+    meter: LoadMeter,
+    /// How many of this poll's frames had a tick.
+    ticks: i64,
     /// Whether the game took every due frame since the last poll.
     kept_up: bool,
     backlog: usize,
@@ -29,32 +31,54 @@ pub(super) struct Pacer {
 }
 
 impl Pacer {
-    pub(super) fn new(settings: &MatchSettings, first_frame: u64, now: Nanos) -> Self {
-        let period = settings.period();
+    pub(super) fn new(period: Nanos, first_frame: u64, now: Nanos) -> Self {
         let mut cadence = Cadence::new(period);
         cadence.begin_poll(now);
         Self {
-            period,
-            ticks_per_poll: settings.max_ticks_per_poll().into(),
             cadence,
             metronome: Metronome::default(),
             playout: Playout::new(period, first_frame),
+            meter: LoadMeter::new(),
+            ticks: 0,
             kept_up: true,
             backlog: 0,
             strain: 0,
         }
     }
 
+    /// Starts over for a new connection's frames, which the host now seals `period` apart. What ticks
+    /// cost here is still known.
+    pub(super) fn restart(&mut self, period: Nanos, first_frame: u64, now: Nanos) {
+        let old = std::mem::replace(self, Self::new(period, first_frame, now));
+        self.cadence.set_period(old.cadence.period());
+        self.meter = old.meter;
+    }
+
+    /// The frames that have run leave the match at this speed.
+    pub(super) fn set_period(&mut self, period: Nanos) {
+        self.cadence.set_period(period);
+    }
+
+    /// A frame that has come says that those from `frame` on are `period` apart.
+    pub(super) fn retime(&mut self, frame: u64, period: Nanos, unrun: u64) {
+        self.playout.retime(frame, period, unrun);
+    }
+
+    pub(super) fn load(&self) -> TickLoad {
+        self.meter.load()
+    }
+
     /// `backlog` is the number of frames left over from the last poll.
     pub(super) fn begin_poll(&mut self, now: Nanos, backlog: usize) {
         self.cadence.begin_poll(now);
-        let gap = self.cadence.gap();
+        let (gap, period) = (self.cadence.gap(), self.cadence.period());
+        (self.meter).begin_poll(std::mem::take(&mut self.ticks), gap, period);
         self.playout.slew(gap);
         // A backlog that shrinks is an outage being made up for, and no fault of this computer.
         let is_losing = !self.kept_up && backlog >= self.backlog;
         let late = gap.min(60 * SECOND)
             + if is_losing {
-                backlog as i64 * self.period
+                backlog as i64 * period
             } else {
                 0
             };
@@ -74,7 +98,8 @@ impl Pacer {
 
     /// Catching up is spread over polls, so that the game still draws.
     pub(super) fn has_budget(&self) -> bool {
-        self.cadence.taken() < self.ticks_per_poll
+        let period = self.cadence.period();
+        self.cadence.taken() < self.meter.budget(ticks_per_poll(period), period)
     }
 
     pub(super) fn is_due(&self, pace: Pace, frame: u64) -> bool {
@@ -85,11 +110,12 @@ impl Pacer {
         }
     }
 
-    pub(super) fn ran(&mut self, pace: Pace) {
+    pub(super) fn ran(&mut self, pace: Pace, had_tick: bool) {
         match pace {
-            Pace::Metronome => self.metronome.tick(&self.cadence),
-            Pace::Eager | Pace::Playout => self.metronome.stall(&self.cadence),
+            Pace::Metronome if had_tick => self.metronome.tick(&self.cadence, 0),
+            _ => self.metronome.stall(&self.cadence),
         }
+        self.ticks += i64::from(had_tick);
         self.cadence.take();
     }
 

@@ -3,11 +3,13 @@
 use bytes::Bytes;
 
 use super::contact::Contact;
+use super::early::EarlyFrames;
 use super::pacer::{Pace, Pacer};
 use super::uplink::Uplink;
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos};
 use crate::lockstep::control::{Control, read_player};
+use crate::lockstep::cursor::Gap;
 use crate::lockstep::downstream::{Frames, MAX_WAITING, Origin, StreamStart, Welcome};
 use crate::lockstep::frame::{Frame, FrameWriter};
 use crate::lockstep::hello::{Bookmark, Holding};
@@ -57,6 +59,7 @@ pub(super) struct Replica {
     pacer: Pacer,
     /// Frames received and not yet run.
     inbox: Log,
+    early: EarlyFrames,
     footing: Footing,
     seating: Seating,
     unpacker: Option<Unpacker>,
@@ -77,9 +80,10 @@ impl Replica {
         Self {
             first_frame: welcome.first_frame,
             seat: PlayerId(welcome.seat as u16),
-            pacer: Pacer::new(&welcome.settings, welcome.first_frame, now),
+            pacer: Pacer::new(welcome.settings.period(), welcome.first_frame, now),
             runner: Runner::new(welcome.settings),
             inbox: Log::new(welcome.first_frame, 256),
+            early: EarlyFrames::new(),
             footing: Footing::Lobby,
             seating: Seating::From(0),
             unpacker: None,
@@ -157,10 +161,20 @@ impl Replica {
         }
     }
 
+    /// How many frames the host has sent from the first that has not come.
+    fn missing(&self) -> u64 {
+        self.host_end.unwrap_or(0).saturating_sub(self.inbox.end())
+    }
+
     pub(super) fn progress(&self) -> Play<'static> {
         Play {
             received: self.inbox.end(),
+            gap: Gap {
+                len: self.missing(),
+                held: self.early.held(),
+            },
             unrun: self.inbox.len() as u64,
+            load: self.pacer.load(),
             strain_ms: (self.pacer.strain() / MILLISECOND) as u64,
             ..Play::default()
         }
@@ -197,6 +211,7 @@ impl Replica {
         self.unpacker = None;
         self.keeps_world = false;
         self.host_end = None;
+        self.early.clear();
         self.waiting_for.clear();
     }
 
@@ -230,7 +245,8 @@ impl Replica {
         if start.origin != Origin::Continue {
             self.seating = Seating::From(start.fresh);
         }
-        self.pacer = Pacer::new(self.settings(), start.from, now);
+        let period = start.speed.stretch(self.settings().period());
+        self.pacer.restart(period, start.from, now);
         Ok(())
     }
 
@@ -238,19 +254,25 @@ impl Replica {
     pub(super) fn receive(
         &mut self,
         frames: &Frames<'_>,
-        at: Nanos,
+        (at, reliable): (Nanos, bool),
         uplink: &mut Uplink,
     ) -> Result<(), Reason> {
         if frames.frames.first < self.first_frame {
             return Ok(());
         }
         uplink.ack(frames.inputs_received, frames.commands_received);
+        let period = self.settings().period();
         let end = frames.frames.for_each(|number, frame| {
-            if number == self.inbox.end() {
-                self.inbox.push(frame);
-                self.pacer.arrived(number, at);
-                if Frame::open(frame)?.ends_match()? {
-                    uplink.make_final();
+            let (inbox, pacer) = (&mut self.inbox, &mut self.pacer);
+            if number > inbox.end() {
+                self.early.hold(inbox.end(), number, frame, at);
+            } else if number == inbox.end() {
+                // To wait for every frame as long as for one that is sent again would cost more than it saves.
+                let is_resent = reliable && self.early.held() != 0;
+                let mut next = Some((frame, Some(at).filter(|_| !is_resent)));
+                while let Some(frame) = next {
+                    Self::take_in((inbox, pacer, period), frame, uplink)?;
+                    next = (self.early.advance(inbox.end())).map(|(frame, at)| (frame, Some(at)));
                 }
             }
             Ok(())
@@ -271,6 +293,24 @@ impl Replica {
             self.inbox.restart(0);
             self.footing = Footing::Bare;
             return Err(Reason::TooFarBehind);
+        }
+        Ok(())
+    }
+
+    /// Takes the frame after those in the inbox, and when it came if that says anything about the link.
+    fn take_in(
+        (inbox, pacer, period): (&mut Log, &mut Pacer, Nanos),
+        (frame, at): (&[u8], Option<Nanos>),
+        uplink: &mut Uplink,
+    ) -> Result<(), Malformed> {
+        let (number, opened) = (inbox.end(), Frame::open(frame)?);
+        inbox.push(frame);
+        at.into_iter().for_each(|at| pacer.arrived(number, at));
+        if let Some(speed) = opened.speed()? {
+            pacer.retime(number + 1, speed.stretch(period), inbox.first());
+        }
+        if opened.ends_match()? {
+            uplink.make_final();
         }
         Ok(())
     }
@@ -318,6 +358,7 @@ impl Replica {
         }
         self.inbox.trim(done.state.frame);
         self.runner.load(done.state, done.game);
+        self.pacer.set_period(self.runner.period());
         self.footing = Footing::CatchingUp;
         Ok(true)
     }
@@ -338,7 +379,7 @@ impl Replica {
     }
 
     pub(super) fn has_budget(&self) -> bool {
-        self.pacer.has_budget()
+        self.pacer.has_budget() && !self.runner.is_owed_too_much()
     }
 
     /// Runs the next frame if it is here and due, and returns its number. The host hears the answers
@@ -355,7 +396,7 @@ impl Replica {
         let was_seated = self.seating == Seating::Seated;
         let is_due = self.pacer.is_due(pace, number);
         if is_strict && was_seated && is_due && delay == 0 {
-            uplink.commit(&self.runner.settings, tick.0);
+            uplink.commit(&self.runner, tick.0);
         }
         let bytes = self.inbox.front().filter(|_| self.end.is_none());
         let frame = bytes.map(Frame::open).transpose()?.filter(|frame| {
@@ -384,16 +425,13 @@ impl Replica {
         journal.frame(bytes);
         self.inbox.pop();
         let advanced = self.runner.effects.advanced;
-        self.pacer.ran(if advanced { pace } else { Pace::Eager });
+        self.pacer.ran(pace, advanced);
+        self.pacer.set_period(self.runner.period());
 
         self.obey(number, fresh, uplink);
         let gives_input = was_seated || self.seating == Seating::Seated;
         let next = Tick(tick.0 + u64::from(delay));
-        if is_strict
-            && advanced
-            && delay > 0
-            && gives_input
-            && !uplink.commit(self.settings(), next.0)
+        if is_strict && advanced && delay > 0 && gives_input && !uplink.commit(&self.runner, next.0)
         {
             return Err(Malformed::Invalid("lack of acknowledgements"));
         }
@@ -438,16 +476,23 @@ impl Replica {
         }
     }
 
-    /// With no frame left to run: goes live, unless more are on their way. Returns whether it did.
-    pub(super) fn arrive(&mut self, fresh: u64) -> bool {
-        let host_end = self.host_end.unwrap_or(0).max(fresh);
-        let missing = host_end.saturating_sub(self.inbox.end());
-        let near = (HITCH / self.settings().period()) as u64;
+    /// Goes live once it `has_run_out` of due frames and no more are on their way, or if this computer
+    /// would never get that far. Returns whether it did.
+    pub(super) fn arrive(&mut self, fresh: u64, has_run_out: bool) -> bool {
+        if self.footing != Footing::CatchingUp {
+            return false;
+        }
+        let (period, backlog) = (self.runner.period(), self.inbox.len() as u64);
+        let missing = self.missing().max(fresh.saturating_sub(self.inbox.end()));
+        let near = (HITCH / period) as u64;
+        let is_strict = self.settings().is_strict();
         // A backlog that came in one piece looks early until the playout has seen all of it.
         // Under Strict a seated player always has ticks in hand.
-        let is_at_front = self.inbox.len() as u64 <= 2 * near + 2
-            || (self.settings().is_strict() && self.seating == Seating::Seated);
-        let arrives = self.footing == Footing::CatchingUp && missing <= near && is_at_front;
+        let is_at_front = backlog <= 2 * near + 2 || (is_strict && self.seating == Seating::Seated);
+        let is_outpaced = !is_strict
+            && self.pacer.load().cost > period * 51 / 50
+            && backlog <= self.settings().lag_limit_frames(period) / 2;
+        let arrives = missing <= near && ((has_run_out && is_at_front) || is_outpaced);
         if arrives {
             self.footing = Footing::Live;
         }

@@ -18,10 +18,18 @@ struct Purpose {
     journal: bool,
 }
 
+#[derive(Debug)]
+enum Stage {
+    /// The game has been asked, and has not answered.
+    Asked,
+    Packing(Packer),
+    Failed,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Saver {
     wanted: Purpose,
-    jobs: VecDeque<(Packer, Purpose)>,
+    jobs: VecDeque<(Stage, Purpose)>,
 }
 
 impl Saver {
@@ -41,59 +49,72 @@ impl Saver {
         self.wanted.host || (self.wanted.journal && self.jobs.is_empty())
     }
 
+    /// The game is asked for its present state.
+    pub(super) fn ask(&mut self, journal: &mut Journal) {
+        if self.wanted.journal {
+            journal.reserve();
+        }
+        (self.jobs).push_back((Stage::Asked, std::mem::take(&mut self.wanted)));
+    }
+
     /// The match is over, though its journal may still lack a snapshot that was taken.
     pub(super) fn forget_match(&mut self) {
         self.wanted.journal = false;
         self.forget_host();
+        for (stage, _) in self
+            .jobs
+            .iter_mut()
+            .filter(|it| matches!(it.0, Stage::Asked))
+        {
+            *stage = Stage::Failed;
+        }
     }
 
     /// The connection that asked is gone.
     pub(super) fn forget_host(&mut self) {
         self.wanted.host = false;
-        self.jobs.retain(|(_, purpose)| purpose.journal);
-        self.jobs
-            .iter_mut()
-            .for_each(|(_, purpose)| purpose.host = false);
+        (self.jobs).retain(|(stage, purpose)| purpose.journal || matches!(stage, Stage::Asked));
+        (self.jobs.iter_mut()).for_each(|(_, purpose)| purpose.host = false);
     }
 
-    pub(super) fn saved(
-        &mut self,
-        state: &MatchState,
-        game: Option<Vec<u8>>,
-        journal: &mut Journal,
-        outbox: &mut Outbox,
-    ) {
-        let purpose = std::mem::take(&mut self.wanted);
-        match game {
-            Some(game) => {
-                if purpose.journal {
-                    journal.reserve();
-                }
-                self.jobs
-                    .push_back((Packer::new(state, game.into()), purpose));
+    /// Takes the game's answer to the oldest request, which was made at `state`.
+    pub(super) fn saved(&mut self, state: &MatchState, game: Option<Vec<u8>>, outbox: &mut Outbox) {
+        let mut jobs = self.jobs.iter_mut();
+        if let Some((stage, purpose)) = jobs.find(|it| matches!(it.0, Stage::Asked)) {
+            if game.is_none() && purpose.host {
+                decline(state.frame, outbox);
             }
-            None if purpose.host => decline(state.frame, outbox),
-            None => {}
+            let game = game.filter(|_| purpose.host || purpose.journal);
+            *stage = game.map_or(Stage::Failed, |it| {
+                Stage::Packing(Packer::new(state, it.into()))
+            });
         }
     }
 
     /// Does one poll's share of compressing.
     pub(super) fn work(&mut self, journal: &mut Journal, outbox: &mut Outbox) {
-        let Some((packer, purpose)) = self.jobs.front_mut() else {
-            return;
+        let (entry, purpose) = match self.jobs.front_mut() {
+            None | Some((Stage::Asked, _)) => return,
+            Some((Stage::Failed, purpose)) => (None, purpose),
+            Some((Stage::Packing(packer), purpose)) => {
+                let Some(bytes) = packer.work() else { return };
+                if purpose.host {
+                    let transfer = Output::Transfer(Cargo::Snapshot(packer.frame), bytes.clone());
+                    outbox.push(PeerId::HOST, transfer);
+                }
+                let (tick, loaded) = (packer.tick, false);
+                (
+                    Some(Entry::Snapshot {
+                        tick,
+                        bytes,
+                        loaded,
+                    }),
+                    purpose,
+                )
+            }
         };
-        let Some(bytes) = packer.work() else { return };
-        if purpose.host {
-            let transfer = Output::Transfer(Cargo::Snapshot(packer.frame), bytes.clone());
-            outbox.push(PeerId::HOST, transfer);
-        }
         if purpose.journal {
-            let (tick, loaded) = (packer.tick, false);
-            journal.fill(Entry::Snapshot {
-                tick,
-                bytes,
-                loaded,
-            });
+            journal.fill(entry);
         }
         self.jobs.pop_front();
     }

@@ -3,15 +3,18 @@
 //! A tap must have a tick to itself, which delays whatever follows it. So only input that changes
 //! less often than ticks run can be a tap, and a mouse or a stick never waits.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::lockstep::clock::Nanos;
 use crate::lockstep::state::HeldInput;
 
-/// What a change costs, in ticks. Going back to the value before, as a key does, is the cheaper, so
-/// that one key may change on every tick, and anything else on every other.
+/// What a change costs, in ticks. Going back to a recent value, as keys do, is the cheaper, so that
+/// keys may change on every tick, and anything else on every other.
 const RETURN_COST: i64 = 1;
 const NEW_VALUE_COST: i64 = 2;
 /// How many ticks' worth of changes may come at once.
 const BURST: i64 = 8;
+const RECENT_VALUES: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Taps {
@@ -20,6 +23,8 @@ pub(super) struct Taps {
     current: HeldInput,
     previous: HeldInput,
     polls: u32,
+    /// Hashes of the last different values.
+    recent: [u64; RECENT_VALUES],
     has_previous_rested: bool,
     is_repeat_due: bool,
     /// When the ticks will have caught up with the changes so far.
@@ -52,7 +57,11 @@ impl Taps {
         let has_rested = self.polls >= 2 || self.current.get().is_none();
         let was_tap = has_rested || (is_return && self.has_previous_rested);
 
-        let cost = if is_return {
+        let hash = xxh3_64(given);
+        let place = self.recent.iter().position(|&it| it == hash);
+        self.recent[..=place.unwrap_or(RECENT_VALUES - 1)].rotate_right(1);
+        self.recent[0] = hash;
+        let cost = if is_return || (has_rested && place.is_some()) {
             RETURN_COST
         } else {
             NEW_VALUE_COST

@@ -3,14 +3,15 @@
 use super::taps::Taps;
 use crate::ids::{PeerId, Tick};
 use crate::lockstep::clock::{MILLISECOND, Nanos};
+use crate::lockstep::cursor::Cursor;
 use crate::lockstep::limits::{
-    DATAGRAM_BYTES, MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS,
+    DATAGRAM_BYTES, MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS, REPEAT_BYTES,
 };
-use crate::lockstep::log::{Cursor, Log, Run};
-use crate::lockstep::loss::LossMeter;
+use crate::lockstep::log::{Log, Run};
+use crate::lockstep::loss::{LossMeter, wrapped_millis};
 use crate::lockstep::orders::{InputChange, InputQueue, read_command, write_command};
 use crate::lockstep::outbox::Outbox;
-use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::runner::Runner;
 use crate::lockstep::upstream::{PLAY_OVERHEAD_BYTES, Play, Upstream};
 use crate::wire::Malformed;
 
@@ -43,6 +44,8 @@ pub(super) struct Uplink {
     commands: Log,
     command_cursor: Cursor,
     loss: LossMeter,
+    /// The newest datagram's arrival on this clock less its sending on the host's. It is never 0 once known.
+    transit: u16,
     has_news: bool,
     now: Nanos,
     last_sent: Nanos,
@@ -63,6 +66,7 @@ impl Uplink {
             commands: Log::new(0, 128),
             command_cursor: Cursor::new(0),
             loss: LossMeter::default(),
+            transit: 0,
             has_news: false,
             now: 0,
             last_sent: 0,
@@ -75,8 +79,10 @@ impl Uplink {
         self.taps.begin_poll();
     }
 
-    pub(super) fn count_datagram(&mut self, bytes: &[u8]) {
-        self.loss.arrived(bytes);
+    pub(super) fn count_datagram(&mut self, bytes: &[u8], at: Nanos) {
+        if let Some(sent) = self.loss.arrived(bytes) {
+            self.transit = wrapped_millis(at).wrapping_sub(sent).max(1);
+        }
     }
 
     pub(super) fn set_input(&mut self, input: &[u8]) {
@@ -123,6 +129,7 @@ impl Uplink {
 
     pub(super) fn disconnected(&mut self) {
         self.loss = LossMeter::default();
+        self.transit = 0;
         self.input_cursor = Cursor::new(self.inputs.first());
     }
 
@@ -154,8 +161,9 @@ impl Uplink {
 
     /// Queues the input if it has changed. Taps count only while it `is_playing`: none is made up for
     /// after a pause or a load.
-    pub(super) fn sample(&mut self, settings: &MatchSettings, earliest: u64, is_playing: bool) {
-        let Some((input, was_tap)) = self.taps.take(self.now, settings.period()) else {
+    pub(super) fn sample(&mut self, runner: &Runner, earliest: u64, is_playing: bool) {
+        let settings = &runner.settings;
+        let Some((input, was_tap)) = self.taps.take(self.now, runner.period()) else {
             return;
         };
         let change = InputChange {
@@ -182,9 +190,9 @@ impl Uplink {
     }
 
     /// Under Strict: fixes the input for `tick`. Returns false if the host has let too many pile up.
-    pub(super) fn commit(&mut self, settings: &MatchSettings, tick: u64) -> bool {
+    pub(super) fn commit(&mut self, runner: &Runner, tick: u64) -> bool {
         if tick >= self.through {
-            self.sample(settings, 0, true);
+            self.sample(runner, 0, true);
             self.through = tick + 1;
             self.has_news = true;
             self.uncommitted.take(Tick(0), Tick(0), |input, is_last| {
@@ -233,15 +241,17 @@ impl Uplink {
     }
 
     /// Whether a datagram is due. News goes at once, repeats each tick, and bare acknowledgements every other.
-    pub(super) fn is_due(&self, settings: &MatchSettings, is_local: bool) -> bool {
+    pub(super) fn is_due(&self, runner: &Runner, is_local: bool, has_gap: bool) -> bool {
+        let (settings, period) = (&runner.settings, runner.period());
         let has_repeats = settings.is_strict()
+            || has_gap
             || !self.inputs.is_empty()
             || self.command_cursor.acked() < self.commands.end();
         let spacing = match (self.has_news, has_repeats) {
             (true, _) if settings.is_strict() || is_local => 0,
-            (true, _) => MIN_SPACING.min(settings.period() / 2),
-            (false, true) => settings.period() * 3 / 4,
-            (false, false) => settings.period() * 7 / 4,
+            (true, _) => MIN_SPACING.min(period / 2),
+            (false, true) => period * 3 / 4,
+            (false, false) => period * 7 / 4,
         };
         self.now - self.last_sent >= spacing.min(MAX_SPACING)
     }
@@ -250,9 +260,10 @@ impl Uplink {
         self.last_sent = self.now;
         self.has_news = false;
         let inputs = if is_strict {
-            self.input_cursor.send(&self.inputs, ROOM, |inputs| {
-                send_reliably(outbox, Play { inputs, ..progress });
-            })
+            self.input_cursor
+                .send_unbroken(&self.inputs, (ROOM, ROOM), |inputs| {
+                    send_reliably(outbox, Play { inputs, ..progress });
+                })
         } else {
             // The newest input wins, so old ones that don't fit are skipped, unless one is a tap.
             if self.inputs.first() >= self.taps_until || self.inputs.len() > MAX_QUEUED_INPUTS {
@@ -260,16 +271,18 @@ impl Uplink {
             }
             self.inputs.oldest_fitting(ROOM)
         };
-        let room = ROOM - inputs.records.len();
-        let commands = self.command_cursor.send(&self.commands, room, |commands| {
-            send_reliably(
-                outbox,
-                Play {
-                    commands,
-                    ..progress
-                },
-            );
-        });
+        let room = (ROOM - inputs.records.len(), REPEAT_BYTES);
+        let commands = self
+            .command_cursor
+            .send_unbroken(&self.commands, room, |commands| {
+                send_reliably(
+                    outbox,
+                    Play {
+                        commands,
+                        ..progress
+                    },
+                );
+            });
         let play = Play {
             through: self.through,
             inputs,
@@ -278,7 +291,7 @@ impl Uplink {
         };
         outbox.send(PeerId::HOST, false, |out| {
             Upstream::Play(play).encode(out);
-            out.extend(self.loss.stamp());
+            out.extend(self.loss.stamp(self.transit));
         });
     }
 

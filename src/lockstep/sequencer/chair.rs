@@ -327,15 +327,24 @@ impl Chair {
         }
     }
 
-    pub(super) fn has_command(&mut self, tick: Tick) -> bool {
-        (self.playable(tick)).is_some_and(|(commands, tick)| commands.due(tick).is_some())
+    /// The bytes that are left of its first command and of all, if the first is due.
+    pub(super) fn due_command(&mut self, tick: Tick) -> Option<(usize, usize)> {
+        let (commands, tick) = self.playable(tick)?;
+        commands
+            .due(tick)
+            .map(|first| (first.len(), commands.unsealed_bytes()))
     }
 
-    /// Writes `room` bytes of commands, cutting the last one if need be.
-    pub(super) fn write_commands(&mut self, tick: Tick, mut room: usize, writer: &mut FrameWriter) {
-        let player = self.player;
+    /// Writes up to `share` bytes of commands, cutting the last one if need be. Returns how many.
+    pub(super) fn write_commands(
+        &mut self,
+        tick: Tick,
+        share: usize,
+        writer: &mut FrameWriter,
+    ) -> usize {
+        let (player, mut room) = (self.player, share);
         let Some((commands, tick)) = self.playable(tick) else {
-            return;
+            return 0;
         };
         while let Some(rest) = commands.due(tick).filter(|_| room > 0) {
             let (len, is_last) = (rest.len().min(room), rest.len() <= room);
@@ -343,5 +352,6 @@ impl Chair {
             room = room.saturating_sub(len + PIECE_OVERHEAD);
             commands.advance(len, is_last);
         }
+        share - room
     }
 }

@@ -5,6 +5,7 @@ use bytes::Bytes;
 
 use super::chair::Chair;
 use super::course::{Course, MatchPhase};
+use super::governor::{Computer, Governor};
 use super::judge::Judge;
 use super::life::{Cue, Standing, Terms};
 use super::link::MemberLink;
@@ -24,6 +25,7 @@ use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::Cargo;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Packer;
+use crate::lockstep::speed::Speed;
 use crate::lockstep::state::MatchState;
 use crate::lockstep::upstream::Upstream;
 use crate::reason::Reason;
@@ -43,6 +45,7 @@ pub(super) struct CurrentMatch {
     loading_timeout: Option<Nanos>,
     course: Course,
     sealer: Sealer,
+    governor: Governor,
     supply: Supply,
     judge: Judge,
 }
@@ -66,7 +69,8 @@ impl CurrentMatch {
         Self {
             loading_timeout: config.loading_timeout.map(nanos),
             course: Course::new(config.start_rule),
-            sealer: Sealer::new(&settings, &state, config.command_budget),
+            sealer: Sealer::new(&settings, &state, config),
+            governor: Governor::new(config.speed_rule, settings.period(), settings.max_players),
             supply: Supply::new(&settings, packer),
             judge: Judge::new(&settings, first_frame, config.repairs),
             settings,
@@ -92,6 +96,14 @@ impl CurrentMatch {
 
     pub(super) fn sealer(&self) -> &Sealer {
         &self.sealer
+    }
+
+    pub(super) fn speed(&self) -> Speed {
+        self.governor.speed()
+    }
+
+    pub(super) fn set_speed(&mut self, speed: Speed) {
+        self.governor.want(speed);
     }
 
     pub(super) fn begin_poll(&mut self, now: Nanos) {
@@ -167,7 +179,7 @@ impl CurrentMatch {
     }
 
     pub(super) fn restart_stall_timers(&self, timers: &mut Timers) {
-        timers.set(Timer::Blame, BLAME_AFTER.max(3 * self.settings.period()));
+        timers.set(Timer::Blame, BLAME_AFTER.max(3 * self.sealer.period()));
         timers.set(Timer::Stall, self.settings.lag_limit.map(nanos));
     }
 
@@ -217,6 +229,13 @@ impl CurrentMatch {
         members: &mut Members,
         timers: &mut Timers,
     ) -> Option<(Origin, u64)> {
+        let fell_behind = matches!(
+            members.standing(seat),
+            Some(Standing::Held {
+                reason: Reason::TooFarBehind,
+                ..
+            })
+        );
         // If the frames still count on this session's input, it takes them up where it left off.
         let stream = self.sealer.stream(seat).first()..=self.sealer.stream(seat).end();
         let continued = bookmark.filter(|it| {
@@ -255,19 +274,20 @@ impl CurrentMatch {
         }
         match continued {
             Some(bookmark) => Some((Origin::Continue, bookmark.next)),
-            None => self.plan(seat, bookmark, members),
+            None => self.plan(seat, (bookmark, fell_behind), members),
         }
     }
 
-    /// Where an idle member's state comes from and its first frame, unless the lobby is open.
+    /// Where an idle member's state comes from and its first frame, unless the lobby is open. Its
+    /// `past` is what it holds, and whether it was dropped for being behind.
     pub(super) fn plan(
         &mut self,
         seat: SeatIndex,
-        bookmark: Option<Bookmark>,
+        past: (Option<Bookmark>, bool),
         members: &Members,
     ) -> Option<(Origin, u64)> {
         let frames = (self.sealer.sealed(), self.course.seals_frames());
-        (!self.course.is_in_lobby()).then(|| self.supply.plan(seat, bookmark, members, frames))
+        (!self.course.is_in_lobby()).then(|| self.supply.plan(seat, past, members, frames))
     }
 
     /// Takes a message about this match that came over `link` at `at`.
@@ -290,6 +310,12 @@ impl CurrentMatch {
                 if members.is_player(seat) && self.settings.pause_rule.allows(link.is_local()) =>
             {
                 self.sealer.set_paused(paused, PlayerId(seat as u16));
+            }
+            Upstream::Speed(speed)
+                if link.is_local()
+                    || (members.is_player(seat) && self.settings.pause_rule.allows(false)) =>
+            {
+                self.governor.want(speed);
             }
             Upstream::Arrived => _ = self.apply(seat, Cue::Arrived, members, timers),
             Upstream::Checksum(tick, sum) => self.judge.vote(seat, tick, sum)?,
@@ -349,7 +375,7 @@ impl CurrentMatch {
 
     fn most_behind(&self, is_live: bool) -> u64 {
         match is_live {
-            true => self.settings.lag_limit_frames(),
+            true => self.settings.lag_limit_frames(self.sealer.period()),
             false => MAX_BACKLOG_FRAMES - 1,
         }
     }
@@ -381,9 +407,11 @@ impl CurrentMatch {
             self.interrupt(seat, reason);
         }
         let referee = self.judge.referee();
-        self.supply.gather(links, timers, |seat, frame, tick| {
-            (frame <= unsealed, referee.vouches_for(seat, tick))
-        });
+        self.supply.shelve(unsealed, timers);
+        self.supply
+            .gather(members, links, timers, |seat, frame, tick| {
+                (frame <= unsealed, referee.vouches_for(seat, tick))
+            });
         let may_ask = self.course.phase() == MatchPhase::Running;
         self.supply.serve(may_ask, members, links, timers)
     }
@@ -496,7 +524,13 @@ impl CurrentMatch {
                 .get(seat)
                 .is_some_and(|link| link.is_heard(links.now()))
         };
-        self.sealer.write_play(kind, members, is_heard);
+        let line = (links.now(), &*links);
+        self.sealer.write_play(kind, members, is_heard, line);
+        if let Some(speed) = self.governor.review(links.now(), computers(members, links)) {
+            self.sealer.write(&Control::Speed(speed));
+            self.sealer
+                .set_period(speed.stretch(self.settings.period()));
+        }
 
         let tick = self.sealer.tick();
         let save = self.supply.take_request((frame + 1, tick), links, timers);
@@ -560,14 +594,15 @@ impl CurrentMatch {
     ) {
         if self.course.seals_frames() {
             self.sealer.seal_end(reason);
-            self.send_status(true, members, links);
+            self.post_status(members, links);
+            links.send_status(true);
         }
         links.flush_frames(&self.sealer);
     }
 
-    pub(super) fn send_status(&self, reliable: bool, members: &Members, links: &mut Links) {
+    pub(super) fn post_status(&self, members: &Members, links: &mut Links) {
         let agreed = self.judge.agreed();
-        links.send_status(reliable, agreed, members, &self.sealer, &self.settings);
+        links.post_status(agreed, members, &self.sealer, &self.settings);
     }
 
     /// Keeps the frames that a connected peer lacks and, within the bounds, those that one might want.
@@ -584,4 +619,19 @@ impl CurrentMatch {
         let keep = links.oldest_unacked().into_iter().chain(wanted).min();
         self.sealer.trim(keep.unwrap_or(u64::MAX));
     }
+}
+
+/// The computers of the players who are sent frames.
+fn computers<'a>(members: &'a Members, links: &'a Links) -> impl Iterator<Item = Computer> + 'a {
+    members.players().filter_map(|(seat, record)| {
+        let link = links.get(seat).filter(|link| link.ran().is_some())?;
+        let (load, backlog) = link.load();
+        Some(Computer {
+            player: PlayerId(seat as u16),
+            is_hosts: link.is_local(),
+            is_catching_up: !record.standing().is_live(),
+            load,
+            backlog,
+        })
+    })
 }

@@ -18,9 +18,11 @@ use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, SECOND};
 use crate::lockstep::config::{MatchConfig, StartRule};
 use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
+use crate::lockstep::line::{HostLine, LineHealth};
 use crate::lockstep::member::{Member, SeatIndex};
 use crate::lockstep::outbox::{Cargo, Outbox};
 use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::speed::Speed;
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::{MAX_REASON_BYTES, Reason};
@@ -112,6 +114,14 @@ impl Sequencer {
         self.current.sealer().fraction()
     }
 
+    pub(crate) fn speed(&self) -> Speed {
+        self.current.speed()
+    }
+
+    pub(crate) fn line(&self) -> HostLine {
+        self.links.line(self.current.sealer())
+    }
+
     /// What follows the match, once it is over.
     pub(crate) fn sequel(&self) -> Option<Sequel> {
         match self.current.course().phase() {
@@ -201,6 +211,10 @@ impl Sequencer {
             self.send_game_settings();
         }
         Ok(())
+    }
+
+    pub(crate) fn set_speed(&mut self, speed: Speed) {
+        self.current.set_speed(speed);
     }
 
     /// Ends the match for good, with a last check, once `tick` ticks have run.
@@ -418,6 +432,7 @@ impl Sequencer {
                     origin,
                     from,
                     fresh,
+                    speed: self.speed(),
                 },
             );
         }
@@ -520,7 +535,7 @@ impl Sequencer {
             return Ok(());
         };
         if !reliable && matches!(message, Upstream::Play(_)) {
-            link.count_datagram(bytes);
+            link.count_datagram(bytes, at);
         }
         let in_lobby = self.current.course().is_in_lobby();
         match message {
@@ -536,7 +551,7 @@ impl Sequencer {
             Upstream::Finished => {
                 if self.apply(seat, Cue::Finished) {
                     self.welcome(seat, None);
-                    let plan = self.current.plan(seat, None, &self.members);
+                    let plan = self.current.plan(seat, (None, false), &self.members);
                     self.start_frames(seat, plan);
                 }
             }
@@ -594,12 +609,15 @@ impl Sequencer {
         }
     }
 
-    /// Asks `health` about one in every `stride` remote links, another share each time.
+    /// Once a poll: takes the state of the host's `line`, and asks `health` about one in every `stride`
+    /// remote links, another share each time.
     pub(crate) fn update_health(
         &mut self,
+        line: LineHealth,
         stride: usize,
         health: impl FnMut(PeerId) -> LinkHealth,
     ) {
+        self.links.update_line(line, self.current.sealer().period());
         self.links.update_health(stride, health);
     }
 
@@ -731,7 +749,7 @@ impl Sequencer {
         self.send_game_settings();
         for seat in 0..self.settings().seats() {
             if let Some(Standing::Idle(_)) = self.members.standing(seat) {
-                let plan = self.current.plan(seat, None, &self.members);
+                let plan = self.current.plan(seat, (None, false), &self.members);
                 self.start_frames(seat, plan);
             }
         }
@@ -803,8 +821,8 @@ impl Sequencer {
         self.timers.set_if_stopped(Timer::Status, STATUS_INTERVAL);
         if self.timers.has_fired(Timer::Status) {
             self.timers.set(Timer::Status, STATUS_INTERVAL);
-            self.current
-                .send_status(false, &self.members, &mut self.links);
+            self.current.post_status(&self.members, &mut self.links);
         }
+        self.links.send_status(false);
     }
 }

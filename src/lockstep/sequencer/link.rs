@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
+use super::feed::{Feed, Filling};
+use super::ration::Ration;
+use super::transit::Transit;
 use crate::ids::PeerId;
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, RateLimit, SECOND, nanos};
-use crate::lockstep::downstream::{Downstream, FRAMES_OVERHEAD_BYTES, Frames};
+use crate::lockstep::downstream::{Downstream, Frames};
 use crate::lockstep::limits::{CHAT_BURST, CHAT_INTERVAL, DATAGRAM_BYTES};
-use crate::lockstep::log::{Cursor, Log, Run};
-use crate::lockstep::loss::LossMeter;
+use crate::lockstep::log::{Log, Run};
+use crate::lockstep::loss::{LossMeter, wrapped_millis};
 use crate::lockstep::member::Lag;
 use crate::lockstep::outbox::Outbox;
 use crate::lockstep::settings::MatchSettings;
+use crate::lockstep::speed::TickLoad;
 use crate::lockstep::upstream::Play;
 use crate::wire::Malformed;
 
@@ -21,7 +25,6 @@ const SLOW_STRAIN: Nanos = 75 * MILLISECOND;
 const SILENCE: Nanos = 500 * MILLISECOND;
 /// By then [`LinkHealth::responsive`] has noticed a computer that is gone.
 const HEALTH_LAG: Nanos = 3 * SECOND / 2;
-const ROOM: usize = DATAGRAM_BYTES - FRAMES_OVERHEAD_BYTES;
 /// With less than this unacknowledged, it is loss that holds frames up, and repeats are the cure.
 const CHOKED_BYTES: usize = 4 * DATAGRAM_BYTES;
 
@@ -31,24 +34,31 @@ pub(crate) struct LinkHealth {
     pub(crate) ping: Duration,
     /// Whether the other computer still acknowledges packets, as it does while its game is frozen.
     pub(crate) responsive: bool,
-    /// How much of a bulk transfer from it has arrived.
-    pub(crate) uploaded: u64,
+    /// How much of a bulk transfer from it has arrived, and its size.
+    pub(crate) upload: (u64, u64),
 }
 
-/// A connection's place in one match's frames.
-#[derive(Debug)]
-struct Feed {
-    /// Its first frame. A datagram that speaks of earlier ones is from the match before.
-    from: u64,
-    cursor: Cursor,
-    /// The first frame that it has not run.
+/// How a peer keeps up with one match's frames.
+#[derive(Debug, Clone, Copy, Default)]
+struct Headway {
+    /// The first frame that it has not run, and how many it has from there.
     ran: u64,
-    /// The first frame that it has never been sent.
-    sent: u64,
-    last_sent: Nanos,
+    backlog: u64,
     /// Frames between the one it ran and the one being filled as its packets arrive, averaged.
     lead: f32,
     strain: Nanos,
+    load: TickLoad,
+}
+
+/// When and how frames go out.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Beat {
+    pub(super) now: Nanos,
+    pub(super) period: Nanos,
+    /// After this long without a new frame, a datagram goes all the same.
+    pub(super) repeat: Nanos,
+    /// Whether the host's line has no room for more than the least repeats.
+    pub(super) is_lean: bool,
 }
 
 /// A peer is sent one change of the game's settings at a time, and answers each. So a slow link never
@@ -63,6 +73,8 @@ struct SettingsSync {
 pub(super) struct MemberLink {
     peer: PeerId,
     feed: Option<Feed>,
+    headway: Headway,
+    transit: Transit,
     last_heard: Nanos,
     health: LinkHealth,
     loss: LossMeter,
@@ -75,6 +87,8 @@ impl MemberLink {
         Self {
             peer,
             feed: None,
+            headway: Headway::default(),
+            transit: Transit::default(),
             last_heard: now,
             health: LinkHealth::default(),
             loss: LossMeter::default(),
@@ -93,15 +107,11 @@ impl MemberLink {
 
     pub(super) fn start_feed(&mut self, from: u64, now: Nanos) {
         self.last_heard = now;
-        self.feed = Some(Feed {
-            from,
-            cursor: Cursor::new(from),
+        self.feed = Some(Feed::new(from, now));
+        self.headway = Headway {
             ran: from,
-            sent: from,
-            last_sent: now,
-            lead: 0.0,
-            strain: 0,
-        });
+            ..Headway::default()
+        };
     }
 
     pub(super) fn stop_feed(&mut self) {
@@ -110,20 +120,30 @@ impl MemberLink {
 
     /// The first frame that it may lack, if it is sent frames.
     pub(super) fn acked(&self) -> Option<u64> {
-        Some(self.feed.as_ref()?.cursor.acked())
+        self.feed.as_ref().map(Feed::acked)
     }
 
     /// The first frame that it has not run, if it is sent frames.
     pub(super) fn ran(&self) -> Option<u64> {
-        Some(self.feed.as_ref()?.ran)
+        self.feed.as_ref().map(|_| self.headway.ran)
+    }
+
+    /// What ticks cost its computer, and how many frames it has in hand.
+    pub(super) fn load(&self) -> (TickLoad, u64) {
+        (self.headway.load, self.headway.backlog)
+    }
+
+    /// How long the host's datagrams now wait on their way to it.
+    pub(super) fn queue(&self) -> Nanos {
+        self.transit.queue()
     }
 
     pub(super) fn set_health(&mut self, health: LinkHealth) {
         self.health = health;
     }
 
-    pub(super) fn uploaded(&self) -> u64 {
-        self.health.uploaded
+    pub(super) fn upload(&self) -> (u64, u64) {
+        self.health.upload
     }
 
     /// Whether its held input still stands.
@@ -169,8 +189,10 @@ impl MemberLink {
         takes
     }
 
-    pub(super) fn count_datagram(&mut self, bytes: &[u8]) {
-        self.loss.arrived(bytes);
+    pub(super) fn count_datagram(&mut self, bytes: &[u8], at: Nanos) {
+        if let Some(figure @ 1..) = self.loss.arrived(bytes) {
+            self.transit.hear(figure, at);
+        }
     }
 
     /// Takes its progress, and returns the first frame that it lacks, or `None` if the message is stale.
@@ -181,97 +203,118 @@ impl MemberLink {
         at: Nanos,
         composing: Option<u64>,
     ) -> Result<Option<u64>, Malformed> {
-        let Some(feed) = self.feed.as_mut().filter(|it| play.received >= it.from) else {
+        let Some(feed) = &mut self.feed else {
             return Ok(None);
         };
-        let ran = play.received.checked_sub(play.unrun);
-        let ran = ran.filter(|_| play.received <= feed.sent);
-        let ran = ran.ok_or(Malformed::Invalid("acknowledgement"))?;
-        feed.cursor.ack(play.received);
+        let Some(ran) = feed.ack(play)? else {
+            return Ok(None);
+        };
         self.last_heard = self.last_heard.max(at);
-        if ran >= feed.ran {
-            feed.ran = ran;
-            feed.strain = play.strain_ms.min(3_600_000) as Nanos * MILLISECOND;
+        let headway = &mut self.headway;
+        if ran >= headway.ran {
+            (headway.ran, headway.backlog, headway.load) = (ran, play.unrun, play.load);
+            headway.strain = play.strain_ms.min(3_600_000) as Nanos * MILLISECOND;
             if let Some(composing) = composing {
-                feed.lead += (composing.saturating_sub(ran) as f32 - feed.lead) / 16.0;
+                headway.lead += (composing.saturating_sub(ran) as f32 - headway.lead) / 16.0;
             }
         }
-        Ok(Some(feed.cursor.acked()))
+        Ok(Some(feed.acked()))
     }
 
     /// Sends the frames that it lacks, if a datagram is due. `head` has the rest of the message.
+    /// Returns whether one is due and has to wait for its `ration`.
     pub(super) fn send_due(
         &mut self,
-        (now, first_frame): (Nanos, u64),
-        settings: &MatchSettings,
+        Beat {
+            now,
+            period,
+            repeat,
+            is_lean,
+        }: Beat,
         (stream, head): (&Log, Frames<'_>),
+        ration: &mut Ration,
         outbox: &mut Outbox,
-    ) {
-        let (is_silent, is_local, period) =
-            (self.is_silent(now), self.is_local(), settings.period());
-        let Some(feed) = &mut self.feed else { return };
-        // Under Paced the next frame is the next repeat; this only covers a clock that stands still.
-        // Before the first frame there is only input to acknowledge.
-        let repeat = match stream.end() > first_frame {
-            true => period * 3 / if settings.is_strict() { 4 } else { 2 },
-            false => HITCH,
+    ) -> bool {
+        let (is_silent, is_local, peer) = (self.is_silent(now), self.is_local(), self.peer);
+        let Some(feed) = &mut self.feed else {
+            return false;
         };
-        let (idle, has_new) = (now - feed.last_sent, feed.sent < stream.end());
+        let mut reliable_bytes = 0;
+        let mut reliably = |run: Run<'_>| {
+            reliable_bytes += run.records.len();
+            send_reliably(outbox, peer, head, run);
+        };
+        feed.mend(stream, &mut reliably);
+        let (idle, has_new) = (now - feed.last_sent(), feed.has_new(stream));
         let is_due = match is_silent {
             true => idle >= HITCH || (is_local && has_new),
             false => idle >= repeat.min(HITCH) || has_new,
         };
-        if !is_due {
-            return;
+        if !is_due || !(is_local || ration.grants(idle, period)) {
+            return is_due;
         }
-        feed.last_sent = now;
-        feed.sent = stream.end();
-        // Repeats would pile up in front of a game that isn't reading. They also go ahead of overdue
-        // frames on the reliable path, without which they are of no use, and would keep the gap open.
-        let behind = stream.end().saturating_sub(feed.cursor.acked()) as Nanos * period;
-        let is_choked = stream.bytes_from(feed.cursor.acked()) > CHOKED_BYTES
+        // Datagrams would pile up in front of a game that isn't reading. They also go ahead of overdue
+        // frames on the reliable path, and would keep the gap open.
+        let behind = stream.end().saturating_sub(feed.acked()) as Nanos * period;
+        let is_choked = stream.bytes_from(feed.acked()) > CHOKED_BYTES
             && behind > HITCH + nanos(self.health.ping);
-        let room = if is_silent || is_choked { 0 } else { ROOM };
-        let peer = self.peer;
-        let frames = (feed.cursor).send(stream, room, |run| send_reliably(outbox, peer, head, run));
+        let filling = if is_silent || is_choked {
+            Filling::Bare
+        } else if is_lean {
+            Filling::Lean
+        } else {
+            Filling::ForLoss(self.loss.outgoing())
+        };
+        let frames = feed.send(stream, (filling, now), reliably);
         outbox.send(peer, false, |out| {
+            let start = out.len();
             Downstream::Frames(Frames { frames, ..head }).encode(out);
-            out.extend(self.loss.stamp());
+            out.extend(self.loss.stamp(wrapped_millis(now)));
+            if !is_local {
+                ration.spend(out.len() - start + reliable_bytes);
+            }
         });
+        false
     }
 
     /// Sends all that it lacks reliably.
     pub(super) fn flush(&mut self, (stream, head): (&Log, Frames<'_>), outbox: &mut Outbox) {
         if let Some(feed) = &mut self.feed {
-            feed.sent = stream.end();
-            (feed.cursor).flush(stream, |run| send_reliably(outbox, self.peer, head, run));
+            feed.flush(stream, |run| send_reliably(outbox, self.peer, head, run));
         }
     }
 
+    /// The host's own `queue` is in every ping, and no fault of this link.
     pub(super) fn lag(
         &self,
-        now: Nanos,
+        (now, period, queue): (Nanos, Nanos, Duration),
         is_live: bool,
         sealed: u64,
         settings: &MatchSettings,
     ) -> Lag {
         let is_silent = is_live && self.is_silent(now);
         let (ping, responsive, loss) = (self.health.ping, self.health.responsive, self.loss.loss());
-        let (lead, strain, ran) =
-            (self.feed.as_ref()).map_or((0.0, 0, sealed), |it| (it.lead, it.strain, it.ran));
+        let Headway {
+            lead, strain, load, ..
+        } = self.feed.as_ref().map(|_| self.headway).unwrap_or_default();
         let mut delay = settings.delay as f32;
         if !settings.is_strict() {
             // A slow host seals few frames in a round trip, but no input comes back sooner than one.
-            delay = (delay.max(lead)).max(ping.as_nanos() as f32 / settings.period() as f32);
+            delay = (delay.max(lead)).max(ping.as_nanos() as f32 / period as f32);
         }
+        let behind = sealed.saturating_sub(self.ran().unwrap_or(sealed));
+        let is_strained = is_live && strain > SLOW_STRAIN.max(period * 3 / 2);
         Lag {
             ping,
             loss,
-            input_delay: Duration::from_nanos((delay * settings.period() as f32) as u64),
-            ticks_behind: sealed.saturating_sub(ran).min(u32::MAX.into()) as u32,
-            slow_link: ping > SLOW_PING || loss > SLOW_LOSS || (is_silent && !responsive),
+            input_delay: Duration::from_nanos((delay * period as f32) as u64),
+            ticks_behind: behind.min(u32::MAX.into()) as u32,
+            slow_link: ping.saturating_sub(queue) > SLOW_PING
+                || (loss > SLOW_LOSS && queue < SLOW_PING)
+                || (is_silent && !responsive),
             slow_computer: (is_silent && responsive)
-                || (is_live && strain > SLOW_STRAIN.max(settings.period() * 3 / 2)),
+                || is_strained
+                || load.need > period.min(settings.period()) * 51 / 50,
         }
     }
 }

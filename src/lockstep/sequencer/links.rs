@@ -1,13 +1,18 @@
 //! Every member's connection by seat, and all that the host sends over them.
 
-use super::link::{LinkHealth, MemberLink, send_reliably};
+use super::budget::Headroom;
+use super::bulletin::Bulletin;
+use super::link::{Beat, LinkHealth, MemberLink, send_reliably};
 use super::members::Members;
+use super::ration::Ration;
 use super::sealer::Sealer;
 use crate::ids::{IdMap, PeerId};
-use crate::lockstep::clock::Nanos;
+use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos};
+use crate::lockstep::cursor::Cursor;
 use crate::lockstep::downstream::{Agreed, Downstream, Frames, MAX_WAITING, StreamStart};
 use crate::lockstep::limits::DATAGRAM_BYTES;
-use crate::lockstep::log::{Cursor, Log};
+use crate::lockstep::line::{HostLine, LineHealth};
+use crate::lockstep::log::Log;
 use crate::lockstep::member::{Lag, SeatIndex};
 use crate::lockstep::outbox::{Outbox, Output};
 use crate::lockstep::settings::MatchSettings;
@@ -16,6 +21,8 @@ use crate::wire::Writer;
 
 /// The rows in one status datagram. A larger match's figures come in turns.
 const STATUS_BYTES: usize = DATAGRAM_BYTES - 60;
+/// More than this on most links at once is taken for the work of the commands that they all carry.
+const COMMAND_QUEUE: Nanos = 12 * MILLISECOND;
 
 #[derive(Debug)]
 pub(super) struct Links {
@@ -28,6 +35,10 @@ pub(super) struct Links {
     health_turn: usize,
     /// The seat with which the next status datagram starts.
     status_seat: SeatIndex,
+    bulletin: Bulletin,
+    ration: Ration,
+    /// The seat that is first to get a datagram while they are rationed.
+    first_in_turn: SeatIndex,
     outbox: Outbox,
     scratch: Vec<u8>,
 }
@@ -41,6 +52,9 @@ impl Links {
             now: 0,
             health_turn: 0,
             status_seat: 0,
+            bulletin: Bulletin::new(),
+            ration: Ration::default(),
+            first_in_turn: 0,
             outbox: Outbox::new(seats),
             scratch: Vec::with_capacity(2048),
         }
@@ -52,6 +66,24 @@ impl Links {
 
     pub(super) fn begin_poll(&mut self, now: Nanos) {
         self.now = now;
+    }
+
+    /// Once a poll, in a match whose frames come `period` apart.
+    pub(super) fn update_line(&mut self, health: LineHealth, period: Nanos) {
+        self.ration.refill(health, self.now, period);
+    }
+
+    pub(super) fn line(&self, sealer: &Sealer) -> HostLine {
+        match sealer.budget().holds_commands_back() && self.audience().nth(1).is_some() {
+            true => HostLine::DelaysCommands,
+            false => self.ration.state(),
+        }
+    }
+
+    /// The remote links that take frames and answer.
+    fn audience(&self) -> impl Iterator<Item = &MemberLink> {
+        let links = self.seats.iter().flatten();
+        links.filter(|it| !it.is_local() && it.acked().is_some() && it.is_heard(self.now))
     }
 
     pub(super) fn outbox(&mut self) -> &mut Outbox {
@@ -204,17 +236,29 @@ impl Links {
         for seat in waiting.take(MAX_WAITING) {
             self.scratch.put_varint(seat as u64);
         }
-        for (seat, link) in self.seats.iter_mut().enumerate() {
-            if let Some(link) = link {
+        let period = sealer.period();
+        // Under Paced the next frame is the next repeat; this only covers a clock that stands still.
+        // Before the first frame there is only input to acknowledge.
+        let repeat = match sealer.next_frame() > sealer.first_frame() {
+            true => period * 3 / if settings.is_strict() { 4 } else { 2 },
+            false => HITCH,
+        };
+        let beat = Beat {
+            now: self.now,
+            period,
+            repeat,
+            is_lean: self.ration.is_thin() || sealer.budget().has_met_limit(),
+        };
+        let (first, mut first_held) = (self.first_in_turn, None);
+        for seat in (first..self.seats.len()).chain(0..first) {
+            if let Some(link) = &mut self.seats[seat] {
                 let frames = frames_for(sealer, seat, &self.scratch);
-                link.send_due(
-                    (self.now, sealer.first_frame()),
-                    settings,
-                    frames,
-                    &mut self.outbox,
-                );
+                if link.send_due(beat, frames, &mut self.ration, &mut self.outbox) {
+                    first_held.get_or_insert(seat);
+                }
             }
         }
+        self.first_in_turn = first_held.unwrap_or(first);
         self.feed_clerk(sealer.sealed());
     }
 
@@ -248,13 +292,13 @@ impl Links {
     ) -> Option<Lag> {
         let is_live = members.standing(seat)?.is_live();
         let sealed = sealer.sealed().end();
-        Some(self.get(seat)?.lag(self.now, is_live, sealed, settings))
+        let times = (self.now, sealer.period(), self.ration.queue());
+        Some(self.get(seat)?.lag(times, is_live, sealed, settings))
     }
 
-    /// Sends everyone the checks that agreed, and the next few members' figures.
-    pub(super) fn send_status(
+    /// Makes the next status: the checks that agreed, and the next few members' figures.
+    pub(super) fn post_status(
         &mut self,
-        reliable: bool,
         agreed: Agreed,
         members: &Members,
         sealer: &Sealer,
@@ -271,9 +315,29 @@ impl Links {
             }
             self.status_seat = (self.status_seat + 1) % self.seats.len();
         }
-        let message = Downstream::Status(sealer.first_frame(), agreed, &self.scratch);
-        let output = self.outbox.encode(reliable, |out| message.encode(out));
-        (0..self.seats.len()).for_each(|seat| self.push(seat, output.clone()));
+        let line = self.line(sealer);
+        let message = Downstream::Status(sealer.first_frame(), agreed, line, &self.scratch);
+        (self.bulletin).post(self.seats.len(), self.now, |out| message.encode(out));
+    }
+
+    /// Sends the status to those whose turn it is, or `reliably` to all who have not had it.
+    pub(super) fn send_status(&mut self, reliably: bool) {
+        let (seats, bytes) = self.bulletin.take((!reliably).then_some(self.now));
+        for link in self.seats[seats].iter().flatten() {
+            (self.outbox).send(link.peer(), reliably, |out| out.extend_from_slice(bytes));
+            self.ration.spend(bytes.len());
+        }
+    }
+}
+
+impl Headroom for Links {
+    fn is_queueing(&self) -> bool {
+        let queued = self.audience().filter(|it| it.queue() > COMMAND_QUEUE);
+        2 * queued.count() > self.audience().count()
+    }
+
+    fn thin_room(&self, period: Nanos) -> Option<f32> {
+        self.ration.command_room(period, || self.audience().count())
     }
 }
 

@@ -3,10 +3,14 @@
 //! [`Sequencer`] has what outlasts a match: the door, the members, their links and the timers. The rest
 //! belongs to the current match. `life.rs` has the states of a member, from which all parts work.
 
+mod budget;
+mod bulletin;
 mod chair;
 mod course;
 mod current;
 mod door;
+mod feed;
+mod governor;
 mod history;
 mod host;
 mod inquiry;
@@ -17,10 +21,12 @@ mod life_tests;
 mod link;
 mod links;
 mod members;
+mod ration;
 mod referee;
 mod sealer;
 mod supply;
 mod timers;
+mod transit;
 
 pub(crate) use course::Sequel;
 pub(crate) use door::Applicant;

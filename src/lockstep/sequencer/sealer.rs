@@ -1,10 +1,12 @@
 //! When a frame is sealed, and the play that goes into it.
 
+use super::budget::{CommandBudget, Headroom};
 use super::chair::Chair;
 use super::history::History;
 use super::members::Members;
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{Cadence, Metronome, Nanos};
+use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
 use crate::lockstep::frame::{Frame, FrameWriter};
 use crate::lockstep::log::Log;
@@ -14,9 +16,6 @@ use crate::lockstep::state::MatchState;
 use crate::lockstep::upstream::Play;
 use crate::reason::Reason;
 use crate::wire::Malformed;
-
-/// However many players have commands waiting, each gets this many bytes of a frame.
-const MIN_COMMAND_SHARE: usize = 64;
 
 /// What kind of frame is due.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,7 +31,8 @@ pub(super) enum FrameKind {
 pub(super) struct Sealer {
     is_strict: bool,
     delay: u64,
-    command_budget: usize,
+    is_offline: bool,
+    budget: CommandBudget,
     chairs: Vec<Option<Box<Chair>>>,
     history: History,
     first_frame: u64,
@@ -53,7 +53,7 @@ pub(super) struct Sealer {
 
 impl Sealer {
     /// For a match that begins on `state`.
-    pub(super) fn new(settings: &MatchSettings, state: &MatchState, command_budget: usize) -> Self {
+    pub(super) fn new(settings: &MatchSettings, state: &MatchState, config: &MatchConfig) -> Self {
         let mut chairs: Vec<_> = (0..settings.max_players).map(|_| None).collect();
         for (seat, player) in state.seated() {
             chairs[seat] = Some(Box::new(Chair::saved(PlayerId(seat as u16), player)));
@@ -61,7 +61,8 @@ impl Sealer {
         Self {
             is_strict: settings.is_strict(),
             delay: settings.delay.into(),
-            command_budget,
+            is_offline: config.is_offline(),
+            budget: CommandBudget::new(config.command_budget),
             chairs,
             history: History::new(state.frame),
             first_frame: state.frame,
@@ -79,6 +80,19 @@ impl Sealer {
 
     pub(super) fn begin_poll(&mut self, now: Nanos) {
         self.cadence.begin_poll(now);
+    }
+
+    /// The time between frames.
+    pub(super) fn period(&self) -> Nanos {
+        self.cadence.period()
+    }
+
+    pub(super) fn set_period(&mut self, period: Nanos) {
+        self.cadence.set_period(period);
+    }
+
+    pub(super) fn budget(&self) -> &CommandBudget {
+        &self.budget
     }
 
     pub(super) fn tick(&self) -> Tick {
@@ -283,7 +297,13 @@ impl Sealer {
             self.metronome.stall(&self.cadence);
             return None;
         }
-        self.metronome.tick(&self.cadence);
+        // Others must not crawl because the host's window is in the background.
+        let leeway = if self.is_offline {
+            0
+        } else {
+            self.cadence.habitual_gap()
+        };
+        self.metronome.tick(&self.cadence, leeway);
         self.cadence.take();
         Some(if advances {
             FrameKind::Tick
@@ -303,6 +323,7 @@ impl Sealer {
         kind: FrameKind,
         members: &Members,
         is_heard: impl Fn(SeatIndex) -> bool,
+        (now, line): (Nanos, &impl Headroom),
     ) {
         if let Some(by) = self.toggle_pause.take() {
             self.is_paused = !self.is_paused;
@@ -331,14 +352,23 @@ impl Sealer {
                 let is_heard = self.is_strict || is_heard(seat);
                 chair.write_input((since, tick), is_heard, &mut self.writer);
             }
-            commanders += usize::from(chair.has_command(tick));
+            commanders += usize::from(chair.due_command(tick).is_some());
         }
-        // An even share, so that one player's flood or huge command delays only their own.
-        if let Some(share) = self.command_budget.checked_div(commanders) {
+        let share = self
+            .budget
+            .share(commanders, (now, self.cadence.period()), line);
+        let (mut bytes, mut longest) = (0, None);
+        if commanders > 0 {
+            let mut turn = tick.0;
             for chair in self.chairs.iter_mut().flatten() {
-                chair.write_commands(tick, share.max(MIN_COMMAND_SHARE), &mut self.writer);
+                turn += u64::from(chair.due_command(tick).is_some());
+                if turn.is_multiple_of(share.turns) {
+                    bytes += chair.write_commands(tick, share.bytes, &mut self.writer);
+                }
+                longest = longest.max(chair.due_command(tick));
             }
         }
+        self.budget.spend(bytes, longest);
         self.tick.0 += 1;
     }
 

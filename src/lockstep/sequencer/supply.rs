@@ -11,6 +11,7 @@ use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Downstream, Origin};
 use crate::lockstep::hello::Bookmark;
+use crate::lockstep::limits::MAX_BACKLOG_FRAMES;
 use crate::lockstep::log::Log;
 use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::{Cargo, Output};
@@ -20,8 +21,12 @@ use crate::reason::Reason;
 
 /// A returning player who missed less than this runs the missed frames instead of loading a snapshot.
 const RESUME_SECONDS: u64 = 20;
+/// About what a home's line carries while a peer makes up for one missed second.
+const BYTES_PER_MISSED_SECOND: u64 = 150_000;
 /// How long a snapshot serves further joiners, so that a stream of them costs few saves.
 const SHELF_LIFE: Nanos = 5 * SECOND;
+/// While one is still being downloaded it costs no memory, and serves others for up to this long.
+const SHARED_SECONDS: u64 = 120;
 /// How long a donor may show no progress before another is asked.
 const DONOR_PATIENCE: Nanos = 30 * SECOND;
 /// How long a snapshot waits for the others' checksums to vouch for it.
@@ -58,7 +63,7 @@ struct Fetch {
 
 #[derive(Debug)]
 pub(super) struct Supply {
-    resume_frames: u64,
+    tick_rate: u64,
     size_limit: usize,
     /// `None` with the time-outs off.
     donor_patience: Option<Nanos>,
@@ -67,6 +72,10 @@ pub(super) struct Supply {
     fetch: Option<Fetch>,
     stock: Option<Stock>,
     parcels: Vec<Parcel>,
+    /// The size of the last snapshot.
+    known_bytes: usize,
+    /// Those who wait for a snapshot but could run the frames that they missed, and how many.
+    undecided: Vec<(SeatIndex, u64)>,
     /// Those who were asked and gave nothing.
     failed: Vec<SeatIndex>,
 }
@@ -74,13 +83,15 @@ pub(super) struct Supply {
 impl Supply {
     pub(super) fn new(settings: &MatchSettings, saved_game: Option<Packer>) -> Self {
         Self {
-            resume_frames: RESUME_SECONDS * u64::from(settings.tick_rate),
+            tick_rate: settings.tick_rate.into(),
             size_limit: snapshot::size_limit(settings),
             donor_patience: (settings.lag_limit).map(|_| DONOR_PATIENCE + settings.lead_time()),
             saved_game,
             fetch: None,
             stock: None,
             parcels: Vec::new(),
+            known_bytes: 0,
+            undecided: Vec::new(),
             failed: Vec::new(),
         }
     }
@@ -99,14 +110,15 @@ impl Supply {
     }
 
     /// Where a member that has just connected gets its state, and its first frame. `bookmark` lies
-    /// within the `sealed` frames.
+    /// within the `sealed` frames. One who `fell_behind` would only come back to the same backlog.
     pub(super) fn plan(
         &mut self,
         seat: SeatIndex,
-        bookmark: Option<Bookmark>,
+        (bookmark, fell_behind): (Option<Bookmark>, bool),
         members: &Members,
         (sealed, has_run): (&Log, bool),
     ) -> (Origin, u64) {
+        self.undecided.retain(|&(undecided, _)| undecided != seat);
         let download = bookmark.and_then(|bookmark| bookmark.download);
         self.parcels.retain_mut(|parcel| match download {
             _ if parcel.seat != seat => true,
@@ -121,10 +133,15 @@ impl Supply {
         if let Some(Bookmark { ran, next, .. }) = bookmark {
             let has_donor =
                 (members.player_who(|it| *it == Standing::Live(World::Sound))).is_some();
-            let is_near = sealed.end().saturating_sub(ran) <= self.resume_frames && !has_parcel;
+            let missed = sealed.end().saturating_sub(ran);
+            let may_run_them = !has_parcel && !fell_behind;
+            let is_near = may_run_them && self.is_quicker_to_run(missed);
             if world == World::Sound && (is_near || !has_donor) {
                 self.parcels.retain(|parcel| parcel.seat != seat);
                 return (Origin::Resume, next);
+            }
+            if world == World::Sound && may_run_them {
+                self.undecided.push((seat, missed));
             }
             if world != World::None || has_parcel {
                 return (Origin::Reload, next);
@@ -138,6 +155,27 @@ impl Supply {
         (Origin::Snapshot, oldest.unwrap_or(sealed.end()))
     }
 
+    /// Whether `missed` frames are run sooner than a snapshot is downloaded.
+    fn is_quicker_to_run(&self, missed: u64) -> bool {
+        let worth = self.known_bytes as u64 / BYTES_PER_MISSED_SECOND;
+        missed <= worth.max(RESUME_SECONDS) * self.tick_rate
+    }
+
+    fn restock(&mut self, stock: Stock) {
+        self.known_bytes = stock.bytes.len();
+        self.stock = Some(stock);
+    }
+
+    /// Frees the snapshot in hand once it is of no more use. `sealed` is the number of the next frame.
+    pub(super) fn shelve(&mut self, sealed: u64, timers: &Timers) {
+        self.stock.take_if(|stock| {
+            let is_shared = self.parcels.iter().any(|it| it.stock.frame == stock.frame)
+                && sealed.saturating_sub(stock.frame)
+                    < (SHARED_SECONDS * self.tick_rate).min(MAX_BACKLOG_FRAMES / 4);
+            timers.has_fired(Timer::Shelf) && !is_shared
+        });
+    }
+
     pub(super) fn follow(&mut self, change: &Change) {
         let seat = change.seat;
         let is_outvoted =
@@ -148,6 +186,9 @@ impl Supply {
         }
         if is_outvoted {
             self.stock = None;
+        }
+        if !matches!(change.after, Standing::Awaiting { .. }) {
+            self.undecided.retain(|&(undecided, _)| undecided != seat);
         }
         if change.after.is_live() || matches!(change.after, Standing::Gone(_)) {
             self.parcels.retain(|parcel| parcel.seat != seat);
@@ -215,7 +256,8 @@ impl Supply {
     /// a frame is sealed, and whether checksums vouch for it at a tick.
     pub(super) fn gather(
         &mut self,
-        links: &Links,
+        members: &Members,
+        links: &mut Links,
         timers: &mut Timers,
         is_usable: impl FnOnce(SeatIndex, u64, Tick) -> (bool, bool),
     ) {
@@ -224,9 +266,8 @@ impl Supply {
         {
             let frame = packer.frame;
             self.saved_game = None;
-            self.stock = Some(Stock { frame, bytes });
+            self.restock(Stock { frame, bytes });
         }
-        self.stock.take_if(|_| timers.has_fired(Timer::Shelf));
         let Some(fetch) = &mut self.fetch else { return };
         let Some(link) = links.get(fetch.donor) else {
             return;
@@ -236,12 +277,19 @@ impl Supply {
             let (is_sealed, is_vouched) = is_usable(fetch.donor, frame, tick);
             if is_sealed && (is_vouched || timers.has_fired(Timer::Donor)) {
                 let bytes = bytes.clone();
-                self.stock = Some(Stock { frame, bytes });
+                self.restock(Stock { frame, bytes });
                 self.fetch = None;
                 timers.set(Timer::Shelf, SHELF_LIFE);
             }
-        } else if link.uploaded() != fetch.uploaded {
-            fetch.uploaded = link.uploaded();
+        } else if let (done, all @ 1..) = link.upload()
+            && done != fetch.uploaded
+        {
+            fetch.uploaded = done;
+            let waits = |seat| matches!(members.standing(seat), Some(Standing::Awaiting { .. }));
+            if !timers.is_running(Timer::Fetching) {
+                timers.set(Timer::Fetching, SECOND / 4);
+                links.tell_those(waits, &Downstream::Fetching(done, all));
+            }
             timers.set(Timer::Donor, self.donor_patience);
         } else if fetch.at.is_some() && timers.has_fired(Timer::Donor) {
             self.give_up_on_donor();
@@ -259,7 +307,13 @@ impl Supply {
     ) -> Vec<(SeatIndex, Cue)> {
         let (mut cues, mut is_needed) = (Vec::new(), false);
         for (seat, record) in members.all() {
-            if let Standing::Awaiting { from, .. } = *record.standing() {
+            if let Standing::Awaiting { from, world } = *record.standing() {
+                let keeps =
+                    |&(it, missed): &(SeatIndex, u64)| it == seat && self.is_quicker_to_run(missed);
+                if world == World::Sound && self.undecided.iter().any(keeps) {
+                    cues.push((seat, Cue::KeepsWorld));
+                    continue;
+                }
                 match self.transfer_for(seat, from) {
                     Some(transfer) => {
                         links.push(seat, transfer);

@@ -38,9 +38,11 @@ pub(super) enum Timer {
     Roster,
     /// The lag figures are due.
     Status,
+    /// Joiners may be told again how far a donor's upload has come.
+    Fetching,
 }
 
-const SHARED_SLOTS: usize = 11;
+const SHARED_SLOTS: usize = 12;
 const SLOTS_PER_SEAT: usize = 3;
 
 impl Timer {
@@ -57,6 +59,7 @@ impl Timer {
             Self::Inquiry => 8,
             Self::Roster => 9,
             Self::Status => 10,
+            Self::Fetching => 11,
             Self::Grace(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat,
             Self::Load(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat + 1,
             Self::Evidence(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat + 2,

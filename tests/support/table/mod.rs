@@ -204,8 +204,9 @@ impl Table {
         if at >= peer.frozen_until {
             peer.poll(now - at + at.mul_f64(rate));
         }
-        self.schedule
-            .push(Reverse((at + peer.frame.div_f64(rate), index)));
+        let work = peer.draw_cost + peer.tick_cost * std::mem::take(&mut peer.last_ticks);
+        let gap = peer.frame.div_f64(rate).max(work);
+        self.schedule.push(Reverse((at + gap, index)));
     }
 
     /// Lets this many seconds pass.

@@ -22,6 +22,8 @@ pub enum Workload {
     Pad,
     /// `Pad`, plus 5 commands a second of 8 to 64 bytes, and one of 2 KiB every 10 s.
     Rts,
+    /// A 4-byte input that changes on every frame.
+    Mouse,
 }
 
 /// What a peer has measured since `Table::reset_meters`.
@@ -33,6 +35,8 @@ pub struct Meter {
     pub delay: Duration,
     /// How many input delays there were.
     pub inputs: u32,
+    /// How many of them took each whole number of milliseconds.
+    pub delays: BTreeMap<u64, u32>,
 }
 
 impl Meter {
@@ -44,6 +48,16 @@ impl Meter {
     /// The mean time from giving an input to the poll that yields it, or a newer one.
     pub fn delay_ms(&self) -> f64 {
         self.delay.as_secs_f64() * 1000.0 / f64::from(self.inputs)
+    }
+
+    /// The input delay that this share of them kept within.
+    pub fn delay_quantile_ms(&self, share: f64) -> u64 {
+        let mut seen = 0;
+        let mut delays = self.delays.iter().skip_while(|(_, count)| {
+            seen += **count;
+            f64::from(seen) < share * f64::from(self.inputs)
+        });
+        *delays.next().expect("an input").0
     }
 }
 
@@ -61,6 +75,12 @@ pub struct Peer {
     pub workload: Workload,
     /// The time between its polls.
     pub frame: Duration,
+    /// What each tick costs it, and the rest of a frame. A frame that overruns delays the next poll.
+    pub tick_cost: Duration,
+    /// See `tick_cost`.
+    pub draw_cost: Duration,
+    /// How many ticks its last poll ran.
+    pub last_ticks: u32,
     /// How fast its clock runs, in parts per million.
     pub drift_ppm: f64,
     /// It does not poll before this time on the network's clock.
@@ -100,6 +120,9 @@ impl Peer {
             ballast: Vec::new(),
             workload,
             frame: FRAME,
+            tick_cost: Duration::ZERO,
+            draw_cost: Duration::ZERO,
+            last_ticks: 0,
             drift_ppm: 0.0,
             frozen_until: Duration::ZERO,
             stuck_loading: false,
@@ -173,7 +196,7 @@ impl Peer {
         if self.workload == Workload::Idle || self.session.local_player().is_none() {
             return;
         }
-        if self.rng.chance(0.1) {
+        if self.rng.chance(0.1) || self.workload == Workload::Mouse {
             let input = (self.rng.next_u64() as u32).to_le_bytes().to_vec();
             self.session.set_input(&RawBytes(input.clone())).unwrap();
             self.unseen_inputs.push_back((now, input));
@@ -218,6 +241,11 @@ impl Peer {
                     for (given_at, _) in self.unseen_inputs.drain(..seen.map_or(0, |at| at + 1)) {
                         self.meter.delay += now - given_at;
                         self.meter.inputs += 1;
+                        *self
+                            .meter
+                            .delays
+                            .entry((now - given_at).as_millis() as u64)
+                            .or_default() += 1;
                     }
                 }
                 Step::Inspect(state) => {
@@ -243,6 +271,7 @@ impl Peer {
             }
         }
         self.meter.polls_by_ticks[ticks.min(3)] += 1;
+        self.last_ticks = ticks as u32;
         self.events
             .extend(std::iter::from_fn(|| self.session.next_event()));
     }
