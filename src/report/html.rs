@@ -163,6 +163,7 @@ fn write_row(f: &mut fmt::Formatter<'_>, row: &Row, depth: usize, diff: &Diff) -
             "⋯ {count} not shown, with more differences among them"
         )),
         Row::Truncated => note(format_args!("⋯ a dump reached its size limit here")),
+        Row::Excerpted => note(format_args!("⋯ the rest was left out of the report")),
         Row::Open(label) => writeln!(
             f,
             "<details open><summary {indent}>{}</summary>",

@@ -50,6 +50,7 @@ pub struct Diff {
     pub(super) unlisted: u64,
     pub(super) truncated: bool,
     pub(super) truncated_parts: Vec<String>,
+    pub(super) of_excerpts: bool,
 }
 
 impl Diff {
@@ -58,7 +59,7 @@ impl Diff {
         &self.differences
     }
 
-    /// How many more differences there are.
+    /// How many more differences the dumps hold.
     pub fn unlisted(&self) -> u64 {
         self.unlisted
     }
@@ -79,9 +80,12 @@ impl Diff {
                 none if none.is_empty() => "parts that it had no room for".to_owned(),
                 parts => parts,
             };
-            remarks.push(format!(
-                "a dump was truncated at its size limit, so differences may be hidden in {parts}"
-            ));
+            let cause = if self.of_excerpts {
+                "more was left out to keep the report small"
+            } else {
+                "a dump was truncated at its size limit"
+            };
+            remarks.push(format!("{cause}, so differences may be hidden in {parts}"));
         } else if self.differences.is_empty() {
             remarks.push("the two dumps are equal".to_owned());
         }

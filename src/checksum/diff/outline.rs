@@ -24,6 +24,8 @@ pub(crate) enum Row {
     Unlisted(u64),
     /// A dump ends here, and the state doesn't.
     Truncated,
+    /// A dump holds only pieces of the container, and the rows above count only those.
+    Excerpted,
 }
 
 /// The equal items since a container's start or its last difference. Only those next to a

@@ -18,7 +18,7 @@ const MAX_LABEL_BYTES: usize = 256;
 pub(super) enum Label<'a> {
     Part(&'a str),
     Field(&'a str),
-    Index(usize),
+    Index(u64),
     Key(Value<'a>),
 }
 
@@ -63,8 +63,8 @@ impl Budget {
     }
 }
 
-/// Calls `visit` with each pair of items. An item that the other side may have lost to truncation
-/// is left out.
+/// Calls `visit` with each pair of items. An item that the other side may have lost to truncation,
+/// or that its excerpt doesn't cover, is left out.
 pub(super) fn for_each<'a>(
     left: Container<'a>,
     right: Container<'a>,
@@ -75,14 +75,70 @@ pub(super) fn for_each<'a>(
         let [left, right] = [ours, theirs].map(|item| item.map(|item| item.value));
         visit(Pair { label, left, right });
     };
-    match left.kind {
-        Kind::Map | Kind::Struct => by_key(left, right, budget, &mut |label, ours, theirs| {
-            if !(ours.is_none() && left.truncated || theirs.is_none() && right.truncated) {
+    let has_gaps = left.is_excerpt() || right.is_excerpt();
+    if left.kind.is_keyed() {
+        let common = has_gaps.then(|| left.spans().common(&right.spans()));
+        by_key(left, right, budget, &mut |label, ours, theirs| {
+            let is_lost = ours.is_none() && left.truncated || theirs.is_none() && right.truncated;
+            let mut covers = common.iter().zip(ours.or(theirs));
+            if !is_lost && covers.all(|(spans, item)| spans.contains(item.position())) {
                 visit(label, ours, theirs);
             }
-        }),
-        _ => by_order(left, right, budget, &mut visit),
+        });
+    } else if has_gaps {
+        for (start, [left, right]) in windows(left, right) {
+            let mut steps = steps(left, right, budget);
+            let is_cut = (left.truncated || right.truncated) && drop_last_gaps(&mut steps);
+            let then = (!is_cut).then_some(Step::Both);
+            by_order(left, right, start, steps, then, &mut visit);
+        }
+    } else {
+        let steps = steps(left, right, budget);
+        by_order(left, right, 0, steps, Some(Step::Both), &mut visit);
     }
+}
+
+/// The runs of items that both sequences hold, each with its first index. What lies between two runs
+/// is equal. A run is marked as truncated if what follows it may not be.
+pub(super) fn windows<'a>(
+    left: Container<'a>,
+    right: Container<'a>,
+) -> Vec<(u64, [Container<'a>; 2])> {
+    let mut sides = [left, right].map(|side| (side, side.spans(), 0));
+    let common = sides[0].1.common(&sides[1].1);
+    let last = common.ranges().last();
+    let window = |span: &std::ops::Range<u64>| {
+        let is_open = Some(span) == last && (left.truncated || right.truncated);
+        let runs = sides.each_mut().map(|(rest, spans, passed)| {
+            let before = spans.count_below(span.start);
+            rest.split_front(before - *passed);
+            *passed = before + (span.end - span.start);
+            let mut run = rest.split_front(span.end - span.start);
+            run.truncated = match rest.bytes_left() {
+                0 => rest.truncated,
+                _ => is_open,
+            };
+            run
+        });
+        (span.start, runs)
+    };
+    common.ranges().iter().map(window).collect()
+}
+
+/// Two runs that were cut at the same index end level, so their last gaps may only make up for
+/// earlier ones. This drops the steps from there on, and says if there were any.
+fn drop_last_gaps(steps: &mut Vec<Step>) -> bool {
+    let count = |gap| steps.iter().filter(|step| **step == gap).count();
+    let is_level = count(Step::LeftOnly) == count(Step::RightOnly);
+    let is_gap = |step: &Step| *step != Step::Both;
+    let Some(last) = steps.iter().copied().rfind(is_gap).filter(|_| is_level) else {
+        return false;
+    };
+    let other = steps.iter().rposition(|step| is_gap(step) && *step != last);
+    let from = other.map_or(0, |index| index + 1);
+    let kept = steps[from..].iter().take_while(|step| !is_gap(step));
+    steps.truncate(from + kept.count());
+    true
 }
 
 /// Whether two structs have the same fields in the same order.
@@ -93,17 +149,22 @@ pub(super) fn same_fields(left: Container<'_>, right: Container<'_>) -> bool {
 
 type Visit<'v, 'a> = &'v mut dyn FnMut(Label<'a>, Option<Item<'a>>, Option<Item<'a>>);
 
+/// Pairs the items from index `start` on by `steps`, and then by `then`.
 fn by_order<'a>(
     mut left: Container<'a>,
     mut right: Container<'a>,
-    budget: &Budget,
+    start: u64,
+    steps: Vec<Step>,
+    then: Option<Step>,
     visit: Visit<'_, 'a>,
 ) {
-    let mut steps = steps(left, right, budget).into_iter();
-    let (mut left_index, mut right_index) = (0, 0);
+    let mut steps = steps.into_iter();
+    let (mut left_index, mut right_index) = (start, start);
     let is_spent = |side: &Container<'_>| side.truncated && side.bytes_left() == 0;
     while !is_spent(&left) && !is_spent(&right) {
-        let step = steps.next().unwrap_or(Step::Both);
+        let Some(step) = steps.next().or(then) else {
+            return;
+        };
         let ours = (step != Step::RightOnly).then(|| left.next()).flatten();
         let theirs = (step != Step::LeftOnly).then(|| right.next()).flatten();
         let index = match (ours, theirs) {
@@ -111,8 +172,8 @@ fn by_order<'a>(
             (None, Some(_)) => right_index,
             (None, None) => return,
         };
-        left_index += usize::from(ours.is_some());
-        right_index += usize::from(theirs.is_some());
+        left_index += u64::from(ours.is_some());
+        right_index += u64::from(theirs.is_some());
         visit(Label::Index(index), ours, theirs);
     }
 }
@@ -210,7 +271,7 @@ fn by_key<'a>(left: Container<'a>, right: Container<'a>, budget: &Budget, visit:
             .filter(|entry| (entry.key, entry.value) == (key, value));
         let theirs = entry.and_then(|entry| {
             entry.paired = true;
-            right.item_at(entry.bytes_left as usize)
+            right.rest_at(entry.bytes_left as usize).next()
         });
         visit(label(ours), Some(ours), theirs);
     }
@@ -218,7 +279,7 @@ fn by_key<'a>(left: Container<'a>, right: Container<'a>, budget: &Budget, visit:
     index.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.bytes_left));
     for theirs in index
         .iter()
-        .filter_map(|entry| right.item_at(entry.bytes_left as usize))
+        .filter_map(|entry| right.rest_at(entry.bytes_left as usize).next())
     {
         visit(label(theirs), None, Some(theirs));
     }

@@ -3,7 +3,7 @@
 use super::outcome::{Diff, Difference, MAX_LISTED, MAX_LISTED_PER_PART};
 use super::outline::{EqualRun, Row, equal};
 use super::pairs::{self, Budget, Label, Pair};
-use crate::checksum::dump::{Container, Dump, Kind, Value, contrast, preview};
+use crate::checksum::dump::{Container, Dump, Kind, Value, contrast, contrast_texts, preview};
 use crate::text::Escaped;
 
 /// How many equal neighbours of a difference the outline shows.
@@ -66,11 +66,16 @@ pub(crate) fn outline(left: &Dump, right: &Dump) -> (Diff, Vec<Row>) {
         list_end: 0,
     };
     walk.diff.truncated = left.parts_omitted || right.parts_omitted;
+    walk.diff.of_excerpts = left.is_excerpt || right.is_excerpt;
     for name in names {
         walk.list_end = (walk.diff.differences.len() + share).min(MAX_LISTED);
         walk.part(name, left, right);
     }
     (walk.diff, walk.rows)
+}
+
+fn is_text(value: Value<'_>) -> bool {
+    value.as_container().is_some_and(|it| it.kind == Kind::Text)
 }
 
 struct Walk<'a, 'b> {
@@ -102,7 +107,14 @@ impl<'a> Walk<'a, '_> {
             }
             return;
         };
-        let truncated = ours.truncated || theirs.truncated;
+        // An excerpt leaves out what is equal in one other state, and this may be a third.
+        let is_foreign = |value: Option<Value<'_>>, made_for, other| {
+            value.is_some_and(Value::is_excerpt) && made_for != Some(other)
+        };
+        let truncated = ours.truncated
+            || theirs.truncated
+            || is_foreign(pair.left, ours.other_sum, theirs.sum)
+            || is_foreign(pair.right, theirs.other_sum, ours.sum);
         let found = pair.left.is_some() && pair.right.is_some() && self.compare(pair);
         if ours.sum == theirs.sum {
             return self.rows.extend((!found).then(|| equal(pair)));
@@ -125,6 +137,9 @@ impl<'a> Walk<'a, '_> {
     /// Whether the pair differs. If not, it adds no rows.
     fn compare(&mut self, pair: Pair<'a>) -> bool {
         match (pair.left, pair.right) {
+            (Some(left), Some(right)) if is_text(left) && is_text(right) => {
+                self.texts(pair.label, left, right)
+            }
             (Some(Value::Container(left)), Some(Value::Container(right)))
                 if left.kind == right.kind =>
             {
@@ -174,9 +189,23 @@ impl<'a> Walk<'a, '_> {
             && self.differs(label, || contrast(left, right).map(Some))
     }
 
-    /// Compares two containers without going into them, unless one lacks its end.
+    fn texts(&mut self, label: Label<'a>, left: Value<'a>, right: Value<'a>) -> bool {
+        let has_gaps = left.is_excerpt() || right.is_excerpt();
+        let (true, Some(left), Some(right)) = (has_gaps, left.as_container(), right.as_container())
+        else {
+            return self.leaves(label, left, right);
+        };
+        let windows = pairs::windows(left, right).into_iter();
+        let mut texts = windows.map(|(_, runs)| runs.map(|run| run.body()));
+        let found = texts.find(|[left, right]| left != right);
+        found.is_some_and(|[a, b]| self.differs(label, || contrast_texts(a, b).map(Some)))
+    }
+
+    /// Compares two containers without going into them, unless one lacks some of its items.
     fn wholes(&mut self, label: Label<'a>, left: Container<'a>, right: Container<'a>) -> bool {
-        let whole = !left.truncated && !right.truncated;
+        let whole = [left, right]
+            .iter()
+            .all(|side| !side.truncated && !side.is_excerpt());
         whole && self.leaves(label, Value::Container(left), Value::Container(right))
     }
 
@@ -214,8 +243,11 @@ impl<'a> Walk<'a, '_> {
             }
             self.rows
                 .extend((unlisted > 0).then_some(Row::Unlisted(unlisted)));
-            self.rows
-                .extend((left.truncated || right.truncated).then_some(Row::Truncated));
+            if left.is_excerpt() || right.is_excerpt() {
+                self.rows.push(Row::Excerpted);
+            } else if left.truncated || right.truncated {
+                self.rows.push(Row::Truncated);
+            }
         }
         found
     }

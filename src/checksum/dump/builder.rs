@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::encoder::encode;
-use super::format::{MAGIC, MAX_DUMP_BYTES, VERSION};
+use super::format::{MAGIC, VERSION};
+use super::held::{HeldDump, SMALL_DUMP_BYTES, WrittenPart};
 use super::names::Names;
 use crate::checksum::error::check_part;
 use crate::checksum::hash;
@@ -19,27 +20,17 @@ const PART_HEAD_BYTES: usize = 14;
 pub(crate) struct DumpBuilder {
     limit_bytes: usize,
     names: Names,
-    parts: Vec<Part>,
+    parts: Vec<WrittenPart>,
     /// Whether a part found no room even for its name.
     parts_omitted: bool,
     preferred: Vec<String>,
 }
 
-#[derive(Debug)]
-struct Part {
-    name: String,
-    /// Of the whole value, so that truncated parts can still be told equal or not.
-    sum: u64,
-    whole: bool,
-    preferred: bool,
-    body: Vec<u8>,
-}
-
 impl DumpBuilder {
-    /// The dump will have at most `limit_bytes`, and never more than `MAX_DUMP_BYTES`.
+    /// The dump will have at most `limit_bytes`. Past `MAX_DUMP_BYTES` it can only be held.
     pub(crate) fn new(limit_bytes: usize) -> Self {
         Self {
-            limit_bytes: limit_bytes.min(MAX_DUMP_BYTES),
+            limit_bytes,
             names: Names::new(),
             parts: Vec::new(),
             parts_omitted: false,
@@ -64,18 +55,17 @@ impl DumpBuilder {
             return;
         };
         let (body, whole) = encode(value, &mut self.names, room_bytes);
-        self.parts.push(Part {
+        self.parts.push(WrittenPart {
             name: name.to_owned(),
             sum,
             whole,
-            preferred,
             body,
         });
         self.evict();
     }
 
     fn used_bytes(&self) -> usize {
-        let size = |part: &Part| PART_HEAD_BYTES + part.name.len() + part.body.len();
+        let size = |part: &WrittenPart| PART_HEAD_BYTES + part.name.len() + part.body.len();
         HEAD_BYTES + self.names.table_bytes() + self.parts.iter().map(size).sum::<usize>()
     }
 
@@ -89,7 +79,7 @@ impl DumpBuilder {
         let evictable = self
             .parts
             .iter()
-            .filter(|part| preferred && !part.preferred);
+            .filter(|part| preferred && !self.preferred.contains(&part.name));
         let evictable_bytes: usize = evictable.map(|part| part.body.len()).sum();
         let taken_bytes = self.used_bytes() - evictable_bytes + PART_HEAD_BYTES + name.len();
         let free_bytes = self
@@ -105,7 +95,7 @@ impl DumpBuilder {
             let others = self
                 .parts
                 .iter_mut()
-                .filter(|part| !part.preferred && !part.body.is_empty());
+                .filter(|part| !self.preferred.contains(&part.name) && !part.body.is_empty());
             let Some(largest) = others.max_by_key(|part| part.body.len()) else {
                 return;
             };
@@ -114,7 +104,21 @@ impl DumpBuilder {
         }
     }
 
-    pub(crate) fn finish(self) -> Vec<u8> {
+    /// Keeps the dump for excerpts. This hashes all of it.
+    pub(crate) fn hold(mut self) -> HeldDump {
+        let small_dump = (self.used_bytes() <= SMALL_DUMP_BYTES).then(|| self.finish());
+        for part in &mut self.parts {
+            part.body.shrink_to_fit();
+        }
+        HeldDump::new(
+            self.names.list(),
+            self.parts,
+            self.parts_omitted,
+            small_dump,
+        )
+    }
+
+    pub(crate) fn finish(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(self.used_bytes());
         out.extend(MAGIC);
         out.put_varint(VERSION);

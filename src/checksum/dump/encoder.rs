@@ -12,7 +12,8 @@ use crate::wire::Writer;
 
 /// The most that one step writes unchecked: a tag and a 128-bit integer.
 const STEP_BYTES: usize = 17;
-/// How much a container's length can grow beyond the one byte that is left for it.
+/// How much a container's length can grow beyond the one byte that is left for it. Past 256 MiB it
+/// grows by more, which the room that each part leaves free makes up for.
 const LENGTH_GROWTH_BYTES: usize = 3;
 
 /// Writing stopped, and what was written stands as a truncated value.

@@ -1,8 +1,14 @@
 //! The constants of the dump format, which `docs/formats-files.md` describes.
 
+use crate::checksum::error::MAX_DEPTH;
+
 pub(super) const MAGIC: [u8; 4] = *b"TWDP";
 pub(super) const VERSION: u64 = 1;
+/// The version of a dump that holds only pieces of its state.
+pub(super) const EXCERPT_VERSION: u64 = 2;
 
+/// A variant and the tuple or struct in it are one level of the state, but two in a dump.
+pub(super) const MAX_LEVELS: usize = 2 * MAX_DEPTH + 1;
 /// The most bytes in a dump.
 pub(crate) const MAX_DUMP_BYTES: usize = 64 << 20;
 /// The most distinct field and variant names in a dump.
@@ -35,6 +41,8 @@ pub(super) mod tag {
     pub const MAP: u8 = 22;
     pub const STRUCT: u8 = 23;
     pub const VARIANT: u8 = 24;
+    /// Spans, and then a container or a text that holds only the items in them.
+    pub const EXCERPT: u8 = 25;
     /// Added to the tag of a container whose end is missing.
     pub const TRUNCATED: u8 = 0x80;
 }

@@ -66,6 +66,15 @@ impl Names {
         Some(number)
     }
 
+    /// The names, by number.
+    pub(super) fn list(&self) -> Vec<Box<str>> {
+        let mut list = vec![Box::default(); self.numbers.len()];
+        for (name, &number) in &self.numbers {
+            list[number as usize] = cut(name, MAX_NAME_BYTES).into();
+        }
+        list
+    }
+
     pub(super) fn table_bytes(&self) -> usize {
         self.table.len()
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::builder::DumpBuilder;
-use super::format::{MAGIC, MAX_DUMP_BYTES, MAX_NAME_BYTES, MAX_NAMES, VERSION};
+use super::format::{EXCERPT_VERSION, MAGIC, MAX_DUMP_BYTES, MAX_NAME_BYTES, MAX_NAMES, VERSION};
 use super::value::Value;
 use crate::checksum::error::{ChecksumError, check_part};
 use crate::checksum::hash;
@@ -20,6 +20,7 @@ pub struct Dump {
     names: Vec<Box<str>>,
     pub(crate) parts: Vec<Part>,
     pub(crate) parts_omitted: bool,
+    pub(crate) is_excerpt: bool,
 }
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub(crate) struct Part {
     /// The checksum of the whole part, however much of it is here.
     pub(crate) sum: u64,
     pub(crate) truncated: bool,
+    /// In an excerpt, the checksum of the part that has the same in the pieces that were left out.
+    pub(crate) other_sum: Option<u64>,
     body: Bytes,
 }
 
@@ -39,7 +42,9 @@ pub enum DumpError {
     #[error("this is not a tickwire state dump")]
     NotADump,
     /// A later release of tickwire wrote it, in this version of the format.
-    #[error("the dump has format version {0}, and this tickwire reads only {VERSION}; update it")]
+    #[error(
+        "the dump has format version {0}, and this tickwire reads up to {EXCERPT_VERSION}; update it"
+    )]
     NewerVersion(u64),
     /// The bytes break the format or its limits, in the way that the text says.
     #[error("the dump is damaged: {0}")]
@@ -81,11 +86,12 @@ impl Dump {
     pub(crate) fn parse(bytes: impl Into<Bytes>) -> Result<Self, DumpError> {
         let bytes = bytes.into();
         let mut reader = Reader::new(bytes.strip_prefix(&MAGIC).ok_or(DumpError::NotADump)?);
-        match reader.varint()? {
-            VERSION => {}
+        let is_excerpt = match reader.varint()? {
+            VERSION => false,
+            EXCERPT_VERSION => true,
             0 => return Err(Malformed::Invalid("version").into()),
             version => return Err(DumpError::NewerVersion(version)),
-        }
+        };
         if bytes.len() > MAX_DUMP_BYTES {
             let (value, limit) = (bytes.len() as u64, MAX_DUMP_BYTES as u64);
             let what = "its size";
@@ -102,6 +108,7 @@ impl Dump {
                 })
                 .collect::<Result<_, _>>()?,
             parts: Vec::new(),
+            is_excerpt,
         };
         for _ in 0..reader.bounded("the number of parts", MAX_PARTS)? {
             let part = dump.read_part(&mut reader)?;
@@ -116,6 +123,7 @@ impl Dump {
             name: reader.text("a part's name", MAX_PART_NAME_BYTES)?.into(),
             sum: reader.u64()?,
             truncated: reader.bool()?,
+            other_sum: self.is_excerpt.then(|| reader.u64()).transpose()?,
             body: self
                 .bytes
                 .slice_ref(reader.blob("a part's length", MAX_DUMP_BYTES)?),
@@ -125,7 +133,7 @@ impl Dump {
         }
         if !(part.truncated && part.body.is_empty()) {
             let mut body = Reader::new(&part.body);
-            Value::read(&mut body, &self.names)?.validate()?;
+            Value::read(&mut body, &self.names)?.validate(self.is_excerpt)?;
             body.finish()?;
         }
         Ok(part)
@@ -136,9 +144,10 @@ impl Dump {
         &self.bytes
     }
 
-    /// Whether some of the state is missing because the dump reached its size limit.
+    /// Whether some of the state is missing because the dump reached its size limit, or because it
+    /// comes from a report and holds only the pieces of a big state that differed.
     pub fn is_truncated(&self) -> bool {
-        self.parts_omitted || self.parts.iter().any(|part| part.truncated)
+        self.is_excerpt || self.parts_omitted || self.parts.iter().any(|part| part.truncated)
     }
 
     pub(crate) fn part(&self, name: &str) -> Option<&Part> {

@@ -45,8 +45,19 @@ fn write_value(line: &mut Line, value: Value<'_>) -> fmt::Result {
     }
 }
 
-fn write_container(line: &mut Line, container: Container<'_>) -> fmt::Result {
+fn write_container(line: &mut Line, mut container: Container<'_>) -> fmt::Result {
+    let lacks_items = container.truncated || container.is_excerpt();
+    if container.is_excerpt() && !container.kind.is_keyed() {
+        // Items after a gap would seem to be in the wrong place.
+        let spans = container.spans();
+        let first = spans.ranges().first().filter(|span| span.start == 0);
+        container = container.split_front(first.map_or(0, |span| span.end));
+    }
     let (open, close) = match container.kind {
+        Kind::Text => {
+            write!(line, "{:?}", whole_characters(container.body()))?;
+            return Err(fmt::Error);
+        }
         Kind::Bytes | Kind::Sequence => ("[", "]"),
         Kind::Some => ("Some(", ")"),
         Kind::Tuple => ("(", ")"),
@@ -74,7 +85,7 @@ fn write_container(line: &mut Line, container: Container<'_>) -> fmt::Result {
         }
         write_value(line, item.value)?;
     }
-    if container.truncated {
+    if lacks_items {
         return Err(fmt::Error);
     }
     line.write_str(close)
@@ -100,6 +111,25 @@ pub(crate) fn contrast(left: Value<'_>, right: Value<'_>) -> [String; 2] {
             .map(|value| format!("{} [hash {:016x}]", preview(value), value.fingerprint())),
         _ => [left, right].map(|value| format!("{} [{}]", preview(value), detail(value))),
     }
+}
+
+/// The start of a text that may have been cut inside a character at either end.
+fn whole_characters(bytes: &[u8]) -> &str {
+    let start = &bytes[..bytes.len().min(2 * MAX_PREVIEW_BYTES)];
+    let mut texts = start.utf8_chunks().map(|chunk| chunk.valid());
+    texts.find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// Previews of the same piece of two texts, from just before the place where they part.
+pub(crate) fn contrast_texts(left: &[u8], right: &[u8]) -> [String; 2] {
+    let common = left.iter().zip(right).take_while(|(a, b)| a == b).count();
+    let start = common.saturating_sub(LEAD_IN_BYTES);
+    [left, right].map(|text| {
+        format!(
+            "…{}",
+            preview(Value::Text(whole_characters(&text[start..])))
+        )
+    })
 }
 
 /// Whether six significant digits, as in most logs and debuggers, would show no difference.

@@ -5,8 +5,8 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::format::{MAX_DUMP_BYTES, tag};
-use crate::checksum::error::MAX_DEPTH;
+use super::format::{MAX_LEVELS, tag};
+use super::spans::{END, Spans};
 use crate::checksum::hash::{bits_32, bits_64};
 use crate::wire::{Malformed, Reader};
 
@@ -27,6 +27,8 @@ pub(crate) enum Value<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind<'a> {
     Bytes,
+    /// The bytes of a text, which an excerpt may cut inside a character.
+    Text,
     Some,
     Sequence,
     Tuple,
@@ -39,12 +41,38 @@ pub(crate) enum Kind<'a> {
     },
 }
 
+impl Kind<'_> {
+    /// Whether each item is one byte.
+    pub(super) fn is_flat(self) -> bool {
+        matches!(self, Self::Bytes | Self::Text)
+    }
+
+    pub(crate) fn is_keyed(self) -> bool {
+        matches!(self, Self::Map | Self::Struct)
+    }
+
+    pub(super) fn fingerprint(self) -> u64 {
+        match self {
+            Self::Bytes => tag::BYTES.into(),
+            Self::Text => tag::TEXT.into(),
+            Self::Some => tag::SOME.into(),
+            Self::Sequence => tag::SEQUENCE.into(),
+            Self::Tuple => tag::TUPLE.into(),
+            Self::Map => tag::MAP.into(),
+            Self::Struct => tag::STRUCT.into(),
+            Self::Variant { name, index } => mix(xxh3_64(name.as_bytes()), index.into()),
+        }
+    }
+}
+
 /// A container, or the rest of one: iterating uses it up.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Container<'a> {
     pub(crate) kind: Kind<'a>,
     /// Whether the dump ran out of room before the container's end.
     pub(crate) truncated: bool,
+    /// Encoded, if it is an excerpt.
+    spans: Option<&'a [u8]>,
     body: &'a [u8],
     names: &'a [Box<str>],
 }
@@ -93,35 +121,56 @@ impl<'a> Value<'a> {
             tag::CHAR => Self::Char(
                 char::from_u32(read_u32(reader)?).ok_or(Malformed::Invalid("character"))?,
             ),
-            tag::TEXT => Self::Text(reader.text("a text's length", MAX_DUMP_BYTES)?),
+            tag::TEXT => Self::Text(reader.text("a text's length", usize::MAX)?),
             other => Self::Container(Container::read(other, reader, names)?),
         })
     }
 
     /// Checks everything inside, after which iterating can't meet an error.
-    pub(super) fn validate(self) -> Result<(), Malformed> {
-        // A variant and the tuple or struct in it are one level of the state, but two here.
-        self.validate_within(2 * MAX_DEPTH + 1)
+    pub(super) fn validate(self, in_excerpt: bool) -> Result<(), Malformed> {
+        self.validate_within(MAX_LEVELS, in_excerpt)
     }
 
-    fn validate_within(self, levels_left: usize) -> Result<(), Malformed> {
+    fn validate_within(self, levels_left: usize, in_excerpt: bool) -> Result<(), Malformed> {
         let Self::Container(mut container) = self else {
             return Ok(());
         };
         let levels_left = levels_left
             .checked_sub(1)
             .ok_or(Malformed::Invalid("depth of nesting"))?;
+        match container.spans {
+            Some(spans) if in_excerpt => drop(Spans::decode(&mut Reader::new(spans))?),
+            Some(_) => return Err(Malformed::Invalid("kind of value")),
+            None => {}
+        }
         let mut count = 0;
         while let Some(item) = container.read_item()? {
             count += 1;
             for value in item.key.into_iter().chain([item.value]) {
-                value.validate_within(levels_left)?;
+                value.validate_within(levels_left, in_excerpt)?;
             }
         }
         match container.kind {
             Kind::Some | Kind::Variant { .. } if count > 1 => Err(Malformed::Invalid("variant")),
             _ => Ok(()),
         }
+    }
+
+    /// The value as a container, which a text is too.
+    #[inline]
+    pub(crate) fn as_container(self) -> Option<Container<'a>> {
+        match self {
+            Self::Container(container) => Some(container),
+            Self::Text(text) => Some(Container {
+                kind: Kind::Text,
+                ..Container::around(text.as_bytes(), &[])
+            }),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_excerpt(self) -> bool {
+        matches!(self, Self::Container(container) if container.is_excerpt())
     }
 
     /// A hash that tells apart whatever the checksum does, and types and names as well.
@@ -142,16 +191,25 @@ impl<'a> Value<'a> {
     }
 }
 
-fn mix(first: u64, second: u64) -> u64 {
+#[inline]
+pub(super) fn mix(first: u64, second: u64) -> u64 {
     xxh3_64(&(u128::from(first) << 64 | u128::from(second)).to_le_bytes())
 }
 
 impl<'a> Container<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn read(tag: u8, reader: &mut Reader<'a>, names: &'a [Box<str>]) -> Result<Self, Malformed> {
-        let mut body = Reader::new(reader.blob("a container's length", MAX_DUMP_BYTES)?);
+        let (spans, tag) = match tag {
+            tag::EXCERPT => (
+                Some(reader.blob("the spans' length", usize::MAX)?),
+                reader.u8()?,
+            ),
+            _ => (None, tag),
+        };
+        let mut body = Reader::new(reader.blob("a container's length", usize::MAX)?);
         let kind = match tag & !tag::TRUNCATED {
             tag::BYTES => Kind::Bytes,
+            tag::TEXT if spans.is_some() => Kind::Text,
             tag::SOME => Kind::Some,
             tag::SEQUENCE => Kind::Sequence,
             tag::TUPLE => Kind::Tuple,
@@ -166,6 +224,7 @@ impl<'a> Container<'a> {
         Ok(Self {
             kind,
             truncated: tag & tag::TRUNCATED != 0,
+            spans,
             body: body.rest(),
             names,
         })
@@ -183,7 +242,7 @@ impl<'a> Container<'a> {
             _ => None,
         };
         let value = match self.kind {
-            Kind::Bytes => Value::Unsigned {
+            Kind::Bytes | Kind::Text => Value::Unsigned {
                 value: reader.u8()?.into(),
                 bits: 8,
             },
@@ -193,38 +252,94 @@ impl<'a> Container<'a> {
         Ok(Some(Item { key, value }))
     }
 
+    /// A container whose only item is the value in `body`, if there is one.
+    pub(super) fn around(body: &'a [u8], names: &'a [Box<str>]) -> Self {
+        Self {
+            kind: Kind::Some,
+            truncated: false,
+            spans: None,
+            body,
+            names,
+        }
+    }
+
+    /// Whether it holds only the items in its [`spans`](Self::spans).
+    pub(crate) fn is_excerpt(&self) -> bool {
+        self.spans.is_some()
+    }
+
+    pub(crate) fn spans(&self) -> Spans {
+        let decode = |spans| Spans::decode(&mut Reader::new(spans)).unwrap_or_default();
+        self.spans.map_or_else(Spans::all, decode)
+    }
+
+    /// The items that are left, encoded.
+    pub(crate) fn body(&self) -> &'a [u8] {
+        self.body
+    }
+
+    /// The size of the next item's key or name.
+    pub(super) fn key_bytes(&self) -> usize {
+        let mut reader = Reader::new(self.body);
+        match self.kind {
+            Kind::Map => drop(Value::read(&mut reader, self.names)),
+            Kind::Struct => drop(reader.varint()),
+            _ => {}
+        }
+        self.body.len() - reader.rest().len()
+    }
+
+    /// Takes up to `count` items off the front, as a whole container of their own.
+    pub(crate) fn split_front(&mut self, count: u64) -> Self {
+        let body = self.body;
+        let count = usize::try_from(count).unwrap_or(usize::MAX);
+        if self.kind.is_flat() {
+            self.body = &body[count.min(body.len())..];
+        } else {
+            self.by_ref().take(count).for_each(drop);
+        }
+        Self {
+            kind: self.kind,
+            ..Self::around(&body[..body.len() - self.body.len()], self.names)
+        }
+    }
+
     /// The size of the items that are left.
     pub(crate) fn bytes_left(&self) -> usize {
         self.body.len()
     }
 
-    /// The item that came next when [`bytes_left`](Self::bytes_left) was `bytes_left`.
-    pub(crate) fn item_at(mut self, bytes_left: usize) -> Option<Item<'a>> {
-        self.body = self.body.get(self.body.len().checked_sub(bytes_left)?..)?;
-        self.next()
+    /// What was left when [`bytes_left`](Self::bytes_left) was `bytes_left`.
+    pub(crate) fn rest_at(mut self, bytes_left: usize) -> Self {
+        self.body = &self.body[self.body.len().saturating_sub(bytes_left)..];
+        self
     }
 
     /// The container's fingerprint. `each` gets those of its items on the way.
     pub(crate) fn fingerprint(self, mut each: impl FnMut(u64)) -> u64 {
-        let kind = match self.kind {
-            Kind::Bytes => tag::BYTES.into(),
-            Kind::Some => tag::SOME.into(),
-            Kind::Sequence => tag::SEQUENCE.into(),
-            Kind::Tuple => tag::TUPLE.into(),
-            Kind::Map => tag::MAP.into(),
-            Kind::Struct => tag::STRUCT.into(),
-            Kind::Variant { name, index } => mix(xxh3_64(name.as_bytes()), index.into()),
-        };
         let items = self.map(Item::fingerprint).inspect(|&item| each(item));
         let items = match self.kind {
             Kind::Map => items.fold(0, u64::wrapping_add),
             _ => items.fold(0, mix),
         };
-        mix(kind, items)
+        mix(self.kind.fingerprint(), items)
     }
 }
 
 impl Item<'_> {
+    /// Its position in a map or a struct. Integer keys keep their order, unless they are huge.
+    pub(crate) fn position(self) -> u64 {
+        let number = match self.key {
+            Some(Value::Unsigned { value, .. }) => u64::try_from(value).ok(),
+            Some(Value::Signed { value, .. }) => {
+                u64::try_from(value.saturating_add((END / 2).into())).ok()
+            }
+            _ => None,
+        };
+        let hashed = || self.key.map_or(0, Value::fingerprint) % END;
+        number.filter(|&number| number < END).unwrap_or_else(hashed)
+    }
+
     fn fingerprint(self) -> u64 {
         let value = self.value.fingerprint();
         self.key.map_or(value, |key| mix(key.fingerprint(), value))
