@@ -12,10 +12,9 @@ pub(crate) mod verdict;
 pub(crate) use diff::{ABSENT, Row, outline};
 pub use diff::{Diff, Difference, diff};
 pub use dump::{Dump, DumpError};
-pub(crate) use dump::{DumpBuilder, MAX_DUMP_BYTES};
-#[allow(unused_imports)]
 pub(crate) use dump::{
-    HeldDump, MAX_EXCERPT_BYTES, MAX_OUTLINE_BYTES, MAX_SELECTION_BYTES, select,
+    DumpBuilder, HeldDump, MAX_DUMP_BYTES, MAX_EXCERPT_BYTES, MAX_OUTLINE_BYTES,
+    MAX_SELECTION_BYTES, select,
 };
 pub use error::ChecksumError;
 pub use hash::of;

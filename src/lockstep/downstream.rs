@@ -13,7 +13,7 @@ use super::settings::MatchSettings;
 use super::speed::Speed;
 use super::token::SeatToken;
 use super::upstream::{ChatLine, FIRST_OPTIONAL_KIND, read_list};
-use crate::checksum::Verdict;
+use crate::checksum::{MAX_SELECTION_BYTES, Verdict};
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader, Writer};
@@ -126,6 +126,8 @@ pub(crate) enum Downstream<'a> {
     MatchOver(Reason),
     /// How much of the snapshot that the receiver waits for has reached the host, and its size.
     Fetching(u64, u64),
+    /// Which pieces the receiver is to send of its dump of the state before this frame.
+    AskExcerpt(u64, &'a [u8]),
 }
 
 pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
@@ -154,6 +156,7 @@ impl<'a> Downstream<'a> {
             Self::GameSettings(_) => 14,
             Self::MatchOver(_) => 15,
             Self::Fetching(..) => 16,
+            Self::AskExcerpt(..) => 17,
         }
     }
 
@@ -206,6 +209,10 @@ impl<'a> Downstream<'a> {
                 out.put_varint(*done);
                 out.put_varint(*all);
             }
+            Self::AskExcerpt(frame, selection) => {
+                out.put_varint(*frame);
+                out.put_blob(selection);
+            }
         }
     }
 
@@ -248,6 +255,10 @@ impl<'a> Downstream<'a> {
             }
             15 => Self::MatchOver(Reason::decode(reader)?),
             16 => Self::Fetching(read_number(reader)?, read_number(reader)?),
+            17 => Self::AskExcerpt(
+                read_number(reader)?,
+                reader.blob("a selection's size", MAX_SELECTION_BYTES)?,
+            ),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))

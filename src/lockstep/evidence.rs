@@ -5,11 +5,10 @@ use bytes::Bytes;
 use super::control::read_player;
 use super::downstream::put_players;
 use super::hello::Build;
-use super::limits::DUMP_BYTES;
 use super::log::read_number;
 use super::occupant::read_name;
 use super::upstream::read_list;
-use crate::checksum::Verdict;
+use crate::checksum::{MAX_EXCERPT_BYTES, Verdict};
 use crate::ids::{PlayerId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -20,7 +19,7 @@ pub(crate) struct Witness {
     pub(crate) build: Build,
 }
 
-/// The players who hold one state, and that state if one of them sent it.
+/// The players who hold one state, and an excerpt of it if one of them sent that.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Side {
     pub(crate) players: Vec<PlayerId>,
@@ -74,7 +73,7 @@ impl Evidence {
         let dump_tick = Tick(read_number(reader)?);
         let mut side = || {
             let players = read_list(reader, read_player)?;
-            let dump = reader.blob("a dump's size", DUMP_BYTES)?;
+            let dump = reader.blob("a dump's size", MAX_EXCERPT_BYTES)?;
             let dump = (!dump.is_empty()).then(|| bytes.slice_ref(dump));
             Ok(Side { players, dump })
         };

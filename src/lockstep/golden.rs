@@ -251,6 +251,7 @@ fn messages_from_the_host() {
             "07 09 02 78 02 00",
         ),
         (Downstream::Fetching(3, 9), "10 03 09"),
+        (Downstream::AskExcerpt(9, &[0]), "11 09 0100"),
         (Downstream::Reference(Tick(60), 1), "08 3c 0100000000000000"),
         (Downstream::AskParts(Tick(60)), "09 3c"),
         (Downstream::Verdict(verdict()), &format!("0a {VERDICT}")),

@@ -51,7 +51,8 @@ pub(crate) const DEFAULT_SNAPSHOT_BYTES: usize = 256 * MIB;
 pub(crate) const MAX_SNAPSHOT_BYTES: usize = 900 * MIB;
 /// Each player's held input, name, account, data and half-sealed command, at their largest.
 pub(crate) const MAX_MATCH_STATE_BYTES: usize = MAX_MEMBERS * (MAX_COMMAND_BYTES + 3 * KIB);
-pub(crate) const DUMP_BYTES: usize = 16 * MIB;
+/// What a peer writes down of its own state after a desync: 4 GiB, or 512 MiB in a 32-bit program.
+pub(crate) const HELD_DUMP_BYTES: usize = 1 << if usize::BITS > 32 { 32 } else { 29 };
 /// With this many steps put off by the game, or one for this many frames, no more frames run.
 pub(crate) const MAX_DEFERRED_STEPS: usize = 8;
 pub(crate) const MAX_DEFERRED_FRAMES: u64 = 3600;

@@ -16,7 +16,7 @@ pub(crate) enum Cargo {
     Snapshot(u64),
     /// Of a desync in the match that began with this frame.
     Evidence(u64),
-    /// The dump that was asked for in the frame before this one.
+    /// Of the dump that was asked for in the frame before this one: its outline, and then its excerpt.
     Dump(u64),
     /// What the receiver lacked of a snapshot when its last connection broke.
     RestOfSnapshot(u64),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
 
-use crate::checksum::{ChecksumError, DumpBuilder, PartSums, Scheme};
+use crate::checksum::{ChecksumError, DumpBuilder, HeldDump, PartSums, Scheme};
 
 /// Takes the parts of the game's state, to hash them or to dump them, or takes its saved bytes.
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub(crate) struct Probe {
     scheme: Scheme,
     sums: PartSums,
     dump: Option<DumpBuilder>,
+    held: Option<HeldDump>,
     error: Option<ChecksumError>,
     has_parts: bool,
     is_finished: bool,
@@ -36,6 +37,8 @@ impl Probe {
 
     pub(crate) fn finish(&mut self) {
         self.is_finished = true;
+        // This hashes the whole dump, so it belongs on whichever thread the game chose.
+        self.held = self.take_dump();
     }
 
     pub(crate) fn save(&mut self, bytes: Vec<u8>) {
@@ -65,7 +68,7 @@ impl Probe {
     pub(super) fn reset(&mut self, dump: Option<DumpBuilder>) {
         self.sums.clear();
         self.sums.set_scheme(self.scheme);
-        (self.dump, self.error) = (dump, None);
+        (self.dump, self.held, self.error) = (dump, None, None);
         (self.has_parts, self.is_finished) = (false, false);
     }
 
@@ -75,8 +78,8 @@ impl Probe {
         (&mut self.sums, self.error.take().map_or(Ok(is_whole), Err))
     }
 
-    pub(super) fn take_dump(&mut self) -> Option<Vec<u8>> {
-        self.dump.take().map(DumpBuilder::finish)
+    pub(super) fn take_dump(&mut self) -> Option<HeldDump> {
+        (self.dump.take().map(DumpBuilder::hold)).or_else(|| self.held.take())
     }
 
     pub(super) fn take_saved(&mut self) -> Option<Vec<u8>> {

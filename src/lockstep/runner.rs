@@ -6,12 +6,12 @@ use super::clock::Nanos;
 use super::control::Control;
 use super::frame::Frame;
 use super::ledger::Ledger;
-use super::limits::{DUMP_BYTES, MAX_DEFERRED_FRAMES, MAX_DEFERRED_STEPS};
+use super::limits::{HELD_DUMP_BYTES, MAX_DEFERRED_FRAMES, MAX_DEFERRED_STEPS};
 use super::notice::{Notice, Notices, StepError};
 use super::probe::{LaterProbe, Probe};
 use super::settings::MatchSettings;
 use super::state::{Effects, MatchState};
-use crate::checksum::DumpBuilder;
+use crate::checksum::{DumpBuilder, HeldDump};
 use crate::ids::Tick;
 use crate::wire::Malformed;
 
@@ -31,7 +31,7 @@ pub(crate) enum Duty {
 pub(crate) enum Done {
     Checked(Tick, u64),
     /// Of the state before this frame.
-    Dumped(u64, Vec<u8>),
+    Dumped(u64, HeldDump),
     Saved(MatchState, Option<Vec<u8>>),
 }
 
@@ -148,7 +148,7 @@ impl Runner {
         match self.open? {
             Duty::Check => self.probe.reset(None),
             Duty::Dump => {
-                let mut dump = DumpBuilder::new(DUMP_BYTES);
+                let mut dump = DumpBuilder::new(HELD_DUMP_BYTES);
                 dump.prefer(&self.suspects);
                 self.probe.reset(Some(dump));
             }

@@ -18,7 +18,7 @@ fn checksumming_and_recording_allocate_nothing_once_warm() {
     let state: BTreeMap<_, _> = (0..3).map(|n| (n.to_string(), vec![n; 100])).collect();
     let mut sums = PartSums::default();
     let mut recorder = Recorder::start(io::sink(), header()).unwrap();
-    let mut tape = Tape::new(header(), 1 << 20);
+    let mut tape = Tape::new(header());
     let start = Instant::now();
     let mut frame = |tick: u32| {
         sums.clear();
@@ -38,9 +38,9 @@ fn checksumming_and_recording_allocate_nothing_once_warm() {
 #[test]
 fn reading_takes_no_more_memory_for_a_longer_replay() {
     let [short, long] = [50_000, 500_000].map(|frames| {
-        let mut tape = Tape::new(header(), 4 << 20);
+        let mut tape = Tape::new(header());
         (0..frames).for_each(|_| tape.push(Record::Frame(b"inputs")));
-        let file = tape.recording().to_bytes();
+        let file = tape.recording().unwrap().to_bytes();
         allocated_bytes(|| {
             let mut reader = Reader::open(&file[..]).unwrap();
             (0..frames).for_each(|_| assert!(reader.next_record().unwrap().is_some()));

@@ -6,14 +6,29 @@ use super::batch::{Batch, RECORD_OVERHEAD_BYTES};
 use super::block::{BlockWriter, FULL_BLOCK_BYTES};
 use super::record::{Header, Record};
 
-/// A recording in a fixed amount of memory, reserved at the start.
+/// Over sixteen hours of eight players who only steer.
+const MAX_RECORD_BYTES: usize = 32 << 20;
+/// What is set aside at the start, so that an ordinary match never allocates.
+const RESERVED_BYTES: usize = 4 << 20;
+/// A snapshot over this size is let go after this long. A world that loaded wrongly has shown by then.
+const BIG_SNAPSHOT_BYTES: usize = 16 << 20;
+const BIG_SNAPSHOT_SECONDS: u64 = 120;
+
+/// A recording from the match's start, or from the last load, in a bounded amount of memory.
 #[derive(Debug)]
 pub(crate) struct Tape {
     held: Recording,
-    capacity_bytes: usize,
-    /// The size of the first snapshot, which the tape merely shares and doesn't count.
-    start_bytes: Option<usize>,
-    full: bool,
+    stage: TapeStage,
+    frames: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum TapeStage {
+    Running,
+    /// A record has been left out, and so are all after it.
+    Full,
+    /// It has let go of the snapshot from which it started.
+    Empty,
 }
 
 /// What a tape held. Hashing and writing it out are left until someone wants the file.
@@ -24,53 +39,47 @@ pub(crate) struct Recording {
 }
 
 impl Tape {
-    pub(crate) fn new(header: Header, capacity_bytes: usize) -> Self {
-        let batch = Batch::with_capacity(capacity_bytes, capacity_bytes / FULL_BLOCK_BYTES + 4);
+    pub(crate) fn new(header: Header) -> Self {
+        let batch = Batch::with_capacity(RESERVED_BYTES, RESERVED_BYTES / FULL_BLOCK_BYTES + 4);
         Self {
             held: Recording { header, batch },
-            capacity_bytes,
-            start_bytes: None,
-            full: false,
+            stage: TapeStage::Running,
+            frames: 0,
         }
     }
 
-    /// Adds a record. From the first that doesn't fit, all are left out, so that the tape has no holes.
+    /// Adds a record. A snapshot is one that play jumped to, so the tape starts again from it.
     pub(crate) fn push(&mut self, record: Record<'_>) {
-        let batch = &mut self.held.batch;
-        let used_bytes =
-            batch.record_bytes() + batch.snapshot_bytes() - self.start_bytes.unwrap_or(0);
-        let bytes = match &record {
-            Record::Frame(frame) => frame.len(),
-            Record::Snapshot { bytes, .. } if self.start_bytes.is_some() => bytes.len(),
-            _ => 0,
-        };
-        self.full |= used_bytes + bytes + RECORD_OVERHEAD_BYTES > self.capacity_bytes
-            || record.check_size().is_err();
-        if self.full || batch.end.is_some() {
+        let Recording { header, batch } = &mut self.held;
+        let mut bytes = RECORD_OVERHEAD_BYTES;
+        match &record {
+            Record::Frame(frame) => (self.frames, bytes) = (self.frames + 1, bytes + frame.len()),
+            Record::Snapshot { .. } => {
+                batch.clear();
+                (self.stage, self.frames) = (TapeStage::Running, 0);
+            }
+            _ => {}
+        }
+        if batch.snapshot_bytes() > BIG_SNAPSHOT_BYTES
+            && self.frames > BIG_SNAPSHOT_SECONDS * u64::from(header.tick_rate_hz)
+        {
+            batch.clear();
+            self.stage = TapeStage::Empty;
+        }
+        if self.stage != TapeStage::Running || batch.end.is_some() {
             return;
         }
-        if let Record::Snapshot { bytes, .. } = &record {
-            self.start_bytes.get_or_insert(bytes.len());
+        match batch.record_bytes() + bytes <= MAX_RECORD_BYTES && record.check_size().is_ok() {
+            true => batch.push(record),
+            false => self.stage = TapeStage::Full,
         }
-        batch.push(record);
     }
 
-    /// Whether a record has been left out.
-    pub(crate) fn is_full(&self) -> bool {
-        self.full
-    }
-
-    /// Empties the tape and keeps its memory. A snapshot should come next.
-    pub(crate) fn restart(&mut self) {
-        self.held.batch.clear();
-        (self.start_bytes, self.full) = (None, false);
-    }
-
-    /// A copy of the frames so far. Snapshots are shared, not copied.
-    pub(crate) fn recording(&self) -> Recording {
-        let mut copy = self.held.clone();
+    /// A copy of the frames so far. The snapshot is shared, not copied.
+    pub(crate) fn recording(&self) -> Option<Recording> {
+        let mut copy = (self.stage != TapeStage::Empty).then(|| self.held.clone())?;
         copy.batch.cut();
-        copy
+        Some(copy)
     }
 }
 

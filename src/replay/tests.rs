@@ -254,21 +254,16 @@ fn a_failed_write_is_reported_once() {
 
 #[test]
 fn a_tape_keeps_a_complete_start_of_the_match_and_restarts() {
-    let mut tape = Tape::new(header(), 200_000);
+    let (mut tape, frame) = (Tape::new(header()), vec![7; 1 << 20]);
     for start in [0, 5] {
         let records: Vec<_> = [snapshot(start, 300_000)]
             .into_iter()
-            .chain(frames(start..40_000))
+            .chain((0..40).map(|_| Record::Frame(&frame)))
+            .chain(frames(start..100))
             .collect();
-        assert!(!tape.is_full());
         records.iter().for_each(|record| tape.push(record.clone()));
-        assert!(tape.is_full());
-        let (count, outcome) = play(&tape.recording().to_bytes(), &records);
-        assert!(
-            (25_000..30_000).contains(&count) && outcome.is_ok(),
-            "{count}"
-        );
-        tape.restart();
+        let (count, outcome) = play(&tape.recording().unwrap().to_bytes(), &records);
+        assert!(count == 32 && outcome.is_ok(), "{count}");
     }
 }
 

@@ -30,16 +30,9 @@ fn report(dumps: [Option<Vec<u8>>; 2], names: &[&str]) -> Report {
         players: players.to_vec(),
         dump: dump.map(Into::into),
     });
-    let mut tape = Tape::new(Header::new(game.clone(), 60, Vec::new()), 1000);
+    let mut tape = Tape::new(Header::new(game.clone(), 60, Vec::new()));
     tape.push(Record::Frame(b"frame"));
-    Report::new(
-        game,
-        verdict,
-        peers,
-        Tick(130),
-        sides,
-        Some(tape.recording()),
-    )
+    Report::new(game, verdict, peers, Tick(130), sides, tape.recording())
 }
 
 fn dump(limit_bytes: usize, gold: &[u32]) -> Option<Vec<u8>> {

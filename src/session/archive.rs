@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
-use super::reports::{self, ReportWriters, Tapes};
+use super::reports::{self, ReportWriters};
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::lockstep::{Entry, Evidence, Journal, MatchSettings, Scribe};
-use crate::replay::{Header, Record, Recorder};
+use crate::replay::{Header, Record, Recorder, Tape};
 
 /// How long after a `Save` step that wrote nothing the game is asked again.
 const SAVE_RETRY_SECONDS: u64 = 10;
@@ -32,7 +32,7 @@ pub(super) struct Archive {
     snapshot_interval: u64,
     /// Known from a match's first record on.
     header: Option<Header>,
-    tapes: Option<Tapes>,
+    tape: Option<Tape>,
     /// Given, and waiting for the header. The mutex is never locked: it keeps a session `Sync`.
     writer: Option<Mutex<Box<dyn Write + Send>>>,
     recorder: Option<Track>,
@@ -52,7 +52,7 @@ impl Archive {
             report_dir: config.report_dir().map(PathBuf::from),
             snapshot_interval: config.replay_snapshot_interval(),
             header: None,
-            tapes: None,
+            tape: None,
             writer: None,
             recorder: None,
             finishing: Vec::new(),
@@ -104,7 +104,7 @@ impl Archive {
         settings.encode(&mut encoded);
         let header = Header::new(game.clone(), settings.tick_rate(), encoded);
         let needs_snapshot = false;
-        self.tapes = (settings.checksum_interval() != 0).then(|| Tapes::new(header.clone()));
+        self.tape = (settings.checksum_interval() != 0).then(|| Tape::new(header.clone()));
         match self
             .writer
             .take()
@@ -136,8 +136,7 @@ impl Archive {
                 return true;
             }
         }
-        let is_needed = self.tapes.as_ref().is_some_and(Tapes::needs_snapshot)
-            || self.recorder.as_ref().is_some_and(|it| it.needs_snapshot);
+        let is_needed = self.recorder.as_ref().is_some_and(|it| it.needs_snapshot);
         let asks = is_needed && self.ask_again_at.is_none_or(|at| tick >= at);
         if let Some(header) = self.header.as_ref().filter(|_| asks) {
             self.ask_again_at = after(SAVE_RETRY_SECONDS * u64::from(header.tick_rate_hz));
@@ -182,8 +181,8 @@ impl Archive {
     }
 
     fn push(&mut self, record: Record<'_>) {
-        if let Some(tapes) = &mut self.tapes {
-            tapes.push(&record);
+        if let Some(tape) = &mut self.tape {
+            tape.push(record.clone());
         }
         if let Some(track) = self.recorder.as_mut().filter(|track| !track.needs_snapshot) {
             track.sink.push(record);
@@ -192,8 +191,8 @@ impl Archive {
 
     fn snapshot(&mut self, record: Record<'_>, loaded: bool) {
         self.ask_again_at = None;
-        if let Some(tapes) = &mut self.tapes {
-            tapes.snapshot(&record, loaded);
+        if let Some(tape) = self.tape.as_mut().filter(|_| loaded) {
+            tape.push(record.clone());
         }
         let is_wanted = loaded || self.snapshot_interval != 0;
         if let Some(track) = self
@@ -219,7 +218,7 @@ impl Archive {
             return;
         };
         self.reports += 1;
-        let replay = self.tapes.as_ref().map(Tapes::recording);
+        let replay = self.tape.as_ref().and_then(Tape::recording);
         let report = reports::build(&header.game, evidence, replay);
         if let Some(dir) = &self.report_dir {
             self.report_writers.start(dir.clone(), report.clone());
@@ -248,7 +247,7 @@ impl Scribe for Archive {
                     self.finishing.push(track.sink);
                 }
                 self.header = None;
-                self.tapes = None;
+                self.tape = None;
                 self.ask_again_at = None;
                 self.next_snapshot = None;
             }

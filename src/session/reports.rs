@@ -9,75 +9,11 @@ use std::thread::{self, JoinHandle};
 use super::event::Event;
 use crate::game_id::GameId;
 use crate::lockstep::Evidence;
-use crate::replay::{Header, Record, Recording, Tape};
+use crate::replay::Recording;
 use crate::report::{Peer, Report, Side};
 
 /// Peers that share a directory, and matches that desync on the same tick, each get a name of their own.
 const MAX_NAMESAKES: u32 = 10_000;
-/// Over two hours of eight players who only steer.
-const TAPE_BYTES: usize = 4 << 20;
-/// About what a checksum takes on a tape, with its tick.
-const CHECKSUM_BYTES: usize = 12;
-
-/// The recent match in memory, for a report's replay.
-///
-/// A second tape starts from a snapshot when the first is half full, and takes over when that is full.
-/// So the replay reaches back at least half a tape, and doesn't begin between a fault and its report.
-pub(super) struct Tapes {
-    header: Header,
-    current: Tape,
-    next: Option<Tape>,
-    /// Roughly how much the newest tape has been given.
-    newest_bytes: usize,
-}
-
-impl Tapes {
-    pub(super) fn new(header: Header) -> Self {
-        Self {
-            current: Tape::new(header.clone(), TAPE_BYTES),
-            header,
-            next: None,
-            newest_bytes: 0,
-        }
-    }
-
-    pub(super) fn push(&mut self, record: &Record<'_>) {
-        let bytes = match record {
-            Record::Frame(frame) => frame.len() + 1,
-            _ => CHECKSUM_BYTES,
-        };
-        self.newest_bytes = self.newest_bytes.saturating_add(bytes);
-        for tape in std::iter::once(&mut self.current).chain(&mut self.next) {
-            tape.push(record.clone());
-        }
-        if let Some(next) = self.next.take_if(|_| self.current.is_full()) {
-            self.current = next;
-        }
-    }
-
-    pub(super) fn needs_snapshot(&self) -> bool {
-        self.next.is_none() && self.newest_bytes > TAPE_BYTES / 2
-    }
-
-    /// With `loaded`, play has jumped, and what came before no longer leads here.
-    pub(super) fn snapshot(&mut self, record: &Record<'_>, loaded: bool) {
-        let tape = if loaded {
-            self.next = None;
-            self.current.restart();
-            &mut self.current
-        } else if self.needs_snapshot() {
-            self.next.insert(Tape::new(self.header.clone(), TAPE_BYTES))
-        } else {
-            return;
-        };
-        tape.push(record.clone());
-        self.newest_bytes = 0;
-    }
-
-    pub(super) fn recording(&self) -> Recording {
-        self.current.recording()
-    }
-}
 
 pub(super) fn build(game: &GameId, evidence: Evidence, replay: Option<Recording>) -> Report {
     let peers = evidence.witnesses.into_iter().map(|witness| Peer {

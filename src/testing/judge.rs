@@ -9,7 +9,7 @@ use super::failure::{Cause, Fault};
 use super::plan::Plan;
 use super::stepper::Stepper;
 use super::testable::Testable;
-use crate::checksum::{Dump, PartSums, diff};
+use crate::checksum::{Diff, Dump, HeldDump, PartSums, diff, select};
 use crate::ids::Tick;
 
 /// Past this the oldest dumps go, and a difference on their ticks is named by its parts alone.
@@ -25,7 +25,7 @@ struct Reference {
 #[derive(Default)]
 pub(super) struct Judge {
     references: BTreeMap<Tick, Reference>,
-    dumps: BTreeMap<Tick, Vec<u8>>,
+    dumps: BTreeMap<Tick, HeldDump>,
     kept_bytes: usize,
 }
 
@@ -41,14 +41,12 @@ impl Judge {
         match self.references.get(&tick) {
             Some(reference) if reference.sums.total() == total => {}
             Some(reference) => {
-                let parse = |bytes: Vec<u8>| Dump::from_bytes(bytes).ok();
-                let left = self.dumps.get(&tick).cloned().and_then(parse);
-                let dumps = left.zip(parse(copy.dump(plan)?));
+                let (left, right) = (self.dumps.get(&tick), copy.dump(plan)?);
                 return Err(copy.fault(Cause::Differs {
                     left: reference.name.clone(),
                     right: copy.name.clone(),
                     parts: reference.sums.differing(&sums),
-                    diff: dumps.map(|(left, right)| Box::new(diff(&left, &right))),
+                    diff: left.and_then(|left| compare(left, &right)).map(Box::new),
                 }));
             }
             None => {
@@ -60,8 +58,8 @@ impl Judge {
         Ok(total)
     }
 
-    fn keep(&mut self, tick: Tick, dump: Vec<u8>) {
-        self.kept_bytes += dump.len() + TICK_BYTES;
+    fn keep(&mut self, tick: Tick, dump: HeldDump) {
+        self.kept_bytes += dump.held_bytes() + TICK_BYTES;
         self.dumps.insert(tick, dump);
         while self.kept_bytes > MAX_KEPT_BYTES {
             self.drop_oldest_dump();
@@ -70,7 +68,7 @@ impl Judge {
 
     fn drop_oldest_dump(&mut self) {
         if let Some((_, dump)) = self.dumps.pop_first() {
-            self.kept_bytes -= dump.len() + TICK_BYTES;
+            self.kept_bytes -= dump.held_bytes() + TICK_BYTES;
         }
     }
 
@@ -86,4 +84,10 @@ impl Judge {
             self.drop_oldest_dump();
         }
     }
+}
+
+fn compare(left: &HeldDump, right: &HeldDump) -> Option<Diff> {
+    let selection = select(left.outline(), right.outline()).ok()?;
+    let excerpt = |held: &HeldDump| Dump::from_bytes(held.excerpt(&selection).ok()?).ok();
+    Some(diff(&excerpt(left)?, &excerpt(right)?))
 }

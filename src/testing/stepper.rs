@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::failure::{Cause, Fault};
 use super::plan::Plan;
 use super::testable::Testable;
-use crate::checksum::PartSums;
+use crate::checksum::{HeldDump, PartSums};
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::{Done, Duty, MatchSettings, MatchState, Notice, Notices, Runner};
 use crate::session::{Decoded, Step};
@@ -128,7 +128,7 @@ impl<W: Testable> Stepper<W> {
         Ok(sums.unwrap_or_default())
     }
 
-    pub(super) fn dump(&mut self, plan: &Plan<'_, W>) -> Result<Vec<u8>, Fault> {
+    pub(super) fn dump(&mut self, plan: &Plan<'_, W>) -> Result<HeldDump, Fault> {
         match self.ask(plan, Duty::Dump)? {
             Some(Done::Dumped(_, dump)) => Ok(dump),
             _ => unreachable!("a dump can't fail"),

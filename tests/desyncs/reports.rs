@@ -149,7 +149,6 @@ fn a_directory_that_cannot_be_made_is_told_and_loses_nothing() {
     table.assert_same_ticks(0..2);
 }
 
-/// Seventy of them fill a tape.
 fn give_large_commands(table: &mut Table, count: usize) {
     for _ in 0..count {
         table.peers[0].command(60_000).unwrap();
@@ -162,7 +161,7 @@ fn give_large_commands(table: &mut Table, count: usize) {
 }
 
 #[test]
-fn after_the_tape_has_filled_a_reports_replay_starts_from_a_snapshot() {
+fn a_reports_replay_reaches_the_fault_after_megabytes_of_commands() {
     let rules = MatchConfig::new(3).with_command_budget(64 << 10);
     let mut table = Table::running(2, rules, &[Link::lan(); 2], Workload::Pad);
     give_large_commands(&mut table, 150);
@@ -170,11 +169,10 @@ fn after_the_tape_has_filled_a_reports_replay_starts_from_a_snapshot() {
     table.run(5.0);
     for peer in &table.peers[..2] {
         let replay = only(reports(&peer.events)).replay().unwrap().into_owned();
-        assert!((2_000_000..5 << 20).contains(&replay.len()));
+        assert!(replay.len() > 9_000_000);
         let viewer = replayed(replay).unwrap();
-        let first = viewer.stream[0].0;
-        assert!(viewer.loads == 1 && 0 < first && first < tick - 60 && tick < viewer.tick());
-        assert!(peer.stream[first as usize..].starts_with(&viewer.stream));
+        assert!(viewer.loads == 0 && tick < viewer.tick());
+        assert!(peer.stream.starts_with(&viewer.stream));
         assert_eq!(viewer.session.verdict(), None);
     }
 }
@@ -184,17 +182,17 @@ fn a_relays_full_tape_still_plays_from_the_start() {
     let rules = MatchConfig::new(3).with_command_budget(64 << 10);
     let mut table = Table::relay(3, named("relay"), rules, Workload::Pad);
     table.seat(&[Link::lan(); 3]);
-    give_large_commands(&mut table, 80);
+    give_large_commands(&mut table, 600);
     corrupt(&mut table, 2);
     table.run(5.0);
     let replay = only(reports(&table.relay_events)).replay().unwrap();
-    assert!((4_000_000..5 << 20).contains(&replay.len()));
+    assert!((31 << 20..33 << 20).contains(&replay.len()));
     let viewer = replayed(replay.into_owned()).unwrap();
     assert!(table.peers[0].stream.starts_with(&viewer.stream));
 }
 
 #[test]
-fn a_tape_that_fills_between_the_fault_and_the_report_still_shows_the_fault() {
+fn a_reports_replay_shows_a_fault_that_came_long_before_its_check() {
     let rules = MatchConfig::new(3).with_command_budget(64 << 10);
     let rules = rules.with_checksum_interval(3000);
     let mut table = Table::running(4, rules, &[Link::lan(); 2], Workload::Pad);

@@ -1,11 +1,14 @@
 //! Whole matches on the simulated network, in virtual time.
 
+#[path = "../support/allocations.rs"]
+pub mod allocations;
 #[path = "../support/disk.rs"]
 pub mod disk;
 #[path = "../support/table/mod.rs"]
 pub mod table;
 
 mod big_worlds;
+mod deferred;
 mod game_settings;
 mod home_line;
 mod identity;

@@ -81,6 +81,12 @@ impl HeldDump {
         &self.outline
     }
 
+    /// About how much memory it takes.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let bodies: usize = self.parts.iter().map(|part| part.body.len()).sum();
+        bodies + self.outline.len() + self.small_dump.as_ref().map_or(0, Vec::len)
+    }
+
     /// A dump with the selected pieces. An empty selection stands for as much as fits.
     pub(crate) fn excerpt(&self, selection: &[u8]) -> Result<Vec<u8>, Malformed> {
         let selected = (!selection.is_empty()).then(|| read_selection(selection));

@@ -1,9 +1,13 @@
-//! What a peer knows of one match's checks: those that agreed, and the last verdict.
+//! What a peer knows of one match's checks: those that agreed, the last verdict, and its dump for that.
 
-use crate::checksum::Verdict;
+use crate::checksum::{HeldDump, Verdict};
+use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::downstream::Agreed;
 use crate::lockstep::ledger::Ledger;
 use crate::lockstep::notice::{Notice, Notices};
+
+/// A host that has not asked for an excerpt by then has gone on without one.
+const HOLD_TIME: Nanos = 90 * SECOND;
 
 #[derive(Debug, Default)]
 pub(super) struct Checks {
@@ -11,6 +15,8 @@ pub(super) struct Checks {
     verdict: Option<Verdict>,
     /// As a spectator: our state differs from the players', which has been said once.
     has_strayed: bool,
+    /// Of the state before this frame, and since when it is held.
+    dump: Option<(u64, Nanos, HeldDump)>,
 }
 
 impl Checks {
@@ -44,6 +50,18 @@ impl Checks {
                 self.pronounce(Verdict::own(tick, self.agreed.last()), notices);
             }
         }
+    }
+
+    pub(super) fn hold_dump(&mut self, frame: u64, dump: HeldDump, now: Nanos) {
+        self.dump = Some((frame, now, dump));
+    }
+
+    pub(super) fn take_dump(&mut self, frame: u64) -> Option<HeldDump> {
+        Some(self.dump.take_if(|held| held.0 == frame)?.2)
+    }
+
+    pub(super) fn forget_old_dump(&mut self, now: Nanos) {
+        self.dump.take_if(|held| now - held.1 > HOLD_TIME);
     }
 
     pub(super) fn world_replaced(&mut self) {

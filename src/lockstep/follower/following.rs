@@ -522,6 +522,12 @@ impl Follower {
                 runner.suspects = verdict.parts().to_vec();
                 self.checks.pronounce(verdict, &mut self.notices);
             }
+            Downstream::AskExcerpt(frame, selection) => {
+                if let Some(dump) = self.checks.take_dump(frame) {
+                    let excerpt = dump.excerpt(selection)?.into();
+                    (self.outbox).push(PeerId::HOST, Output::Transfer(Cargo::Dump(frame), excerpt));
+                }
+            }
             Downstream::Unchecked(players) => {
                 check_players(players.iter().copied(), seats)?;
                 self.notices.push(Notice::Unchecked(players));
@@ -565,6 +571,7 @@ impl Follower {
             self.last_heard = now;
         }
         self.collect();
+        self.checks.forget_old_dump(now);
         self.uplink.begin_poll(now);
         self.saver.work(&mut self.journal, &mut self.outbox);
         if let Some(Err(error)) = self.replica.as_mut().map(|it| it.begin_poll(now)) {
@@ -606,8 +613,9 @@ impl Follower {
                     }
                 }
                 Done::Dumped(frame, dump) if fresh.is_some_and(|fresh| frame > fresh) => {
-                    let transfer = Output::Transfer(Cargo::Dump(frame), dump.into());
-                    self.outbox.push(PeerId::HOST, transfer);
+                    let outline = Bytes::copy_from_slice(dump.outline());
+                    (self.outbox).push(PeerId::HOST, Output::Transfer(Cargo::Dump(frame), outline));
+                    self.checks.hold_dump(frame, dump, self.now);
                 }
                 Done::Dumped(..) => {}
                 Done::Saved(state, game) => self.saver.saved(&state, game, &mut self.outbox),

@@ -8,13 +8,12 @@ use super::links::Links;
 use super::members::{Change, Members};
 use super::referee::{Referee, Tally};
 use super::timers::{Timer, Timers};
-use crate::checksum::{PartSums, Verdict};
+use crate::checksum::{MAX_EXCERPT_BYTES, MAX_OUTLINE_BYTES, PartSums, Verdict};
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Agreed, Downstream};
 use crate::lockstep::evidence::{Evidence, Side, Witness};
-use crate::lockstep::limits::DUMP_BYTES;
 use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::{Cargo, Output};
 use crate::lockstep::settings::MatchSettings;
@@ -24,7 +23,7 @@ const PARTS_PATIENCE: Nanos = 5 * SECOND;
 const DUMP_PATIENCE: Nanos = 30 * SECOND;
 /// The odd players who are asked which parts differ.
 const MAX_ASKED: usize = 8;
-/// The players who are sent the evidence, which can be tens of mebibytes.
+/// The players who are sent the evidence, which can be a mebibyte.
 const MAX_RECIPIENTS: usize = 16;
 
 #[derive(Debug)]
@@ -150,7 +149,7 @@ impl Judge {
         let asked = (self.inquiry.as_mut()).map(|it| it.take_requests(next_frame, tick));
         let asked = asked.unwrap_or_default().into_iter().flatten();
         for player in asked.clone() {
-            links.push(player.index(), Output::Expect(DUMP_BYTES));
+            links.push(player.index(), Output::Expect(MAX_OUTLINE_BYTES));
         }
         asked.map(Control::Dump)
     }
@@ -247,6 +246,15 @@ impl Judge {
         if let Some(verdict) = inquiry.conclude_parts(|side| best_witness(side, members, links)) {
             links.tell_all(&Downstream::Verdict(verdict));
             timers.set(Timer::Inquiry, DUMP_PATIENCE + self.lead_time);
+            self.inquiry = Some(inquiry);
+            return;
+        }
+        if let Some((asked, frame, selection)) = inquiry.conclude_outlines() {
+            for player in asked.into_iter().flatten() {
+                links.push(player.index(), Output::Expect(MAX_EXCERPT_BYTES));
+                links.tell(player.index(), &Downstream::AskExcerpt(frame, &selection));
+            }
+            timers.set(Timer::Inquiry, DUMP_PATIENCE);
             self.inquiry = Some(inquiry);
             return;
         }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use tickwire::sim::{Network, NodeId, Rng};
 use tickwire::{
-    Event, MemberId, PlayerId, RawBytes, Reason, RosterChange, SavedMatch, Session, State, Step,
+    DeferredInspect, DeferredSave, Event, MemberId, PlayerId, RawBytes, Reason, RosterChange,
+    SavedMatch, Session, State, Step,
 };
 
 use super::world::{World, game, saved};
@@ -61,6 +62,11 @@ impl Meter {
     }
 }
 
+enum Deferred {
+    Inspect(DeferredInspect),
+    Save(DeferredSave),
+}
+
 /// One computer at the table.
 pub struct Peer {
     /// Its session.
@@ -71,6 +77,10 @@ pub struct Peer {
     pub world: World,
     /// Bytes that go into its saves besides the world.
     pub ballast: Vec<u8>,
+    /// A further part of its state, if it is not empty. Ticks leave it alone, and saves leave it out.
+    pub units: Vec<u64>,
+    /// By how many polls it puts off its `Inspect` and `Save` steps, if it does.
+    pub defers_by: Option<u64>,
     /// What it does by itself.
     pub workload: Workload,
     /// The time between its polls.
@@ -97,11 +107,15 @@ pub struct Peer {
     pub events: Vec<Event>,
     /// How many snapshots it loaded.
     pub loads: u32,
+    /// How many `Save` steps it got.
+    pub saves: u32,
     /// How many commands it has given.
     pub given: u64,
     /// Its figures.
     pub meter: Meter,
     unseen_inputs: VecDeque<(Instant, Vec<u8>)>,
+    /// With the poll in which each is due, and the world as it was.
+    deferred: VecDeque<(u64, Deferred, World)>,
     polls: u64,
     rng: Rng,
 }
@@ -118,6 +132,8 @@ impl Peer {
             node,
             world: World::default(),
             ballast: Vec::new(),
+            units: Vec::new(),
+            defers_by: None,
             workload,
             frame: FRAME,
             tick_cost: Duration::ZERO,
@@ -131,7 +147,9 @@ impl Peer {
             roster: Vec::new(),
             events: Vec::new(),
             loads: 0,
+            saves: 0,
             given: 0,
+            deferred: VecDeque::new(),
             meter: Meter::default(),
             unseen_inputs: VecDeque::new(),
             polls: rng.below(600),
@@ -215,7 +233,16 @@ impl Peer {
     /// One frame of its game.
     pub fn poll(&mut self, now: Instant) {
         self.play(now);
+        while let Some((_, step, world)) = self.deferred.pop_front_if(|it| it.0 <= self.polls) {
+            match step {
+                Deferred::Inspect(step) => step.resume(|state| world.inspect(state, &self.units)),
+                Deferred::Save(step) => {
+                    step.resume(|save| save.write_bytes(saved(&world, &self.ballast)).unwrap());
+                }
+            }
+        }
         self.session.poll(now);
+        let due = self.defers_by.map(|polls| self.polls + polls);
         let (me, mut ticks) = (self.session.local_player(), 0);
         while let Some(step) = self.session.next_step() {
             match step {
@@ -248,19 +275,26 @@ impl Peer {
                             .or_default() += 1;
                     }
                 }
-                Step::Inspect(state) => {
-                    let state = state
-                        .part("hash", &self.world.hash)
-                        .part("commands", &self.world.commands);
-                    let parts = self.world.parts.iter().enumerate();
-                    parts
-                        .fold(state, |state, (n, part)| {
-                            state.part(&format!("part{n}"), part)
-                        })
-                        .finish();
-                }
+                Step::Inspect(state) => match due {
+                    Some(due) => (self.deferred).push_back((
+                        due,
+                        Deferred::Inspect(state.defer()),
+                        self.world.clone(),
+                    )),
+                    None => self.world.inspect(state, &self.units),
+                },
                 Step::Save(_) if !self.can_save => {}
-                Step::Save(save) => save.write_bytes(saved(&self.world, &self.ballast)).unwrap(),
+                Step::Save(save) => {
+                    self.saves += 1;
+                    match due {
+                        Some(due) => (self.deferred).push_back((
+                            due,
+                            Deferred::Save(save.defer()),
+                            self.world.clone(),
+                        )),
+                        None => save.write_bytes(saved(&self.world, &self.ballast)).unwrap(),
+                    }
+                }
                 Step::Load(snapshot) => {
                     let (len, rest) = snapshot.bytes().split_first_chunk().unwrap();
                     let (world, ballast) = rest.split_at(u32::from_le_bytes(*len) as usize);

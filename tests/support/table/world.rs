@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tickwire::{Advance, Game, GameId, PlayerId, RawBytes, RosterChange};
+use tickwire::{Advance, Game, GameId, Inspect, PlayerId, RawBytes, RosterChange};
 
 /// The game that every table plays.
 pub fn game() -> GameId {
@@ -28,6 +28,19 @@ impl Game for World {
 }
 
 impl World {
+    pub(super) fn inspect(&self, state: Inspect<'_>, units: &[u64]) {
+        let mut state = state
+            .part("hash", &self.hash)
+            .part("commands", &self.commands);
+        for (n, part) in self.parts.iter().enumerate() {
+            state = state.part(&format!("part{n}"), part);
+        }
+        if !units.is_empty() {
+            state = state.part("units", units);
+        }
+        state.finish();
+    }
+
     pub(super) fn advance(&mut self, tick: &Advance<'_, Self>) {
         let mut mix = |bytes: &[u8]| {
             for &byte in bytes.iter().chain(&[0xff]) {
