@@ -13,7 +13,8 @@ use crate::ids::Tick;
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader};
 
-pub(super) const FORMAT_VERSION: u32 = 1;
+/// Version 2 has the same blocks as 1, with the frames and snapshots of lockstep protocol 2 in them.
+pub(super) const FORMAT_VERSION: u32 = 2;
 pub(super) const HEAD_BYTES: usize = 29;
 const CHAINED_BYTES: usize = HEAD_BYTES - 8;
 /// A block of records ends with the record that takes it past this size.

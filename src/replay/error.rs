@@ -24,7 +24,7 @@ pub enum ReplayError {
     LineEndsConverted,
     /// A later release of tickwire wrote the file.
     #[error(
-        "the replay has version {found} of {format}, and this tickwire knows only {supported}; update it"
+        "the replay has version {found} of {format}, and this tickwire knows only up to {supported}; update it"
     )]
     NewerVersion {
         /// Which format is too new.

@@ -46,13 +46,13 @@ impl FileKind {
     }
 
     /// Checks `start`: the file's first 16 bytes, or all of it if it is shorter.
-    pub(crate) fn check(self, start: &[u8], version: u32) -> Result<(), BadSignature> {
-        let expected = self.signature(version);
-        if start == expected {
-            return Ok(());
-        }
-        if expected.starts_with(start) {
-            return Err(BadSignature::CutShort);
+    /// Every version from 1 to `newest` passes.
+    pub(crate) fn check(self, start: &[u8], newest: u32) -> Result<(), BadSignature> {
+        let mut known = (1..=newest).map(|version| self.signature(version));
+        match known.find(|signature| signature.starts_with(start)) {
+            Some(signature) if start == signature => return Ok(()),
+            Some(_) => return Err(BadSignature::CutShort),
+            None => {}
         }
         let Some(rest) = start.strip_prefix(&self.magic()) else {
             let ours = [Self::Replay, Self::Report]
@@ -73,7 +73,7 @@ impl FileKind {
             .and_then(<[u8]>::first_chunk)
             .map(|bytes| u32::from_le_bytes(*bytes));
         match found {
-            Some(found) if found > version && start == self.signature(found) => {
+            Some(found) if found > newest && start == self.signature(found) => {
                 Err(BadSignature::NewerVersion(found))
             }
             _ => Err(BadSignature::Damaged),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::signature::FileKind;
+use super::signature::{FileKind, SIGNATURE_BYTES};
 use super::{Header, Reader, Record, RecordError, Recorder, ReplayError, Tape};
 use crate::{GameId, Reason, Tick};
 
@@ -96,8 +96,13 @@ fn play(file: &[u8], expected: &[Record<'_>]) -> (usize, Result<(), ReplayError>
 #[test]
 fn a_recording_matches_the_golden_file_and_plays_back() {
     let records = short_match(20);
-    assert_eq!(record(records.clone()), GOLDEN);
-    assert_eq!(play(GOLDEN, &records), (records.len(), Ok(())));
+    let file = record(records.clone());
+    let (signature, blocks) = file.split_at(SIGNATURE_BYTES);
+    assert_eq!(signature, FileKind::Replay.signature(2));
+    assert_eq!(blocks, &GOLDEN[SIGNATURE_BYTES..]);
+    for file in [&file, GOLDEN] {
+        assert_eq!(play(file, &records), (records.len(), Ok(())));
+    }
 }
 
 #[test]
@@ -143,8 +148,10 @@ fn each_kind_of_wrong_file_gets_its_own_error() {
         error(&FileKind::Report.signature(1)),
         ReplayError::IsAReport
     );
-    let newer = error(&FileKind::Replay.signature(2));
-    assert!(matches!(newer, ReplayError::NewerVersion { found: 2, .. }));
+    let newer = error(&FileKind::Replay.signature(3));
+    assert!(matches!(newer, ReplayError::NewerVersion { found: 3, .. }));
+    let unknown = error(&FileKind::Replay.signature(0));
+    assert!(matches!(unknown, ReplayError::Damaged { offset: 0, .. }));
     for ends in [&b"\n\x1a\n"[..], b"\r\r\n\x1a\r\n", b"\r\n\x1a\r\n"] {
         let converted = [&GOLDEN[..4], ends, &GOLDEN[8..]].concat();
         assert_eq!(error(&converted), ReplayError::LineEndsConverted);

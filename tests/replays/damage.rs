@@ -87,15 +87,15 @@ fn a_newer_version_another_game_and_another_file_each_say_which() {
     }
 
     let mut newer = file;
-    newer[8] = 2;
+    newer[8] = 3;
     let check = xxh3_64(&newer[..12]) as u32;
     newer[12..16].copy_from_slice(&check.to_le_bytes());
     let error = refusal(&newer, game());
     assert!(matches!(
         error,
         ReplayError::NewerVersion {
-            found: 2,
-            supported: 1,
+            found: 3,
+            supported: 2,
             ..
         }
     ));

@@ -11,6 +11,7 @@ pub mod table;
 
 mod damage;
 mod golden;
+mod golden_2;
 mod length;
 mod playback;
 mod recording;
