@@ -58,6 +58,8 @@ pub enum Entry {
         roster: Vec<RosterChange>,
         /// The inputs that changed. `None` is the game's default.
         inputs: Vec<(PlayerId, Option<Vec<u8>>)>,
+        /// The [values that the tick merged](crate::Advance::merged_inputs), each player's oldest first.
+        merged_inputs: Vec<(PlayerId, Vec<u8>)>,
         /// The commands that run.
         commands: Vec<(PlayerId, Vec<u8>)>,
     },
@@ -178,6 +180,7 @@ fn run(frame: &[u8], state: &mut MatchState, effects: &mut Effects) -> Result<En
     effects.changed.sort_unstable();
     effects.changed.dedup();
     let input = |player: PlayerId| state.players[player.index()].input.get().map(Vec::from);
+    let owned = |(player, bytes): (PlayerId, &[u8])| (player, bytes.to_vec());
     Ok(Entry::Frame {
         tick,
         advances: effects.advanced,
@@ -188,9 +191,7 @@ fn run(frame: &[u8], state: &mut MatchState, effects: &mut Effects) -> Result<En
             .iter()
             .map(|&player| (player, input(player)))
             .collect(),
-        commands: effects
-            .commands()
-            .map(|(player, bytes)| (player, bytes.into()))
-            .collect(),
+        merged_inputs: effects.merged_inputs().map(owned).collect(),
+        commands: effects.commands().map(owned).collect(),
     })
 }

@@ -132,3 +132,22 @@ fn a_newcomers_id_account_and_data_are_shown_as_text() {
     }]);
     assert_eq!(found["entries"][0]["roster"], joined);
 }
+
+#[test]
+fn the_inputs_that_a_tick_merged_are_exported_in_order() {
+    let tool = Tool::with_file("replay", include_bytes!("../replays/golden/replay-2.bin"));
+    let found: Value = serde_json::from_str(&tool.succeeds("replay replay --json")).unwrap();
+    let mut values = Vec::new();
+    for entry in found["entries"].as_array().unwrap() {
+        if entry["merged_inputs"][0].is_object() {
+            let plays = ["merged_inputs", "inputs"].map(|key| entry[key].as_array().unwrap());
+            let hosts = plays.into_iter().flatten().filter(|it| it["player"] == 0);
+            values.extend(hosts.map(|play| play["bytes"].as_str().unwrap()));
+        }
+    }
+    // The host's stick counts up, one step for each of its polls.
+    assert!(
+        values.len() >= 20 && values.is_sorted_by(|a, b| a < b),
+        "{values:?}"
+    );
+}

@@ -42,9 +42,10 @@ pub struct Args {
     /// Ticks between checksums, or 0 for none
     #[arg(long, value_name = "TICKS", default_value_t = 60)]
     checksum_interval: u32,
-    /// How long a dropped player's seat is held
-    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-    rejoin_grace: u32,
+    /// How long a dropped player's seat is held, and that player dials again [default: 60; with
+    /// --allow-pause the player dials for 180]
+    #[arg(long, value_name = "SECONDS")]
+    rejoin_grace: Option<u32>,
     /// Let any player pause the match
     #[arg(long)]
     allow_pause: bool,
@@ -103,15 +104,43 @@ impl Args {
             })
             .with_tick_rate(self.tick_rate)
             .with_checksum_interval(self.checksum_interval)
-            .with_rejoin_grace(Duration::from_secs(self.rejoin_grace.into()))
             .with_pause_rule(if self.allow_pause {
                 PauseRule::Players
             } else {
                 PauseRule::Nobody
             });
+        // A grace period that is set also bounds redialling, which by default outlasts it for a pause.
+        let rules = match self.rejoin_grace {
+            Some(seconds) => rules.with_rejoin_grace(Duration::from_secs(seconds.into())),
+            None => rules,
+        };
         match self.delay {
             Some(ticks) => rules.with_input_delay(ticks),
             None => rules,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args as _, Command, FromArgMatches};
+
+    use super::*;
+
+    fn rules(flags: &str) -> String {
+        let line = format!("relay ADDR --game purse --players 2 --allow-pause {flags}");
+        let command = Args::augment_args(Command::new("relay"));
+        let args = Args::from_arg_matches(&command.get_matches_from(line.split_whitespace()));
+        format!("{:?}", args.unwrap().rules())
+    }
+
+    #[test]
+    fn the_grace_period_is_the_librarys_unless_it_is_given() {
+        let plain = MatchConfig::new(2)
+            .with_max_players(DEFAULT_MAX_PLAYERS)
+            .with_pause_rule(PauseRule::Players);
+        assert_eq!(rules(""), format!("{plain:?}"));
+        let given = plain.with_rejoin_grace(Duration::from_secs(60));
+        assert_eq!(rules("--rejoin-grace 60"), format!("{given:?}"));
     }
 }

@@ -48,6 +48,7 @@ fn entry(entry: &Entry, so_far: &Summary) -> Value {
             paused,
             roster,
             inputs,
+            merged_inputs,
             commands,
             ..
         } => json!({
@@ -57,6 +58,7 @@ fn entry(entry: &Entry, so_far: &Summary) -> Value {
             "paused": paused,
             "roster": Value::from_iter(roster.iter().map(|change| roster_change(change, so_far))),
             "inputs": Value::from_iter(inputs.iter().map(|(player, bytes)| play(player, bytes.as_deref()))),
+            "merged_inputs": Value::from_iter(merged_inputs.iter().map(|(player, bytes)| play(player, Some(bytes)))),
             "commands": Value::from_iter(commands.iter().map(|(player, bytes)| play(player, Some(bytes)))),
         }),
         Entry::Snapshot {
