@@ -68,7 +68,8 @@ impl From<BadSignature> for SaveError {
 /// A match between two ticks: the world, the seed, the game's settings, and whose each seat is.
 ///
 /// [`Session::save`](crate::Session::save) makes one, and [`MatchConfig::with_saved_match`] carries it
-/// on. It holds no seat token, so it can be passed around. Clones share the world's bytes.
+/// on. It holds no seat token, so it can be passed around, though a host's holds the addresses that it
+/// has banned. Clones share the world's bytes.
 #[derive(Clone)]
 pub struct SavedMatch {
     game: GameId,
@@ -133,7 +134,7 @@ impl SavedMatch {
 
     /// The players who have seats in it, in seat order.
     pub fn members(&self) -> Vec<Member> {
-        Member::all_in(&self.charter.state)
+        Member::all_in(&self.charter.owners())
     }
 
     /// The world, as [`Load::bytes`](crate::Load::bytes) will give it.

@@ -6,7 +6,9 @@ use super::limits::{MAX_BANS, MAX_MEMBERS};
 use super::occupant::{Account, put_account, read_account, read_member_id, read_name};
 use super::settings::MatchSettings;
 use super::snapshot::{Packer, Unpacker};
-use super::state::MatchState;
+use super::state::{MatchState, check_players};
+use super::untold::Untold;
+use super::upstream::read_list;
 use crate::ids::{MemberId, PlayerId};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -60,10 +62,14 @@ impl Ban {
         &self.text
     }
 
-    pub(crate) fn covers(&self, proof: &Proof) -> bool {
+    /// Whether `proof` is of this very person, and not just from the same address.
+    pub(crate) fn names(&self, proof: &Proof) -> bool {
         (self.account.is_some() && self.account == proof.account)
             || (self.steam_id.is_some() && self.steam_id == proof.steam_id)
-            || (self.network.is_some() && self.network == proof.network)
+    }
+
+    pub(crate) fn covers(&self, proof: &Proof) -> bool {
+        self.names(proof) || (self.network.is_some() && self.network == proof.network)
     }
 
     fn encode(&self, out: &mut Vec<u8>) {
@@ -94,17 +100,27 @@ impl Ban {
 pub(crate) struct Charter {
     pub(crate) settings: MatchSettings,
     pub(crate) state: MatchState,
+    pub(crate) untold: Vec<Untold>,
     /// The seat of whoever made it.
     pub(crate) author: Option<PlayerId>,
     pub(crate) bans: Vec<Ban>,
 }
 
 impl Charter {
+    /// The state as it will be once the world has heard all that has become of the seats.
+    pub(crate) fn owners(&self) -> MatchState {
+        let mut state = self.state.clone();
+        self.untold.iter().for_each(|it| it.apply(&mut state));
+        state
+    }
+
     /// Writes it with the game's `world`, which is compressed in one go.
     pub(crate) fn encode(&self, world: Bytes, out: &mut Vec<u8>) {
         let mut settings = Vec::new();
         self.settings.encode(&mut settings);
         out.put_blob(&settings);
+        out.put_varint(self.untold.len() as u64);
+        self.untold.iter().for_each(|it| it.encode(out));
         out.put_varint(self.author.map_or(0, |player| u64::from(player.0) + 1));
         out.put_varint(self.bans.len() as u64);
         self.bans.iter().for_each(|ban| ban.encode(out));
@@ -113,6 +129,8 @@ impl Charter {
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<(Self, Bytes), Malformed> {
         let settings = MatchSettings::decode(reader.blob("the settings' size", usize::MAX)?)?;
+        let untold = read_list(reader, Untold::decode)?;
+        check_players(untold.iter().map(|it| it.player), settings.max_players)?;
         let author = reader.bounded("a seat", settings.max_players.min(MAX_MEMBERS))?;
         let bans = reader.bounded("the number of bans", MAX_BANS)?;
         let bans = (0..bans).map(|_| Ban::decode(reader));
@@ -125,9 +143,11 @@ impl Charter {
         let charter = Self {
             settings,
             state: unpacker.state,
+            untold,
             author: author.checked_sub(1).map(|seat| PlayerId(seat as u16)),
             bans,
         };
+        charter.owners().check_members()?;
         Ok((charter, unpacker.game.into()))
     }
 }

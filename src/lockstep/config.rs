@@ -282,7 +282,8 @@ impl MatchConfig {
     /// How many players the lobby waits for: in a saved match, those who were there.
     pub(crate) fn players(&self) -> usize {
         let charter = self.charter().filter(|_| !self.is_offline);
-        let seats = charter.into_iter().flat_map(|(_, it)| it.state.seated());
+        let owners = charter.map(|(_, it)| it.owners());
+        let seats = owners.iter().flat_map(|it| it.seated());
         match seats
             .filter(|(_, it)| it.presence == Presence::Present)
             .count()

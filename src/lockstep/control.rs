@@ -1,7 +1,6 @@
 //! What a frame holds besides inputs and commands: changes of the roster, pauses and requests.
 
-use super::limits::MAX_MEMBERS;
-use super::occupant::{Account, Occupant};
+use super::occupant::{Account, Occupant, read_player};
 use super::speed::Speed;
 use super::token::TokenDigest;
 use crate::ids::{MemberId, PlayerId};
@@ -144,10 +143,6 @@ pub(crate) enum Control {
     /// The frames after the next come at this speed.
     Speed(Speed),
     End(Reason),
-}
-
-pub(crate) fn read_player(reader: &mut Reader<'_>) -> Result<PlayerId, Malformed> {
-    Ok(PlayerId(reader.bounded("a player", MAX_MEMBERS - 1)? as u16))
 }
 
 impl Control {

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use super::clock::{MILLISECOND, nanos};
-use super::control::read_player;
 use super::limits::MAX_GAME_SETTINGS_BYTES;
 use super::line::HostLine;
 use super::log::{Run, read_number};
 use super::member::{Member, SeatIndex, read_seat};
-use super::occupant::read_member_id;
+use super::occupant::{read_member_id, read_player};
 use super::settings::MatchSettings;
 use super::speed::Speed;
 use super::token::SeatToken;

@@ -2,11 +2,10 @@
 
 use bytes::Bytes;
 
-use super::control::read_player;
 use super::downstream::put_players;
 use super::hello::Build;
 use super::log::read_number;
-use super::occupant::read_name;
+use super::occupant::{read_name, read_player};
 use super::upstream::read_list;
 use crate::checksum::{MAX_EXCERPT_BYTES, Verdict};
 use crate::ids::{PlayerId, Tick};

@@ -1,7 +1,8 @@
 //! A sealed frame: everything that happens at one point of the match, encoded once for all.
 
-use super::control::{Control, read_player};
+use super::control::Control;
 use super::limits::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MEMBERS, MAX_MERGED_INPUTS};
+use super::occupant::read_player;
 use super::speed::Speed;
 use crate::ids::PlayerId;
 use crate::wire::{Malformed, Reader, Writer};

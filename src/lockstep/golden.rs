@@ -200,6 +200,7 @@ fn messages_from_the_host() {
         peer: Some(PeerId(4)),
         steam_id: Some(76),
         occupant: bo(),
+        claim: None,
         ready: true,
         activity: Activity::Live,
         lag: Lag::default(),
@@ -236,7 +237,7 @@ fn messages_from_the_host() {
         ),
         (
             Downstream::Roster(vec![member]),
-            &format!("05 01 01 000102 05 4c {BO}"),
+            &format!("05 01 01 000102 05 4c {BO} 00"),
         ),
         (
             Downstream::Gone {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::limits::MAX_MEMBERS;
 use super::occupant::{Account, Occupant};
 use super::state::{MatchState, PlayerState, Presence};
+use super::token::{TokenDigest, put_claim, read_claim};
 use crate::ids::{MemberId, PeerId, PlayerId};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -82,6 +83,7 @@ pub struct Member {
     pub(crate) peer: Option<PeerId>,
     pub(crate) steam_id: Option<u64>,
     pub(crate) occupant: Occupant,
+    pub(crate) claim: Option<TokenDigest>,
     pub(crate) ready: bool,
     pub(crate) activity: Activity,
     pub(crate) lag: Lag,
@@ -99,6 +101,7 @@ impl Member {
                 _ => None,
             },
             occupant: player.occupant.clone(),
+            claim: player.claim,
             ready: true,
             activity: match player.presence {
                 Presence::Present => Activity::Live,
@@ -175,6 +178,7 @@ impl Member {
         out.put_varint(self.peer.map_or(0, |peer| peer.0 + 1));
         out.put_varint(self.steam_id.unwrap_or(0));
         self.occupant.encode(out);
+        put_claim(out, self.claim);
     }
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
@@ -187,6 +191,7 @@ impl Member {
             peer: reader.varint()?.checked_sub(1).map(PeerId),
             steam_id: Some(reader.varint()?).filter(|&id| id != 0),
             occupant: Occupant::decode(reader)?,
+            claim: read_claim(reader)?,
             lag: Lag::default(),
         })
     }

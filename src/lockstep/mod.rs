@@ -38,6 +38,7 @@ mod snapshot;
 mod speed;
 mod state;
 mod token;
+mod untold;
 mod upstream;
 
 pub use charter::Ban;

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_ACCOUNT_BYTES, MAX_MEMBER_DATA_BYTES};
+use super::limits::{MAX_ACCOUNT_BYTES, MAX_MEMBER_DATA_BYTES, MAX_MEMBERS};
 use super::log::read_number;
-use crate::ids::MemberId;
+use crate::ids::{MemberId, PlayerId};
 use crate::text::{Escaped, MAX_NAME_BYTES, clean_name};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -58,6 +58,10 @@ pub(crate) fn read_account(reader: &mut Reader<'_>) -> Result<Option<Account>, M
 
 pub(crate) fn read_name(reader: &mut Reader<'_>) -> Result<String, Malformed> {
     Ok(clean_name(reader.text("a name's length", MAX_NAME_BYTES)?))
+}
+
+pub(crate) fn read_player(reader: &mut Reader<'_>) -> Result<PlayerId, Malformed> {
+    Ok(PlayerId(reader.bounded("a player", MAX_MEMBERS - 1)? as u16))
 }
 
 pub(crate) fn read_member_id(reader: &mut Reader<'_>) -> Result<MemberId, Malformed> {

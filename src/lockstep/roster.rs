@@ -1,17 +1,25 @@
 //! A copy of the host's roster, and the news that its changes make.
 
+use std::collections::VecDeque;
+
+use super::limits::MAX_MEMBERS;
 use super::member::{Activity, Lag, Member, read_seat};
 use super::notice::{Notice, Notices};
-use crate::ids::MemberId;
+use super::state::{MatchState, Presence};
+use super::untold::Untold;
+use crate::ids::{MemberId, PlayerId};
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader};
 
 /// Members in seat order, at most one to a seat.
 #[derive(Debug, Default)]
-pub(super) struct Roster {
+pub(crate) struct Roster {
     members: Vec<Member>,
     /// The first list after a welcome tells who was there before us, which is no news.
     awaits_whole_list: bool,
+    /// The last players who left, and why.
+    departures: VecDeque<(MemberId, Reason)>,
+    highest_id: MemberId,
 }
 
 impl Roster {
@@ -44,6 +52,7 @@ impl Roster {
             self.members.clear();
         }
         for mut member in members {
+            self.highest_id = self.highest_id.max(member.id());
             let is_here = member.activity != Activity::Dropped;
             let old = self.position(member.id()).map(|at| self.members.remove(at));
             if let Some(old) = old {
@@ -75,8 +84,67 @@ impl Roster {
             member.peer = None;
             notices.push(Notice::Dropped(member.clone(), why));
         } else {
+            if self.members[at].player().is_some() {
+                if self.departures.len() == MAX_MEMBERS {
+                    self.departures.pop_front();
+                }
+                self.departures.push_back((id, why.clone()));
+            }
             notices.push(Notice::Left(self.members.remove(at), why));
         }
+    }
+
+    /// The highest id that any member has had.
+    pub(crate) fn highest_id(&self) -> MemberId {
+        self.highest_id
+    }
+
+    /// How the seats differ from those in `state`. Whoever has only said goodbye keeps theirs, since
+    /// players leave when the evening's last save is made.
+    pub(crate) fn untold(&self, state: &MatchState) -> Vec<Untold> {
+        let seats = 0..state.players.len();
+        seats
+            .filter_map(|seat| self.untold_of(seat, state))
+            .collect()
+    }
+
+    fn untold_of(&self, seat: usize, state: &MatchState) -> Option<Untold> {
+        let (told, is_taken) = (
+            &state.players[seat],
+            state.players[seat].presence != Presence::Absent,
+        );
+        let departure = self
+            .departures
+            .iter()
+            .rfind(|it| is_taken && it.0 == told.occupant.id);
+        let why = departure.map(|it| it.1.clone());
+        let now = self.members.iter().find(|it| it.seat == seat);
+        // A frame can overtake the roster's news, and then the world knows better.
+        let is_new = |it: &&Member| {
+            (why.is_some() || it.id() > told.occupant.id)
+                && state
+                    .seated()
+                    .all(|(_, other)| other.occupant.id != it.id())
+        };
+        let has_changed = |it: &&Member| {
+            is_taken
+                && it.id() == told.occupant.id
+                && (it.occupant != told.occupant || it.claim != told.claim)
+        };
+        let (owner, leave) = match (now.filter(is_new), now.filter(has_changed)) {
+            (Some(new), _) => (Some(new), why.filter(|it| *it != Reason::SeatGiven)),
+            (_, Some(same)) => (Some(same), None),
+            _ => (
+                None,
+                Some(why.filter(|it| matches!(it, Reason::Kicked(_) | Reason::Banned(_)))?),
+            ),
+        };
+        let owner = owner.map(|it| (it.occupant.clone(), it.claim));
+        Some(Untold {
+            player: PlayerId(seat as u16),
+            leave,
+            owner,
+        })
     }
 
     pub(super) fn update_lag(&mut self, rows: &[u8]) -> Result<(), Malformed> {

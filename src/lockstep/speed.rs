@@ -1,7 +1,7 @@
 //! How fast a match runs, and what a computer needs in order to keep up with it.
 
 use super::clock::Nanos;
-use super::control::read_player;
+use super::occupant::read_player;
 use crate::ids::PlayerId;
 use crate::wire::{Malformed, Reader, Writer};
 

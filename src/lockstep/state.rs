@@ -7,7 +7,7 @@ use super::log::{Log, read_number};
 use super::occupant::{Occupant, read_member_id};
 use super::settings::MatchSettings;
 use super::speed::Speed;
-use super::token::TokenDigest;
+use super::token::{TokenDigest, put_claim, read_claim};
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -301,8 +301,7 @@ impl MatchState {
             out.push(state.presence as u8);
             if state.presence != Presence::Absent {
                 state.occupant.encode(out);
-                out.push(state.claim.is_some().into());
-                out.extend(state.claim.iter().flatten());
+                put_claim(out, state.claim);
                 put_optional_input(out, state.input.get());
                 out.put_varint(state.commands);
                 out.put_blob(&state.pieces);
@@ -335,10 +334,7 @@ impl MatchState {
             }
             let (occupant, claim) = match version {
                 1 => (this.number(Occupant::decode_name(reader)?), None),
-                _ => (
-                    Occupant::decode(reader)?,
-                    reader.bool()?.then(|| reader.array()).transpose()?,
-                ),
+                _ => (Occupant::decode(reader)?, read_claim(reader)?),
             };
             let mut input = HeldInput::default();
             input.set(read_input(reader)?);

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 
+use crate::wire::{Malformed, Reader};
+
 /// What a match keeps of a token: enough to know it again, and of no use for claiming the seat.
 pub(crate) type TokenDigest = [u8; 16];
 
@@ -68,4 +70,13 @@ impl FromStr for SeatToken {
         let number = u128::from_str_radix(digits, 16).map_err(|_| SeatTokenError)?;
         Ok(Self(number.to_be_bytes()))
     }
+}
+
+pub(crate) fn put_claim(out: &mut Vec<u8>, claim: Option<TokenDigest>) {
+    out.push(claim.is_some().into());
+    out.extend(claim.iter().flatten());
+}
+
+pub(crate) fn read_claim(reader: &mut Reader<'_>) -> Result<Option<TokenDigest>, Malformed> {
+    reader.bool()?.then(|| reader.array()).transpose()
 }

@@ -135,13 +135,20 @@ impl<G: Game> Session<G> {
             world.len(),
             runner.settings.max_snapshot_bytes,
         )?;
-        let seated = |player: &PlayerId| runner.state.seated().any(|(it, _)| it == player.index());
-        let charter = Charter {
+        let roster = self.live().map(|live| live.follower().roster());
+        let mut charter = Charter {
             settings: runner.settings.clone(),
             state: runner.state.clone(),
-            author: self.local_player().filter(seated),
+            untold: roster.map_or(Vec::new(), |it| it.untold(&runner.state)),
+            author: None,
             bans: self.bans().to_vec(),
         };
+        let ids = self.bans().iter().map(|ban| ban.member());
+        let ids = ids.chain(roster.map(|it| it.highest_id()));
+        charter.state.last_member = ids.fold(runner.state.last_member, Ord::max);
+        let owners = charter.owners();
+        let seated = |player: &PlayerId| owners.seated().any(|(it, _)| it == player.index());
+        charter.author = self.local_player().filter(seated);
         Ok(SavedMatch::new(self.game().clone(), charter, world.into()))
     }
 

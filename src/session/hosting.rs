@@ -48,7 +48,7 @@ impl<G: Game> Session<G> {
     ///
     /// Every peer gets the last tick and then [`Event::BackInLobby`](crate::Event::BackInLobby). Members
     /// keep their seats, ids and data. The next match is a new game with the same settings and a new
-    /// seed. Under [`StartRule::WhenFull`](crate::StartRule::WhenFull) it waits until all are ready.
+    /// seed. It starts when all who are there are ready, unless the start rule is manual.
     pub fn return_to_lobby(&mut self) -> Result<(), Error> {
         Ok(self.sequencer()?.play_again(Sequel::Lobby)?)
     }
@@ -60,7 +60,8 @@ impl<G: Game> Session<G> {
 
     /// As the host: removes a player or a spectator, connected or not, with up to 512 bytes of `text`.
     ///
-    /// Their seat is freed and their session ends. The person may join again as someone new; to keep
+    /// Their seat is freed and their session ends. The person may join again as someone new, without
+    /// the old seat token; to keep
     /// them out, [`ban`](Self::ban) them.
     pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
         Ok(self.sequencer()?.remove(member.id(), text, false)?)
@@ -95,7 +96,8 @@ impl<G: Game> Session<G> {
 
     /// As the host, in the lobby: moves a player to a seat that is free, or whose player is not here.
     ///
-    /// That player gets [`Event::Admitted`](crate::Event::Admitted) again, with a new seat token.
+    /// That player gets [`Event::Admitted`](crate::Event::Admitted) again, with a new seat token. One who sat
+    /// in their own seat of a saved match gets a new id, since the old one stays with that seat.
     pub fn give_seat(&mut self, seat: PlayerId, to: &Member) -> Result<(), Error> {
         self.hub()?.give_seat(seat, to)?;
         self.flush();

@@ -105,7 +105,7 @@ fn nans_are_alike_and_differ_from_infinity() {
 }
 
 #[test]
-fn large_dumps_stall_nobody() {
+fn a_large_worlds_evidence_is_small_and_stalls_nobody() {
     let mut party = three(MatchConfig::new(3));
     let mut rng = Rng::new(1);
     let terrain: Vec<_> = (0..400_000).map(|_| rng.next_u64()).collect();
@@ -125,7 +125,7 @@ fn large_dumps_stall_nobody() {
             guest.idle_polls
         );
         let report = only(reports(&guest.events));
-        assert!(report.sides()[1].dump().unwrap().len() > 4_000_000);
+        assert!(report.sides()[1].dump().unwrap().len() < 20_000);
         let diff = report.diff().unwrap();
         assert_eq!(
             only(diff.differences().to_vec()).path(),

@@ -20,7 +20,7 @@ fn deferring(seed: u64, rules: MatchConfig) -> Table {
 #[test]
 fn play_a_late_join_and_a_recording_go_on_while_steps_are_open() {
     for (seed, rules) in (0..3).flat_map(|seed| both_policies(3).map(|it| (seed, it))) {
-        let mut table = deferring(seed, rules);
+        let mut table = deferring(seed, rules.with_input_delay(8));
         let disk = Disk::default();
         table.peers[1].session.record(disk.writer()).unwrap();
         table.peers[0].session.set_paused(seed == 1).unwrap();

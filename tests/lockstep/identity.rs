@@ -254,3 +254,41 @@ fn chat_to_some_reaches_them_and_the_sender_alone() {
         ]
     );
 }
+
+#[test]
+fn a_ban_removes_every_member_of_an_account() {
+    let rules = MatchConfig::new(2);
+    let mut table = Table::host(1, named("Ana"), rules, Workload::Idle);
+    let bo = Identity::Steam {
+        id: 7,
+        persona: Default::default(),
+    };
+    let player = come_as(&mut table, named("Bo"), &bo);
+    let watcher = come_as(&mut table, named("Bo").with_spectating(true), &bo);
+    let member = table.peers[watcher].session.local_member().unwrap().clone();
+    table.peers[0].session.ban(&member, "spy").unwrap();
+    let again = come_as(&mut table, named("Bo"), &bo);
+    for index in [player, watcher, again] {
+        assert_eq!(
+            table.peers[index].ended(),
+            Some(Reason::Banned("spy".into()))
+        );
+    }
+}
+
+#[test]
+fn the_world_gets_the_data_of_whoever_takes_a_seat_over() {
+    let mut table = Table::running(1, MatchConfig::new(2), &[link(10)], Workload::Pad);
+    table.crash(1);
+    table.run(12.0);
+    let seat = table.peers[1].player();
+    table.peers[0].session.open_seat(seat).unwrap();
+    let index = table.join(named("Di"), link(10));
+    table.peers[index].session.set_member_data(*b"red").unwrap();
+    table.run(3.0);
+    let data = table.peers[0].roster.iter().find_map(|(_, it)| match it {
+        RosterChange::Reassigned { data, .. } => Some(&data[..]),
+        _ => None,
+    });
+    assert_eq!(data, Some(&b"red"[..]));
+}

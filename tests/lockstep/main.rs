@@ -16,6 +16,7 @@ mod joining;
 mod leaving;
 mod lobby;
 mod pacing;
+mod paused_saves;
 mod play;
 mod relay;
 mod rematch;

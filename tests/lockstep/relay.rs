@@ -133,3 +133,15 @@ fn a_relay_that_closes_tells_its_players_why() {
         assert_eq!(table.peers[0].stream, table.peers[1].stream);
     }
 }
+
+#[test]
+fn the_open_seat_of_a_relays_last_player_is_held() {
+    let mut table = Table::relay(1, named("relay"), MatchConfig::new(1), Workload::Pad);
+    table.seat(&[Link::lan()]);
+    table.network.isolate(table.peers[0].node);
+    table.run(12.0);
+    let seat = table.peers[0].player();
+    table.relay.as_mut().unwrap().open_seat(seat).unwrap();
+    table.cut_off(0, 8.0);
+    table.wait_for(0, tickwire::State::Running, 15.0);
+}

@@ -144,3 +144,56 @@ fn a_relay_and_an_offline_session_play_again_with_a_new_seed() {
     table.run(0.5);
     assert!((20..35).contains(&table.peers[alone].tick()) && seed(&table) != first_seed);
 }
+
+#[test]
+fn a_lobby_that_players_came_back_to_starts_when_those_who_stayed_are_ready() {
+    let mut table = Table::running(1, MatchConfig::new(3), &[link(10); 2], Workload::Pad);
+    table.peers[0].session.return_to_lobby().unwrap();
+    table.run(2.0);
+    table.peers[2].session.leave("");
+    table.peers[0].session.set_ready(true);
+    table.run(2.0);
+    assert_eq!(table.peers[0].session.state(), State::Lobby);
+    table.peers[1].session.set_ready(true);
+    table.wait_for(0, State::Running, 2.0);
+}
+
+#[test]
+fn a_relays_lobby_that_all_have_left_starts_by_its_own_rule_again() {
+    let mut table = Table::relay(1, named("relay"), MatchConfig::new(2), Workload::Idle);
+    table.seat(&[link(10); 2]);
+    table.relay.as_mut().unwrap().return_to_lobby().unwrap();
+    table.run(3.0);
+    table.peers.iter_mut().for_each(|it| it.session.leave(""));
+    table.run(3.0);
+    let [_, last] = ["Cy", "Di"].map(|name| table.join(named(name), link(10)));
+    table.wait_for(last, State::Running, 2.0);
+}
+
+#[test]
+fn a_load_that_was_put_off_ends_with_its_match() {
+    let mut table = Table::host(1, named("Ana"), MatchConfig::new(2), Workload::Idle);
+    table.join(named("Bo"), link(10));
+    table.peers[1].stuck_loading = true;
+    table.run(2.0);
+    table.peers[1].stuck_loading = false;
+    table.peers[0].session.rematch().unwrap();
+    table.wait_for(1, State::Running, 3.0);
+}
+
+#[test]
+fn everyone_hears_of_a_member_who_joins_as_the_match_ends() {
+    for millis in (0..200).step_by(10) {
+        let rules = MatchConfig::new(2).with_max_players(3);
+        let mut table = Table::running(1, rules, &[link(20)], Workload::Pad);
+        table.join(named("Cy"), link(10));
+        table.run(f64::from(millis) / 1000.0);
+        table.peers[0].session.return_to_lobby().unwrap();
+        table.run(3.0);
+        let is_news = |it: &Event| matches!(it, Event::MemberJoined(it) if it.name() == "Cy");
+        assert!(
+            table.peers[..2].iter().all(|it| it.has_heard(is_news)),
+            "{millis} ms"
+        );
+    }
+}

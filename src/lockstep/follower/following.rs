@@ -169,6 +169,10 @@ impl Follower {
         self.token.filter(|_| !self.spectate)
     }
 
+    pub(crate) fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
     pub(crate) fn members(&self) -> &[Member] {
         self.roster.members()
     }
@@ -440,7 +444,7 @@ impl Follower {
             let reason = old.end().cloned().unwrap_or(Reason::Finished);
             self.journal.push(Entry::End(reason));
         }
-        self.ready = false;
+        (self.ready, self.deferred) = (false, false);
         self.checks = Checks::default();
         self.download.forget_head();
         self.saver.forget_match();

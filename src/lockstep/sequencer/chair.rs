@@ -141,6 +141,7 @@ impl Chair {
 
     /// Its member is gone, and another takes over without a leave.
     pub(super) fn hand_over(&mut self) {
+        self.is_founder = false;
         self.commands = CommandQueue::new();
     }
 
@@ -266,6 +267,10 @@ impl Chair {
             return Some(RosterChange::joined(player, record.occupant().clone()));
         };
         if told.member != record.id() {
+            // A newcomer's data has come by the time that it has caught up.
+            if told.is_dropped && record.standing().is_connected() && !is_live && !self.is_founder {
+                return None;
+            }
             told.member = record.id();
             told.claim = None;
             return Some(RosterChange::reassigned(player, record.occupant().clone()));

@@ -15,6 +15,7 @@ use super::sealer::{FrameKind, Sealer};
 use super::supply::Supply;
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId};
+use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{MILLISECOND, Nanos, SECOND, nanos};
 use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
@@ -27,6 +28,7 @@ use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Packer;
 use crate::lockstep::speed::Speed;
 use crate::lockstep::state::MatchState;
+use crate::lockstep::untold::Untold;
 use crate::lockstep::upstream::Upstream;
 use crate::reason::Reason;
 use crate::wire::Malformed;
@@ -56,20 +58,43 @@ impl CurrentMatch {
         config: &MatchConfig,
         settings: MatchSettings,
         first_frame: u64,
-        members: &mut Members,
+        (members, bans): (&mut Members, &[Ban]),
     ) -> Self {
         let mut state = match config.charter() {
             Some((_, charter)) => charter.state.continued(&settings),
             None => MatchState::new(&settings),
         };
         state.frame = first_frame;
-        members.reserve(&state);
+        let mut sealer = Sealer::new(&settings, &state, config);
+        if let Some((_, charter)) = config.charter() {
+            let mut owners = charter.owners();
+            let banned = owners.seated().filter_map(|(seat, owner)| {
+                let ban = bans.iter().find(|ban| ban.member() == owner.occupant.id)?;
+                let (player, leave) = (
+                    PlayerId(seat as u16),
+                    Some(Reason::Banned(ban.text().into())),
+                );
+                Some(Untold {
+                    player,
+                    leave,
+                    owner: None,
+                })
+            });
+            let banned: Vec<_> = banned.collect();
+            banned.iter().for_each(|it| it.apply(&mut owners));
+            members.reserve(&owners);
+            for Untold { player, leave, .. } in charter.untold.iter().chain(&banned) {
+                if let (Some(reason), Some(chair)) = (leave, sealer.chair_mut(player.index())) {
+                    chair.vacate(state.players[player.index()].occupant.id, reason.clone());
+                }
+            }
+        }
         let saved = config.saved_game.as_ref();
         let packer = saved.map(|saved| Packer::new(&state, saved.bytes.clone()));
         Self {
             loading_timeout: config.loading_timeout.map(nanos),
             course: Course::new(config.start_rule),
-            sealer: Sealer::new(&settings, &state, config),
+            sealer,
             governor: Governor::new(config.speed_rule, settings.period(), settings.max_players),
             supply: Supply::new(&settings, packer),
             judge: Judge::new(&settings, first_frame, config.repairs),

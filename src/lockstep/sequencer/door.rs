@@ -112,6 +112,12 @@ impl Door {
             members.is_player(seat) != hello.spectate
                 && record.is_claimed_by(&applicant.proof, token)
         };
+        let refuse = |test: fn(&Ban, &Proof) -> bool| {
+            let ban = self.bans.iter().find(|ban| test(ban, &applicant.proof));
+            let ban = ban.filter(|_| applicant.peer != PeerId::HOST);
+            ban.map_or(Ok(()), |ban| Err(Reason::Banned(ban.text().into())))
+        };
+        refuse(Ban::names)?;
         let mut is_newcomer = hello.token.is_none() || hello.spectate || in_lobby;
         if let Some(rejoin) = hello.rejoin {
             if let Some(seat) = self.seat_to_rejoin(rejoin, members, is_own)? {
@@ -122,11 +128,8 @@ impl Door {
         if let Some((seat, _)) = members.players().find(|(seat, it)| is_own(*seat, it)) {
             return Ok(Admission::Return(seat));
         }
-        let is_host = applicant.peer == PeerId::HOST;
-        let ban = self.bans.iter().find(|ban| ban.covers(&applicant.proof));
-        if let Some(ban) = ban.filter(|_| !is_host) {
-            return Err(Reason::Banned(ban.text().into()));
-        }
+        // Someone else at a banned address keeps the seat that they have.
+        refuse(Ban::covers)?;
         let mut departed = self.departed.iter().rev();
         match departed.find(|gone| token.is_some() && gone.claim == token) {
             Some(Departure {

@@ -11,7 +11,7 @@ use super::door::{Admission, Applicant, Door};
 use super::life::{Cue, Standing, World};
 use super::link::{LinkHealth, MemberLink};
 use super::links::Links;
-use super::members::{Members, Visit};
+use super::members::{Members, Record, Visit};
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::lockstep::charter::Ban;
@@ -51,6 +51,8 @@ pub(crate) enum Refusal {
 pub(crate) struct Sequencer {
     redial_limit: Duration,
     is_offline: bool,
+    /// Whether the lobby is one that a match's players came back to. It starts when they are ready.
+    is_reunion: bool,
     door: Door,
     members: Members,
     links: Links,
@@ -67,13 +69,20 @@ impl Sequencer {
         has_player: bool,
     ) -> Self {
         let (mut members, first_frame) = (Members::new(&settings), settings.first_tick.0);
+        let door = Door::new(host_id, config);
         Self {
+            current: CurrentMatch::new(
+                config,
+                settings.clone(),
+                first_frame,
+                (&mut members, door.bans()),
+            ),
+            is_reunion: false,
             redial_limit: config.redial_limit(has_player),
             is_offline: config.is_offline(),
-            door: Door::new(host_id, config),
+            door,
             links: Links::new(settings.seats(), !has_player),
             timers: Timers::new(settings.seats()),
-            current: CurrentMatch::new(config, settings, first_frame, &mut members),
             members,
         }
     }
@@ -83,16 +92,18 @@ impl Sequencer {
         let Some(sequel) = self.sequel() else { return };
         // The gap keeps every datagram of the last match apart from this one's.
         let first_frame = self.current.sealer().next_frame() + 1;
-        self.current = CurrentMatch::new(config, settings, first_frame, &mut self.members);
+        self.current = CurrentMatch::new(
+            config,
+            settings,
+            first_frame,
+            (&mut self.members, self.door.bans()),
+        );
         self.current.begin_poll(self.links.now());
         self.timers.stop_shared();
         self.door.open(config);
-        match (sequel, config.start_rule) {
-            (Sequel::Rematch, _) => self.leave_lobby(),
-            (Sequel::Lobby, StartRule::WhenFull) => {
-                (self.current.course_mut()).enter(MatchPhase::Lobby(StartRule::WhenReady));
-            }
-            _ => {}
+        self.is_reunion = sequel == Sequel::Lobby;
+        if sequel == Sequel::Rematch {
+            self.leave_lobby();
         }
     }
 
@@ -250,8 +261,17 @@ impl Sequencer {
             return Err(Refusal::TooManyBans);
         }
         let reason = if bans { Reason::Banned } else { Reason::Kicked };
-        self.members.disown(seat, id);
-        self.apply(seat, Cue::Removed(reason(text.into())));
+        // The same person may also be here as a spectator, or as a player.
+        let ban = self.door.bans().last().filter(|_| bans);
+        let is_same = |it: &Record| !it.is_local() && ban.is_some_and(|ban| ban.names(&it.proof()));
+        let gone = self
+            .members
+            .all()
+            .filter(|(at, it)| *at == seat || is_same(it));
+        for (seat, id) in gone.map(|(at, it)| (at, it.id())).collect::<Vec<_>>() {
+            self.members.disown(seat, id);
+            self.apply(seat, Cue::Removed(reason(text.into())));
+        }
         Ok(())
     }
 
@@ -550,6 +570,8 @@ impl Sequencer {
             }
             Upstream::Finished => {
                 if self.apply(seat, Cue::Finished) {
+                    // The list that comes with a welcome is no news, so the news goes first.
+                    self.send_roster();
                     self.welcome(seat, None);
                     let plan = self.current.plan(seat, (None, false), &self.members);
                     self.start_frames(seat, plan);
@@ -671,6 +693,7 @@ impl Sequencer {
         if self.current.course().is_under_way() && self.links.has_clerk() {
             self.check_for_life();
         }
+        self.is_reunion = self.is_reunion && self.player_count() > 0;
         let due_end = self.current.course().due_end(self.tick());
         match (self.current.course().phase(), due_end) {
             (MatchPhase::Lobby(_) | MatchPhase::Loading, Some((reason, sequel))) => {
@@ -693,7 +716,8 @@ impl Sequencer {
     /// On a relay: ends a match that has no players left, or no world.
     fn check_for_life(&mut self) {
         let is_running = self.current.course().phase() == MatchPhase::Running;
-        if self.members.player_who(|it| !it.is_reserved()).is_none() {
+        let is_awaited = |it: &Standing| *it != Standing::Reserved { is_open: false };
+        if self.members.player_who(is_awaited).is_none() {
             // The last leave is sealed first, unless a pause would hold it for ever.
             if !is_running
                 || self.current.sealer().is_paused()
@@ -736,10 +760,12 @@ impl Sequencer {
             Some(are_back) if !self.is_offline => are_back && count > 0,
             _ => count >= self.settings().players,
         };
+        let are_ready = here.all(|(_, record)| record.is_ready());
         match rule {
-            StartRule::WhenFull => is_full,
-            StartRule::WhenReady => is_full && here.all(|(_, record)| record.is_ready()),
             StartRule::Manual => false,
+            _ if self.is_reunion => count > 0 && are_ready,
+            StartRule::WhenFull => is_full,
+            StartRule::WhenReady => is_full && are_ready,
         }
     }
 

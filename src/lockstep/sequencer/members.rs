@@ -84,10 +84,15 @@ impl Record {
         is_own && !self.is_local()
     }
 
-    pub(super) fn ban(&self, text: &str) -> Ban {
+    /// Who the member is known to be, here or not.
+    pub(super) fn proof(&self) -> Proof {
         let mut proof = self.visit.proof.clone();
         proof.account = self.occupant.account.clone().or(proof.account);
-        Ban::new(self.id(), &self.occupant.name, text, proof)
+        proof
+    }
+
+    pub(super) fn ban(&self, text: &str) -> Ban {
+        Ban::new(self.id(), &self.occupant.name, text, self.proof())
     }
 }
 
@@ -326,6 +331,7 @@ impl Members {
                 _ => record.visit.proof.steam_id,
             },
             occupant: record.occupant.clone(),
+            claim: record.claim,
             ready: record.ready,
             activity: record.standing.activity(),
             lag: Lag::default(),
