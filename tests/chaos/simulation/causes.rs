@@ -19,6 +19,8 @@ const RESEND_MARGIN: Duration = Duration::from_millis(450);
 const REDIAL_MARGIN: Duration = Duration::from_millis(2500);
 /// How long after an outage a host may still be saying goodbye over a link that has yet to speed up.
 const GOODBYE_MARGIN: Duration = Duration::from_secs(5);
+/// How long 64 KiB take at the least send rate.
+const HUGE_FRAME_TIME: Duration = Duration::from_millis(2700);
 /// For clocks that drift, and for timers that are read once a poll.
 const CLOCK_MARGIN: Duration = Duration::from_millis(250);
 /// How long a player must have been in the match, and reachable, to count as a snapshot's donor.
@@ -60,7 +62,17 @@ impl Stage {
 
     /// When the peer and the host could not hear each other.
     pub fn outages(&self, peer: &Peer) -> Spans {
-        let parts = [&peer.cuts, &peer.stalls, &self.host_stalls];
+        // After an outage a link carries little at first, and a huge frame then takes seconds.
+        let mut crawls = Spans::default();
+        for &at in &self.huge_frames {
+            if peer
+                .cuts
+                .touches(&(at.saturating_sub(GOODBYE_MARGIN)..at + HUGE_FRAME_TIME))
+            {
+                crawls.add(at..at + HUGE_FRAME_TIME);
+            }
+        }
+        let parts = [&peer.cuts, &peer.stalls, &self.host_stalls, &crawls];
         Spans::union(&parts, self.resend_margin())
     }
 

@@ -22,7 +22,7 @@ situations! {
     HeldPause, SeatTakenInPause, RepairInPause, ReturnInPause, DropWhileLoading, ShortOutage,
     Blackout, MassCrash, Replaced, KickHeardOnReturn, SettingsChanged, Full, SeatExpired,
     SavedSeat, Absent, Reassigned, SeatGiven, Ban, BanHeld, Unbanned, MemberData, Rematch, BackInLobby,
-    LobbyRedial, QueuedInput,
+    LobbyRedial, QueuedInput, QueueDrained, Slowed, Background, SpeedSet,
 }
 
 /// What one seed reached.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::{Activity, Member, PlayerId, State};
+use tickwire::{Activity, MAX_COMMAND_BYTES, Member, PlayerId, State};
 
 use super::coverage::Situation;
 use super::peer::Peer;
@@ -28,6 +28,7 @@ pub enum Fault {
     Heal(usize),
     Restart(usize),
     Resume,
+    RestoreLine,
     Save,
     /// The owner of this seat in the saved match comes.
     Heir(PlayerId),
@@ -52,6 +53,11 @@ enum Harm {
     Blackout,
     Freeze,
     FreezeHost,
+    /// The host's line narrows.
+    Squeeze,
+    /// The window polls five times a second.
+    Background,
+    SetSpeed,
     SlowLoading,
     Leave,
     Quit,
@@ -76,7 +82,13 @@ impl Harm {
     fn suits_host(self) -> bool {
         matches!(
             self,
-            Self::Pause | Self::Desync | Self::Burst | Self::Record | Self::ChangeData
+            Self::Pause
+                | Self::Desync
+                | Self::Burst
+                | Self::Record
+                | Self::ChangeData
+                | Self::Background
+                | Self::SetSpeed
         )
     }
 }
@@ -90,6 +102,9 @@ const HARMS: &[(Harm, u64)] = &[
     (Harm::Flap, 3),
     (Harm::Freeze, 3),
     (Harm::FreezeHost, 1),
+    (Harm::Squeeze, 4),
+    (Harm::Background, 2),
+    (Harm::SetSpeed, 1),
     (Harm::SlowLoading, 1),
     (Harm::Leave, 1),
     (Harm::Quit, 1),
@@ -181,6 +196,7 @@ impl Stage {
             }
             Fault::Desync => self.harm_one_of(Harm::Desync, |_| true),
             Fault::ChangeData => self.harm_one_of(Harm::ChangeData, |_| true),
+            Fault::RestoreLine => self.restore_line(),
             Fault::Save => self.save(),
             Fault::Heir(seat) => self.join_as_heir(seat),
             Fault::OpenSeat => self.open_seat(),
@@ -264,6 +280,10 @@ impl Stage {
             Harm::Spectate => self.inflict(Fault::Spectate),
             Harm::OpenSeat => self.open_seat(),
             Harm::FreezeHost => self.freeze_host(),
+            Harm::Squeeze => {
+                let millis = self.outage_ms();
+                self.squeeze_line(millis);
+            }
             Harm::Blackout => self.harm_all(Harm::Partition, Situation::Blackout),
             Harm::MassCrash => self.harm_all(Harm::Crash, Situation::MassCrash),
             harm => self.harm_one_of(harm, |_| true),
@@ -332,8 +352,24 @@ impl Stage {
                 peer.engine.defers_loading = true;
                 peer.loading_time = outage;
             }
+            Harm::Background => {
+                peer.background.add(now..now + 3 * outage);
+                self.coverage.note(Situation::Background, true);
+            }
+            Harm::SetSpeed => {
+                let speed = self.rng.pick(&[0.5, 1.0, 2.0]);
+                if peer.live().unwrap().set_speed(speed).is_ok() {
+                    self.top_speed = self.top_speed.max(speed);
+                    self.coverage.note(Situation::SpeedSet, true);
+                }
+            }
             Harm::Twin => self.restart(index),
-            Harm::Burst => peer.burst(&self.plan),
+            Harm::Burst => {
+                peer.burst(&self.plan);
+                let sealed_at = now + self.plan.period() * self.plan.delay as u32;
+                (self.huge_frames)
+                    .extend((self.plan.command_budget >= MAX_COMMAND_BYTES).then_some(sealed_at));
+            }
             Harm::Record => peer.record(),
             Harm::ChangeData => peer.change_data(),
             Harm::Leave => peer.leave(),

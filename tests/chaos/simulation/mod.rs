@@ -9,6 +9,7 @@ mod coverage;
 mod faults;
 mod game;
 mod host;
+mod line;
 mod member_data;
 mod peer;
 mod plan;

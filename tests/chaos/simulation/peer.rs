@@ -17,6 +17,8 @@ use crate::memory::footprint;
 /// The news that a peer or a relay got, and when on the network's clock.
 pub type News = Vec<(Duration, Event)>;
 
+const BACKGROUND_FRAME: Duration = Duration::from_millis(200);
+
 pub struct Peer {
     pub index: usize,
     /// A game that starts with another's token has its name.
@@ -33,6 +35,9 @@ pub struct Peer {
     pub token: Option<SeatToken>,
     pub ended: Option<Reason>,
     pub frame: Duration,
+    pub tick_cost: Duration,
+    /// When its window was in the background.
+    pub background: Spans,
     pub frozen_until: Duration,
     pub loading_time: Duration,
     pub born_at: Duration,
@@ -73,6 +78,9 @@ pub struct Peer {
     pub footprint_bytes: usize,
     /// In its bursts of commands, and in inputs of more than a few bytes.
     pub large_order_bytes: usize,
+    last_ticks: usize,
+    /// When it last polled.
+    polled_at: [Duration; 4],
     clock_rate: f64,
     loaded_by: Duration,
     rng: Rng,
@@ -105,6 +113,10 @@ impl Peer {
             token: None,
             ended: None,
             frame: plan.frame(&mut rng),
+            tick_cost: plan.tick_cost(&mut rng),
+            background: Spans::default(),
+            last_ticks: 0,
+            polled_at: [born_at; 4],
             frozen_until: Duration::ZERO,
             loading_time: rng.millis(0, if plan.has_rough_start { 900 } else { 400 }),
             born_at,
@@ -184,10 +196,20 @@ impl Peer {
         self.is_busy = false;
     }
 
-    /// Stops giving orders, and loads quickly from now on.
+    /// Stops giving orders, and loads and runs quickly from now on.
     pub fn calm_down(&mut self) {
         self.is_busy = false;
+        self.tick_cost = self.tick_cost.min(self.frame / 8);
         self.loading_time = self.loading_time.min(Duration::from_millis(400));
+    }
+
+    /// The time from its poll `at` to the next.
+    pub fn gap(&self, at: Duration) -> Duration {
+        let is_in_background = self.background.touches(&(at..at));
+        let idle = BACKGROUND_FRAME * is_in_background.into();
+        self.frame
+            .max(idle)
+            .max(self.tick_cost * self.last_ticks as u32)
     }
 
     pub fn count(&self, is_wanted: fn(&Event) -> bool) -> usize {
@@ -309,7 +331,14 @@ impl Peer {
                 self.held.push((ran.tick, self.inputs.last().copied()));
             }
         }
-        assert!(ticks <= plan.ticks_per_poll(), "{ticks} ticks a poll");
+        // At up to twice the speed. A window that polls seldom runs all that is due, and a quarter more.
+        self.polled_at.rotate_left(1);
+        self.polled_at[3] = at;
+        let gaps = self.polled_at.windows(2).map(|it| it[1] - it[0]);
+        let due = gaps.max().unwrap().div_duration_f64(plan.period() / 2) * 1.25 + 2.0;
+        let most = (2 * plan.ticks_per_poll()).max(due as usize);
+        assert!(ticks <= most, "{ticks} ticks a poll");
+        self.last_ticks = ticks;
         assert!((0.0..=1.0).contains(&session.tick_fraction()));
     }
 

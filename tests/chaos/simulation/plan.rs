@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use tickwire::sim::{Link, Rng};
-use tickwire::{MatchConfig, PauseRule, Policy, SavedMatch, SessionConfig, StartRule, Tick};
+use tickwire::{
+    MatchConfig, PauseRule, Policy, SavedMatch, SessionConfig, SpeedRule, StartRule, Tick,
+};
 
 use super::game::World;
+use super::line::Line;
 use super::rematch::Rematch;
 use super::saves::Save;
 use crate::table::named;
@@ -90,6 +93,11 @@ pub struct Plan {
     pub late_join: bool,
     /// Without the allowance for the download.
     pub loading_timeout: Duration,
+    /// The host's, if it is a thin one.
+    pub line: Option<Line>,
+    /// Whether ticks take time on some computers.
+    pub has_costly_ticks: bool,
+    speed_rule: SpeedRule,
     free_seats: usize,
     start_rule: StartRule,
     pause_rule: PauseRule,
@@ -119,7 +127,7 @@ impl Plan {
         let grace = rng.rarely(0.3, &grace, &[longest_grace]);
         let dials_long = ending == Calm && (grace == ENDLESS_GRACE || rng.chance(0.7));
         let rematches = [Rematch::AtOnce, Rematch::ByTheLobby].map(Some);
-        Self {
+        let plan = Self {
             seed,
             policy: rng.pick(&[Policy::Paced, Policy::Strict]),
             delay: rng.rarely(0.12, &long_delays, &[0, 0, 1, 2, 3, 3, 4, 6]),
@@ -154,7 +162,16 @@ impl Plan {
             pause_rule: rng.pick(&[PauseRule::Players, PauseRule::Players, PauseRule::Host]),
             loading_timeout: Duration::from_secs(rng.pick(&[1, 3, 3])),
             replay_snapshot_interval: rng.pick(&[0, 0, 25]),
-        }
+            line: None,
+            has_costly_ticks: rng.chance(0.2),
+            speed_rule: rng.rarely(
+                0.3,
+                &[SpeedRule::Everyone, SpeedRule::HostOnly],
+                &[SpeedRule::Majority],
+            ),
+        };
+        let line = rng.chance(0.3).then(|| Line::draw(&plan, rng));
+        Self { line, ..plan }
     }
 
     /// The same rules, for the match that goes on from `save`.
@@ -203,10 +220,15 @@ impl Plan {
             .with_checksum_interval(self.checksum_interval)
             .with_repairs(self.repairs)
             .with_start_rule(self.start_rule)
+            .with_speed_rule(self.speed_rule)
             .with_pause_rule(self.pause_rule)
             .with_loading_timeout(Some(self.loading_timeout + download))
-            .with_rejoin_grace(self.grace)
-            .with_command_budget(self.command_budget);
+            .with_rejoin_grace(self.grace);
+        // The default budget is the one that widens for a large command.
+        let rules = match self.command_budget {
+            480 => rules,
+            budget => rules.with_command_budget(budget),
+        };
         let rules = self
             .redial_limit
             .into_iter()
@@ -229,6 +251,16 @@ impl Plan {
         named(name)
             .with_timeout(self.timeout)
             .with_replay_snapshot_interval(self.replay_snapshot_interval)
+    }
+
+    pub fn period(&self) -> Duration {
+        Duration::from_secs(1) / self.tick_rate as u32
+    }
+
+    /// What a tick takes on one computer.
+    pub fn tick_cost(&self, rng: &mut Rng) -> Duration {
+        let share = rng.pick(&[0.0, 0.3, 0.9, 1.2, 1.6]);
+        self.period().mul_f64(share) * self.has_costly_ticks.into()
     }
 
     /// The time between one peer's polls.

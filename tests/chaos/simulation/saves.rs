@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwire::{PlayerId, SeatToken};
+use tickwire::{MemberId, PlayerId, SeatToken};
 
 use super::coverage::Situation;
 use super::faults::Fault;
@@ -21,6 +21,8 @@ pub struct Save {
     pub game_settings: Vec<u8>,
     /// The roster before `tick`, which is known once the match has been checked.
     pub seats: Seats,
+    /// By the save itself, which may be ahead of its world.
+    owners: Vec<(Option<PlayerId>, MemberId)>,
     tokens: Vec<(String, PlayerId, SeatToken)>,
 }
 
@@ -74,6 +76,11 @@ impl Stage {
             author: peer.player,
             game_settings: self.game_settings.clone(),
             seats: Seats::new(),
+            owners: saved
+                .members()
+                .iter()
+                .map(|it| (it.player(), it.id()))
+                .collect(),
             tokens,
         });
     }
@@ -81,6 +88,11 @@ impl Stage {
     /// The match that goes on from this one's save, if anyone can come back to it.
     pub fn continuation(&mut self) -> Option<Self> {
         let save = self.save.take().filter(|it| !it.claims().is_empty())?;
+        // `tests/lockstep/saves.rs` goes on from saves whose seats changed after their last tick.
+        let seats = save.seats.iter().map(|(&seat, it)| (Some(seat), it.member));
+        if !seats.eq(save.owners.iter().copied()) {
+            return None;
+        }
         Some(Self::open(self.plan.continued(save), self.rng.fork()))
     }
 

@@ -29,6 +29,8 @@ const FINISH_WAIT: Duration = Duration::from_millis(4900);
 /// For what a healed link still has to resend, and for the time-outs that are about to fire.
 const AFTERMATH: Duration = Duration::from_millis(1500);
 
+const LONG_FRAME: Duration = Duration::from_millis(250);
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cue {
     Peer(usize),
@@ -45,7 +47,11 @@ pub struct Stage {
     pub hub: Option<Hub>,
     /// When the host was frozen.
     pub host_stalls: Spans,
+    /// When a burst was given under a budget that seals it in one frame.
+    pub huge_frames: Vec<Duration>,
     pub watch: Watch,
+    /// The highest that anyone set.
+    pub top_speed: f64,
     /// The last value that the host set.
     pub game_settings: Vec<u8>,
     /// Whether the pause that lasts through the healing has been asked for.
@@ -83,7 +89,9 @@ impl Stage {
             peers: Vec::new(),
             hub: None,
             host_stalls: Spans::default(),
+            huge_frames: Vec::new(),
             watch: Watch::default(),
+            top_speed: 1.0,
             game_settings: game_settings.unwrap_or_default(),
             bans: Vec::new(),
             opened_seats: Vec::new(),
@@ -97,6 +105,7 @@ impl Stage {
             is_stormy: true,
             cues: BinaryHeap::new(),
         };
+        stage.restore_line();
         if stage.plan.has_relay {
             let frame = stage.plan.frame(&mut stage.rng);
             stage.hub = Some(Hub::new(listener, &stage.plan, frame));
@@ -223,6 +232,7 @@ impl Stage {
     }
 
     fn watch_host(&mut self, at: Duration) {
+        self.watch_line(at);
         let mut watch = std::mem::take(&mut self.watch);
         watch.read(self.host_news());
         let has_lobby_ended = self.host().is_some_and(|host| watch.look(&host, at));
@@ -248,8 +258,17 @@ impl Stage {
         else {
             return;
         };
-        let (frame, tick) = (peer.frame, session.tick().get());
-        self.cue(frame, Cue::Peer(index));
+        let (gap, tick) = (peer.gap(at), session.tick().get());
+        self.coverage
+            .note(Situation::Slowed, session.speed().held_by().is_some());
+        // A frame that takes long is a freeze like any other.
+        if gap > peer.frame.max(LONG_FRAME) {
+            match self.is_host(peer) {
+                true => self.host_stalls.add(at..at + gap),
+                false => self.peers[index].stalls.add(at..at + gap),
+            }
+        }
+        self.cue(gap, Cue::Peer(index));
         // Only a draft lets a player run a tick that the host has not sealed.
         if self.plan.is_strict()
             && let Some(Host::Player(host)) = self.host()
@@ -263,6 +282,7 @@ impl Stage {
     pub fn run_for(&mut self, span: Duration) {
         let until = self.network.elapsed() + span;
         while self.step(until) {}
+        self.network.advance_to(self.epoch + until);
     }
 
     /// Runs until `is_done`, which is asked ten times a second.
@@ -282,6 +302,7 @@ impl Stage {
         while self.step(self.plan.storm) {}
         if self.plan.ending == Ending::Calm {
             self.heal();
+            self.demand_drained_line();
             if self.had_trouble() {
                 self.run_for(AFTERMATH);
             }
@@ -309,11 +330,14 @@ impl Stage {
             hub.frozen_until = Duration::ZERO;
         }
         let now = self.network.elapsed();
-        self.host_stalls.close(now);
+        let queued = self.network.line_delay(self.host_node);
+        self.host_stalls.close(now + queued);
+        self.restore_line();
         for peer in &mut self.peers {
             peer.frozen_until = Duration::ZERO;
             peer.calm_down();
             peer.cuts.close(now);
+            peer.background.close(now);
             if peer.session.is_some() {
                 peer.stalls.close(now);
             }

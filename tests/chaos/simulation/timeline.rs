@@ -266,7 +266,8 @@ impl<'a> Timeline<'a> {
         } else {
             0
         };
-        let most = (seconds * 1.02 * plan.tick_rate as f64) as u64 + ahead + 8;
+        let most =
+            (seconds * 1.02 * self.stage.top_speed * plan.tick_rate as f64) as u64 + ahead + 8;
         assert!(
             self.ticks.len() as u64 <= most,
             "{} ticks in {seconds} s",

@@ -38,7 +38,7 @@ impl Watch {
             Host::Player(it) => it.state() == State::Paused && it.stats().frames_waiting == 0,
             Host::Relay(relay) => {
                 let mut players = relay.members().filter(|it| it.player().is_some());
-                self.has_paused && players.any(|it| it.activity() != Activity::Dropped)
+                self.has_paused && players.any(|it| it.activity() == Activity::Live)
             }
         };
         self.pauses.sample(at, is_paused);
