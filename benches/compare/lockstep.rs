@@ -202,10 +202,11 @@ pub fn delay() -> Vec<Row> {
         let start = |ticks| Mesh::started(SEED, 8, ticks, mesh_links[0], mesh_links[1]);
         let (ticks, mut mesh) = least_delay(1, start);
         let (ggrs_smooth, ggrs_delay_ms) = feel(&mesh.take_figures()[..7]);
-        rows.push(
-            Row::new(format!("Input delay, {name}"), "ms", delay_ms)
-                .against(ggrs_at(ticks), ggrs_delay_ms),
-        );
+        let mut row = Row::new(format!("Input delay, {name}"), "ms", delay_ms);
+        if name == "wan" {
+            row = row.target(Target::AtMost(100.0));
+        }
+        rows.push(row.against(ggrs_at(ticks), ggrs_delay_ms));
         let (ticks, ggrs_smooth) = match worst == usual {
             true => (ticks, ggrs_smooth),
             false => (*WAN_DELAY_TICKS, untuned_feel(mesh_links[1]).0),

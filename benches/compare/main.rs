@@ -1,8 +1,10 @@
 //! tickwire beside GGRS, renet and plain `gns`, in one run. `scripts/bench` runs it, and
 //! docs/performance.md gives the method.
 
+mod big_world;
 mod chart;
 mod clock;
+mod home;
 mod links;
 mod lockstep;
 mod mesh;
@@ -11,13 +13,24 @@ mod rows;
 mod scale;
 mod sockets;
 mod trays;
+mod workloads;
 
+#[path = "../../tests/processes/arena.rs"]
+#[expect(unused, reason = "only the tests replay, and run scenarios together")]
+mod arena;
 #[path = "../../tests/allocations/heap.rs"]
 pub mod heap;
 #[path = "../../tests/allocations/player.rs"]
 pub mod player;
+#[path = "../../tests/support/process.rs"]
+pub mod process;
+#[path = "../../tests/support/proxy.rs"]
+#[allow(clippy::duplicate_mod, reason = "`links` has the same model of a link")]
+pub mod proxy;
 #[path = "../../tests/allocations/star.rs"]
 pub mod star;
+#[path = "../../tests/support/table/mod.rs"]
+pub mod table;
 
 use std::fs;
 use std::path::PathBuf;
@@ -31,18 +44,24 @@ use rows::Row;
 
 type Benchmark = (&'static str, fn() -> Vec<Row>);
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 17] = [
     ("traffic-8", lockstep::traffic_8),
     ("traffic-32", lockstep::traffic_32),
     ("cost", lockstep::cost),
     ("allocations", lockstep::allocations),
     ("delay", lockstep::delay),
+    ("wifi", workloads::wifi),
+    ("upload", workloads::upload),
     ("scaling", scale::host_cost),
     ("real-256", scale::real_256),
     ("simulated-1024", scale::simulated_1024),
+    ("big-world", big_world::rows),
     ("messages", sockets::messages),
     ("bulk", sockets::bulk),
     ("latency", sockets::latency),
+    ("home-play", home::play),
+    ("home-join", home::late_join),
+    ("home-narrowing", home::narrowing),
 ];
 
 /// Measures tickwire beside its peers. Exits with 1 if a target is missed.

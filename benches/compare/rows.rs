@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-/// What a row's ratio, or without a peer our own figure, has to be.
+/// What a row's ratio has to be, or our own figure if the target is set before there is a ratio.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
@@ -23,6 +23,7 @@ pub struct Row {
     theirs: Option<f64>,
     ratio: Option<f64>,
     target: Option<Target>,
+    target_is_ratio: bool,
     pub met: Option<bool>,
 }
 
@@ -37,6 +38,7 @@ impl Row {
             theirs: None,
             ratio: None,
             target: None,
+            target_is_ratio: false,
             met: None,
         }
     }
@@ -56,6 +58,7 @@ impl Row {
     pub fn target(mut self, target: Target) -> Self {
         let figure = self.ratio.unwrap_or(self.ours);
         self.target = Some(target);
+        self.target_is_ratio = self.ratio.is_some();
         self.met = Some(match target {
             Target::AtMost(limit) => figure <= limit,
             Target::AtLeast(limit) => figure >= limit,
@@ -65,7 +68,7 @@ impl Row {
 
     fn cells(&self) -> [String; 8] {
         let amount = |figure| format!("{} {}", rounded(figure), self.unit);
-        let unit = if self.ratio.is_some() { "" } else { self.unit };
+        let unit = if self.target_is_ratio { "" } else { self.unit };
         [
             self.name.into(),
             self.measure.clone(),
@@ -131,6 +134,11 @@ pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
     let mut figures = Vec::from_iter(figures);
     figures.sort_by(f64::total_cmp);
     figures[figures.len() / 2]
+}
+
+pub fn p95(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() * 95 / 100]
 }
 
 /// The median of each figure over some rounds. Taking turns makes other load fall on all alike.

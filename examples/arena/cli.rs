@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::bot::Workload;
 use crate::colour::Colour;
+
+pub const MAX_BALLAST_BYTES: u32 = 10_000_000;
 
 /// A small lockstep game. Without a command, it opens its menu in a window.
 #[derive(Parser)]
@@ -58,6 +61,12 @@ pub struct Hosting {
     /// The number of seats [default: 32, or N if that is more].
     #[arg(long, value_name = "M")]
     pub max_players: Option<usize>,
+    /// The speed at which the first match starts, from 0.1 to 8.
+    #[arg(long, value_name = "FACTOR")]
+    pub speed: Option<f64>,
+    /// Makes the world this much bigger, with bytes that don't compress.
+    #[arg(long, value_name = "BYTES", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=i64::from(MAX_BALLAST_BYTES)))]
+    pub ballast: u32,
     /// Set by the menu, whose lobby has a start button.
     #[arg(skip)]
     pub starts_by_hand: bool,
@@ -82,6 +91,12 @@ pub struct Options {
     /// Lets a bot play.
     #[arg(long, global = true)]
     pub bot: bool,
+    /// Has the bot give a benchmark's commands instead of its own.
+    #[arg(long, global = true, value_enum, requires = "bot")]
+    pub workload: Option<Workload>,
+    /// Prints each second's smooth frames and input delays, as JSON.
+    #[arg(long, global = true)]
+    pub samples: bool,
     /// Opens no window. Without a display there is none anyway.
     #[arg(long, global = true)]
     pub headless: bool,

@@ -2,6 +2,7 @@
 //!
 //! `world.rs` is the game and `net.rs` is its netcode. docs/arena.md has the command line.
 
+mod bot;
 mod cli;
 mod colour;
 mod dial;

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+
 use crate::world::Pad;
 
 /// Pacing settles in this time, so it is left out of a longer run's figures.
@@ -31,6 +33,14 @@ impl Figure {
     }
 }
 
+/// The figures of about one second.
+#[derive(Default, Serialize)]
+pub struct Sample {
+    seconds: f64,
+    smooth_frames: u32,
+    delays_ms: Vec<f32>,
+}
+
 #[derive(Default)]
 pub struct Meter {
     first_tick_at: Option<Instant>,
@@ -42,6 +52,8 @@ pub struct Meter {
     under_way: VecDeque<(Pad, Instant)>,
     smooth: Figure,
     delay_ms: Figure,
+    sample: Sample,
+    sampled_at: Option<Instant>,
 }
 
 impl Meter {
@@ -65,10 +77,12 @@ impl Meter {
         if std::mem::replace(&mut self.held, pad) != pad
             && let Some(index) = self.under_way.iter().position(|(given, _)| *given == pad)
         {
-            let delay = now - self.under_way[index].1;
-            self.under_way.drain(..=index);
-            self.delay_ms
-                .add(self.is_warm(now), delay.as_secs_f64() * 1e3, 1);
+            let is_warm = self.is_warm(now);
+            for (_, given_at) in self.under_way.drain(..=index) {
+                let delay_ms = (now - given_at).as_secs_f64() * 1e3;
+                self.delay_ms.add(is_warm, delay_ms, 1);
+                self.sample.delays_ms.push(delay_ms as f32);
+            }
         }
     }
 
@@ -76,11 +90,21 @@ impl Meter {
         if std::mem::take(&mut self.has_ticked) {
             let frames = 1 + std::mem::take(&mut self.idle_frames);
             self.smooth.add(self.is_warm(now), 1.0, frames);
+            self.sample.smooth_frames += 1;
         } else if is_paused {
             self.under_way.clear();
         } else if self.first_tick_at.is_some() {
             self.idle_frames += 1;
         }
+    }
+
+    /// Returns one each second, from the first tick on.
+    pub fn take_sample(&mut self, now: Instant) -> Option<Sample> {
+        self.sample.seconds = (now - self.sampled_at.or(self.first_tick_at)?).as_secs_f64();
+        (self.sample.seconds >= 1.0).then(|| {
+            self.sampled_at = Some(now);
+            std::mem::take(&mut self.sample)
+        })
     }
 
     fn is_warm(&self, now: Instant) -> bool {
@@ -92,7 +116,7 @@ impl Meter {
         self.smooth.mean()
     }
 
-    /// The mean time from giving an input to the poll that yields the first tick holding it.
+    /// The mean time from giving an input to the poll that yields the first tick holding it, or a newer one.
     pub fn input_delay_ms(&self) -> f64 {
         self.delay_ms.mean()
     }

@@ -15,7 +15,7 @@ use tickwire::{
 use crate::cli::{self, Hosting, Options};
 use crate::meter::Meter;
 use crate::outcome::Outcome;
-use crate::world::{Order, Pad, World};
+use crate::world::{Order, Pad, Rng, World};
 
 const DEFAULT_SEATS: usize = 32;
 
@@ -30,6 +30,8 @@ pub struct Plan {
     pub end: Option<u64>,
     /// The match may go on another day, so a seat token is worth keeping.
     pub is_saved: bool,
+    /// How many bytes of ballast a new world gets.
+    pub ballast: u32,
 }
 
 fn config(options: &Options, token: Option<SeatToken>) -> SessionConfig {
@@ -63,6 +65,7 @@ pub fn host(
     let plan = Plan {
         end: options.ticks,
         is_saved: options.save.is_some() || saved.is_some() || hosting.starts_by_hand,
+        ballast: hosting.ballast,
     };
     let mut rules = MatchConfig::new(players)
         .with_max_players(hosting.max_players.unwrap_or(seats))
@@ -83,6 +86,9 @@ pub fn host(
     let mut session = Session::host(transport, config(options, token), rules)?;
     // Not part of the rules, because there a save's old plan would win.
     session.set_game_settings(tickwire::encode(&plan)?)?;
+    if let Some(factor) = hosting.speed {
+        session.set_speed(factor)?;
+    }
     if let Some(ticks) = options.ticks.filter(|_| hosting.rematches == 0) {
         session.end_at(Tick::new(ticks))?;
     }
@@ -145,7 +151,12 @@ impl Net {
                 }
                 _ => {}
             }
+            let is_start = matches!(step, Step::Start(_));
             step.apply(&mut self.world)?;
+            if is_start {
+                let bytes = self.plan().ballast.min(cli::MAX_BALLAST_BYTES);
+                self.world.ballast = Rng(0).bytes(bytes as usize);
+            }
             let tick = self.world.tick;
             if self.corrupt_at.take_if(|at| *at <= tick).is_some() {
                 self.world.corrupt();

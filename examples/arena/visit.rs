@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -10,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use tickwire::{Event, Member, MemberId, Reason, Role, SavedMatch, State, Step, Tick, Verdict};
 
+use crate::bot::Bot;
 use crate::cli::{Mode, Options};
 use crate::dial::{self, steam::Lobby};
 use crate::meter::Meter;
 use crate::net::{self, Net};
 use crate::outcome::{Outcome, say};
 use crate::recording::Recording;
-use crate::world::{self, Order, Pad, Rng, World};
+use crate::world::{Order, Pad, World};
 use crate::{news, save, seat};
 
 /// How long a peer that leaves early waits to hear whether its last checksum agreed.
@@ -39,7 +39,7 @@ pub struct Visit {
     has_quit: bool,
     lobby: Option<Lobby>,
     has_named_lobby: bool,
-    bot: Option<(Rng, Pad)>,
+    bot: Option<Bot>,
     seat_file: Option<PathBuf>,
     /// Those who had seats in the save that this host continues.
     saved_members: Vec<MemberId>,
@@ -120,7 +120,6 @@ impl Visit {
             session.set_member_data(colour.to_data())?;
         }
         session.set_ready(options.bot);
-        let bot_seed = RandomState::new().hash_one(&options.name);
         Ok(Self {
             awaits_report: options.report_dir.is_some() && session.role() == Role::Player,
             net: Net {
@@ -138,7 +137,7 @@ impl Visit {
             has_quit: false,
             lobby,
             has_named_lobby: false,
-            bot: options.bot.then(|| (Rng(bot_seed), Pad::default())),
+            bot: options.bot.then(|| Bot::new(options.workload)),
             seat_file,
             saved_members,
             has_saved: false,
@@ -153,9 +152,8 @@ impl Visit {
 
     /// Plays one frame, and returns its news, which it has also printed.
     pub fn frame(&mut self, now: Instant, mut pad: Pad, mut orders: Vec<Order>) -> Vec<String> {
-        if let Some((rng, held)) = &mut self.bot {
-            orders.extend(world::bot(rng, &self.net.world, held));
-            pad = *held;
+        if let Some(bot) = &mut self.bot {
+            pad = bot.play(&self.net.world, &mut orders);
         }
         let leaves_at = self.leaves_at();
         // The dumps for a report are taken on a later tick, so a peer that wants one plays on.
@@ -171,6 +169,12 @@ impl Visit {
         }
         if self.net.session.state() == State::Running {
             self.ping = self.net.session.stats().ping;
+        }
+        if let Some(sample) = self.net.meter.take_sample(now)
+            && self.options.samples
+        {
+            let json = serde_json::to_string(&sample).expect("a sample is plain data");
+            say(format_args!("sample {json}"));
         }
         let news = self.read_news();
         self.call_rematch_when_due();

@@ -48,7 +48,7 @@ impl Pad {
 }
 
 /// What a player orders.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     /// A squad marches to a place and holds it.
     Send {
@@ -59,6 +59,8 @@ pub enum Order {
     },
     /// Every squad comes back to the hero.
     Recall,
+    /// Does nothing. It stands for the long orders of a bigger game.
+    Filler(Vec<u8>),
 }
 
 /// A place on the field, or a move across it.
@@ -119,8 +121,14 @@ impl Rng {
         mixed ^ (mixed >> 31)
     }
 
-    fn below(&mut self, bound: i32) -> i32 {
+    /// A number from 0 to just under `bound`.
+    pub fn below(&mut self, bound: i32) -> i32 {
         (((self.next() >> 32) * bound as u64) >> 32) as i32
+    }
+
+    /// Bytes that don't compress.
+    pub fn bytes(&mut self, len: usize) -> Vec<u8> {
+        (0..len).map(|_| self.next() as u8).collect()
     }
 
     fn within(&mut self, reach: i32) -> (i32, i32) {
@@ -178,6 +186,8 @@ pub struct World {
     pub units: Vec<Unit>,
     /// The match's random numbers.
     pub rng: Rng,
+    /// Stands for the map of a bigger game. A joiner downloads it, and no tick touches it.
+    pub ballast: Vec<u8>,
 }
 
 impl Game for World {
@@ -320,6 +330,7 @@ impl World {
                 }
             }
             Order::Recall => hero.posts = [None; SQUADS],
+            Order::Filler(_) => {}
         }
     }
 

@@ -193,6 +193,11 @@ impl Process {
         }
     }
 
+    /// Reads on, in both streams, as far as the child has printed.
+    pub fn new_lines(&mut self) -> Vec<String> {
+        std::iter::from_fn(|| self.lines.try_recv().ok().map(|line| self.keep(line))).collect()
+    }
+
     /// Waits for the child to exit, and returns all that it ever printed.
     #[track_caller]
     pub fn finish(mut self, timeout: Duration) -> Output {
@@ -212,15 +217,19 @@ impl Process {
 
     fn read(&mut self, deadline: Instant) -> Result<String, RecvTimeoutError> {
         let left = deadline.checked_duration_since(Instant::now());
-        let (stream, text) = match self
+        let line = self
             .lines
-            .recv_timeout(left.ok_or(RecvTimeoutError::Timeout)?)?
-        {
+            .recv_timeout(left.ok_or(RecvTimeoutError::Timeout)?)?;
+        Ok(self.keep(line))
+    }
+
+    fn keep(&mut self, line: Line) -> String {
+        let (stream, text) = match line {
             Line::Stdout(text) => (&mut self.output.stdout, text),
             Line::Stderr(text) => (&mut self.output.stderr, text),
         };
         stream.push(text.clone());
-        Ok(text)
+        text
     }
 
     #[track_caller]

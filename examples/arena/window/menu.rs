@@ -102,6 +102,8 @@ impl Menu {
                 policy: Policy::Paced,
                 delay: None,
                 max_players: None,
+                speed: None,
+                ballast: 0,
                 starts_by_hand: true,
             })
         };

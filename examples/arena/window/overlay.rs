@@ -1,10 +1,10 @@
-//! What is drawn over the field: each player's link, who lags, any desync, and the latest news.
+//! What is drawn over the field: each player's link, who lags, the speed, any desync, and the latest news.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use macroquad::prelude::*;
-use tickwire::{Activity, Lag, Member, PlayerId, Role, Session, State};
+use tickwire::{Activity, HostLine, Lag, Member, PlayerId, Role, Session, State};
 
 use super::ui;
 use crate::visit::Visit;
@@ -162,6 +162,35 @@ fn trouble(player: PlayerId, member: &Member, session: &Session<World>) -> Optio
     })
 }
 
+/// The match's speed, unless it is normal.
+fn speed(session: &Session<World>) -> Option<(String, Color)> {
+    let (actual, wanted) = (session.speed().actual(), session.speed().wanted());
+    if actual >= wanted {
+        return (actual != 1.0).then(|| (format!("Speed {actual}×"), ui::INK));
+    }
+    let mut line = format!("Speed {actual:.2}× of {wanted}×");
+    if let Some(holder) = session.speed().held_by().and_then(|it| session.member(it)) {
+        let name = ui::shortened(holder.name(), 16);
+        line += &format!(": {name}'s computer can't keep up");
+    }
+    Some((line, ui::WARNING))
+}
+
+/// What gives way on the host's line, if anything.
+fn host_line(session: &Session<World>) -> Option<(String, Color)> {
+    let (effect, colour) = match session.host_line() {
+        HostLine::Open => return None,
+        HostLine::SlowsDownloads => ("downloads are slowed", ui::INK),
+        HostLine::BatchesTicks => ("input takes longer", ui::WARNING),
+        _ => ("orders have to wait", ui::WARNING),
+    };
+    let whose = match session.role() {
+        Role::Host => "Your",
+        _ => "The host's",
+    };
+    Some((format!("{whose} upload is full: {effect}"), colour))
+}
+
 pub fn draw_warnings(visit: &Visit) {
     let session = &visit.net.session;
     let mut lines = Vec::new();
@@ -174,6 +203,10 @@ pub fn draw_warnings(visit: &Visit) {
     }
     if session.state() == State::Reconnecting {
         lines.push(("The connection broke; reconnecting…".into(), ui::ALARM));
+    }
+    if !matches!(session.state(), State::Ended(_)) {
+        lines.extend(speed(session));
+        lines.extend(host_line(session));
     }
     let troubles = players(session).filter_map(|(player, it)| trouble(player, it, session));
     lines.extend(troubles.take(4).map(|line| (line, ui::WARNING)));

@@ -133,6 +133,13 @@ impl Play {
             let result = session.set_paused(session.state() != State::Paused);
             self.report(result, now);
         }
+        let steps = presses(KeyCode::Minus, KeyCode::Equal);
+        if steps != 0 {
+            let session = &mut self.visit.net.session;
+            let factor = session.speed().wanted() * 2f64.powi(steps.into());
+            let result = session.set_speed(factor.clamp(0.25, 4.0));
+            self.report(result, now);
+        }
         let picked = SQUAD_KEYS.into_iter().position(is_key_pressed);
         self.squad = picked.unwrap_or(self.squad);
         let to = field::under_mouse();
@@ -153,7 +160,6 @@ impl Play {
     }
 
     fn steer_replay(&mut self, now: Instant) {
-        let presses = |less, more| i8::from(is_key_pressed(more)) - i8::from(is_key_pressed(less));
         let session = &mut self.visit.net.session;
         let factor = 2f64.powi(presses(KeyCode::Down, KeyCode::Up).into());
         self.replay_speed = (self.replay_speed * factor).clamp(0.25, 16.0);
@@ -256,14 +262,19 @@ impl Play {
             _ if !self.visit.net.is_in_match() => "Enter chat".to_owned(),
             Role::Spectator => "Spectating  ·  Enter chat  ·  Tab players  ·  Esc leave".to_owned(),
             _ => format!(
-                "WASD move · Shift dash · click send squad {squad} · right-click send all · \
-                 Space recall · Enter chat · P pause · F5 save · Tab players · Esc leave"
+                "WASD move · Shift dash · click squad {squad} · right-click all · \
+                 Space recall · Enter chat · P pause · -/= speed · F5 save · Tab players · Esc leave"
             ),
         };
         let bar = Rect::new(0.0, ui::SIZE.y - 28.0, ui::SIZE.x, 28.0);
         ui::fill(bar, ui::NIGHT.with_alpha(0.85));
         ui::centred(&hints, bar.center(), ui::SMALL, ui::DIM);
     }
+}
+
+/// -1, 0 or 1, for the keys pressed in this frame.
+fn presses(less: KeyCode, more: KeyCode) -> i8 {
+    i8::from(is_key_pressed(more)) - i8::from(is_key_pressed(less))
 }
 
 fn read_pad() -> Pad {
