@@ -11,6 +11,7 @@ fn a_wrong_command_line_exits_with_1() {
     for words in [
         "host 127.0.0.1:0",
         "join 127.0.0.1:1 --timeout nan",
+        "host 127.0.0.1:0 --players 1 --ballast 10000001",
         "dance",
     ] {
         let output = start(words, &[]).finish(PATIENCE);
@@ -26,6 +27,7 @@ fn a_failure_to_start_still_prints_the_object() {
     for (words, why) in [
         (format!("host {addr} --players 2"), "in use"),
         ("host 127.0.0.1:0 --players 2 --delay 65".into(), "65"),
+        ("host 127.0.0.1:0 --players 2 --speed 9".into(), "speed"),
         (format!("join {addr} --timeout 0.5"), ""),
         ("join 127.0.0.1:70000".into(), "70000"),
         ("replay no-such-file".into(), "no-such-file"),
@@ -60,6 +62,14 @@ fn only_the_right_password_gets_in() {
         &[host, join(addr, "--password sesame", &[])].map(finish),
         30,
     );
+}
+
+#[test]
+fn at_a_quarter_of_the_speed_one_frame_in_four_ticks() {
+    let (host, addr) = host("--players 2 --ticks 45 --speed 0.25 --ballast 1000", &[]);
+    let endings = [host, join(addr, "--workload rts", &[])].map(finish);
+    assert_in_sync(&endings, 45);
+    assert!(endings.iter().all(|it| it.smooth < 0.6), "{endings:#?}");
 }
 
 #[test]
