@@ -98,7 +98,7 @@ impl Home {
 pub fn play() -> Vec<Row> {
     let label = "8 on rts, home-250";
     let mut home = Home::start(250, 1.0, 8, "rts", "");
-    let feel = home.feel_during(|_| thread::sleep(secs(30.0)));
+    let feel = home.feel_during(|_| thread::sleep(secs(55.0)));
     vec![
         Row::new(format!("{label}: least smooth"), "%", feel.smooth).target(Target::AtLeast(99.0)),
         Row::new(format!("{label}: input delay"), "ms", mean(feel.delays_ms))

@@ -8,6 +8,12 @@ const FIRST_RATE: f64 = 48_000.0;
 const NEWS_TIME: f64 = 0.4;
 /// The share of the line's estimated width at which transfers resume.
 const RESUME: f64 = 0.88;
+/// Up to this share of that width they grow at half the pace, since play stutters each time they meet it.
+const NEAR_WIDTH: f64 = 1.05;
+/// Up to this many times the other traffic, and up to this rate, a start doubles at half the pace.
+/// On a line that thin, this halves the queue that the start ends in.
+const THIN_FACTOR: f64 = 5.0;
+const THIN_RATE: f64 = 400_000.0;
 /// What was learnt of the line is forgotten after this long without a transfer.
 const MEMORY: f64 = 10.0;
 
@@ -16,7 +22,10 @@ enum Stance {
     Idle,
     /// The transfers' part doubles again and again until the first sign of a queue.
     Starting,
-    Probing(Growth),
+    Probing {
+        growth: Growth,
+        width: f64,
+    },
     /// There is a queue, which began while the line was sent `sent`.
     Yielding {
         sent: f64,
@@ -63,7 +72,11 @@ impl Scavenger {
 
     /// Whether a transfer is under way and has met the line's limit.
     pub(super) fn is_held_back(&self) -> bool {
-        self.idle_time < 1.0 && matches!(self.stance, Stance::Probing(_) | Stance::Yielding { .. })
+        self.idle_time < 1.0
+            && matches!(
+                self.stance,
+                Stance::Probing { .. } | Stance::Yielding { .. }
+            )
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -92,7 +105,7 @@ impl Scavenger {
                     self.stance = Stance::Starting;
                 }
             }
-            (Stance::Starting | Stance::Probing(_), Some(queue)) => {
+            (Stance::Starting | Stance::Probing { .. }, Some(queue)) => {
                 let sent = self.total.min(round.bulk + round.others);
                 self.stance = Stance::Yielding {
                     sent,
@@ -111,19 +124,33 @@ impl Scavenger {
                 self.total = draining(*sent, *peak, queue);
             }
             (Stance::Yielding { sent, .. }, None) => {
-                self.total = RESUME * round.width.unwrap_or(*sent);
-                self.stance = Stance::Probing(Growth::default());
+                let width = round.width.unwrap_or(*sent);
+                self.total = RESUME * width;
+                self.stance = Stance::Probing {
+                    growth: Growth::default(),
+                    width,
+                };
             }
             (Stance::Starting, None) if was_refused => {
-                let doublings = round.length / NEWS_TIME.max(2.0 * round.ping);
-                let part = (self.total - round.others).max(FIRST_RATE / 2.0);
+                let pace = if self.total < THIN_RATE.min(THIN_FACTOR * round.others) {
+                    0.5
+                } else {
+                    1.0
+                };
+                let doublings = pace * round.length / NEWS_TIME.max(2.0 * round.ping);
+                let part = (self.total - round.others).max(FIRST_RATE);
                 self.total += part * (doublings.exp2() - 1.0);
             }
-            (Stance::Probing(growth), None) if was_refused => {
+            (Stance::Probing { growth, width }, None) if was_refused => {
+                let pace = if self.total < NEAR_WIDTH * *width {
+                    0.5
+                } else {
+                    1.0
+                };
                 self.total = self.total.max(round.others).max(FIRST_RATE / 8.0)
-                    * growth.factor(round.length);
+                    * growth.factor(pace * round.length);
             }
-            (Stance::Starting | Stance::Probing(_), None) => {}
+            (Stance::Starting | Stance::Probing { .. }, None) => {}
         }
     }
 }
