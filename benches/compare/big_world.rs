@@ -176,13 +176,14 @@ impl Match {
     }
 }
 
-fn round() -> [f64; 8] {
+pub fn rows() -> Vec<Row> {
     let world = World::new();
-    let start = Instant::now();
-    let saved = tickwire::encode(&world).unwrap();
-    let save_ms = start.elapsed().as_secs_f64() * 1e3;
-    assert!(saved.len() >= 50_000_000);
-    drop(saved);
+    let [save_ms] = medians(3, || {
+        let start = Instant::now();
+        let saved = tickwire::encode(&world).unwrap();
+        assert!(saved.len() >= 50_000_000);
+        [start.elapsed().as_secs_f64() * 1e3]
+    });
 
     let (worker, jobs) = mpsc::channel::<Job>();
     let thread = thread::spawn(move || jobs.into_iter().for_each(|job| job()));
@@ -214,28 +215,15 @@ fn round() -> [f64; 8] {
     let unnamed = unnamed.count() as f64;
     drop(game);
     thread.join().unwrap();
-    [
-        save_ms,
-        checks[HOST],
-        join[HOST],
-        join[JOINER],
-        desync[HOST],
-        desync[JOINER],
-        evidence_kb,
-        unnamed,
-    ]
-}
 
-pub fn rows() -> Vec<Row> {
-    let [save_ms, frames @ .., evidence_kb, unnamed] = medians(3, round);
-    let stretches = [
-        "checksums, host",
-        "join, host",
-        "join, joiner",
-        "desync, host",
-        "desync, joiner",
+    let frames = [
+        ("checksums, host", checks[HOST]),
+        ("join, host", join[HOST]),
+        ("join, joiner", join[JOINER]),
+        ("desync, host", desync[HOST]),
+        ("desync, joiner", desync[JOINER]),
     ];
-    let mut rows = Vec::from_iter(stretches.into_iter().zip(frames).map(|(stretch, ms)| {
+    let mut rows = Vec::from_iter(frames.map(|(stretch, ms)| {
         Row::new(format!("50 MB: longest frame, {stretch}"), "ms", ms)
             .against("the save, in one go", save_ms)
             .target(Target::AtMost(0.25))
