@@ -370,11 +370,13 @@ impl Inbound {
             return Err(Reason::Lost(CancelCause::OutOfMemory.to_string()));
         }
         if let Some(TransferChange::Offered(offer)) = change {
-            let expected = self
-                .expected_transfers
-                .iter()
-                .position(|&max| offer.len <= max);
+            // The tightest that fits, so that a small one doesn't use up the room for a large one.
+            let limits = self.expected_transfers.iter().enumerate();
+            let expected = limits
+                .filter(|it| offer.len <= *it.1)
+                .min_by_key(|it| *it.1);
             let allowed = expected
+                .map(|it| it.0)
                 .map(|at| self.expected_transfers.remove(at))
                 .is_some();
             if !(allowed || self.peer == PeerId::HOST) || offer.len > MAX_TRANSFER_BYTES as u64 {

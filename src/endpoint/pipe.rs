@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use super::delivery::PACKET_BYTES;
 use super::flight::Flight;
-use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES, NOTICE_LANE};
-use super::line::{DelayGauge, LineVerdict, Precedence, SharedLine};
+use super::lanes::{BULK_LANE, CONTROL_LANE, DATAGRAM_BYTES, DATAGRAM_LANE, NOTICE_LANE};
+use super::line::{DelayGauge, HEADER_BYTES, LineVerdict, Precedence, SharedLine};
 use super::rate::{RateController, Sample};
 use crate::transport::{ConnectionId, ConnectionStatus, Delivery, Transport, TransportError};
 
@@ -38,6 +38,10 @@ const STALE_AFTER: Duration = Duration::from_millis(300);
 /// More of a session's reliable messages than this is a backlog, which can wait for a thin line.
 const URGENT_CONTROL_BYTES: usize = 8 * 1024;
 const LOSSY_QUALITY: f32 = 0.95;
+/// A session's datagrams go first, so past this share of the rate they are dropped, or nothing else
+/// would ever go. They may run ahead of it by this long and a poll.
+const DATAGRAM_SHARE: f64 = 0.8;
+const DATAGRAM_LEAD: Duration = Duration::from_millis(100);
 
 /// Traffic with a share of the send buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,6 +97,8 @@ pub(super) struct Pipe {
     reliable_sent_at: Duration,
     /// When something was last sent with all before it acknowledged.
     awaiting_since: Duration,
+    /// When the datagrams so far will have used up their share of the rate.
+    datagrams_until: Duration,
     is_busy: bool,
 }
 
@@ -126,6 +132,7 @@ impl Pipe {
             data_until_bytes: 0,
             reliable_sent_at: Duration::ZERO,
             awaiting_since: Duration::ZERO,
+            datagrams_until: Duration::ZERO,
             is_busy: false,
         }
     }
@@ -287,7 +294,9 @@ impl Pipe {
 
     /// How many more bytes of `class` the transport should get now.
     pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
+        let lead = self.datagrams_until.saturating_sub(outlet.now);
         let precedence = match class {
+            Class::Datagram if lead > DATAGRAM_LEAD + outlet.poll_interval => return 0,
             Class::Datagram => Precedence::Play,
             Class::Control if wanted <= URGENT_CONTROL_BYTES => Precedence::Play,
             Class::Control | Class::Unreliable | Class::Reliable => Precedence::Messages,
@@ -402,6 +411,12 @@ impl Pipe {
             }
             // The transport reports a connection that it has lost by an event.
             (Err(_), _) => return false,
+        }
+        if lane == DATAGRAM_LANE {
+            let rate = self.rate.bytes_per_second().max(self.status.send_rate);
+            let time = (bytes.len() + HEADER_BYTES) as f64 / (DATAGRAM_SHARE * f64::from(rate));
+            self.datagrams_until =
+                self.datagrams_until.max(outlet.now) + Duration::from_secs_f64(time);
         }
         let precedence = match lane {
             BULK_LANE => Precedence::Transfers,

@@ -127,7 +127,12 @@ impl MatchSettings {
         let frames = |limit| (nanos(limit) / period.min(self.period())) as u64;
         let limit = self.lag_limit.map_or(u64::MAX, frames);
         // Under Strict the delay alone puts every player this far behind.
-        (limit.max(2 * u64::from(self.delay) + 8)).min(MAX_BACKLOG_FRAMES - 1)
+        let lead = 2 * u64::from(self.delay) + 8;
+        let most = match self.is_strict() {
+            true => limit.saturating_add(lead),
+            false => limit.max(lead),
+        };
+        most.min(MAX_BACKLOG_FRAMES - 1)
     }
 
     pub(crate) fn is_strict(&self) -> bool {

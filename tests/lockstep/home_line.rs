@@ -266,3 +266,21 @@ fn the_hosts_upload_stays_near_each_frame_twice() {
         assert!(rate <= most);
     }
 }
+
+#[test]
+fn a_guests_large_inputs_leave_room_for_its_checksums_on_a_thin_uplink() {
+    for seed in SEEDS {
+        let rules = MatchConfig::new(2).with_checksum_interval(1);
+        let thin = link(40).with_rate_limit(30_000, secs(0.3));
+        let mut table = Table::running(seed, rules, &[thin], Workload::Idle);
+        table.peers[1].frame = FRAME / 2;
+        for n in 0..1200u32 {
+            let input = tickwire::RawBytes(n.to_le_bytes().repeat(75));
+            table.peers[1].session.set_input(&input).unwrap();
+            table.run(0.05);
+        }
+        assert_eq!(table.roster_of(0), ["Joined 0", "Joined 1"]);
+        let lag = table.peers[0].session.members()[1].lag();
+        assert!(lag.ticks_behind < 60, "{lag:?}");
+    }
+}

@@ -16,4 +16,4 @@ mod survey;
 mod wobble;
 
 pub(super) use gauge::DelayGauge;
-pub(super) use shared::{LineVerdict, MAX_WITNESSES, Precedence, SharedLine};
+pub(super) use shared::{HEADER_BYTES, LineVerdict, MAX_WITNESSES, Precedence, SharedLine};

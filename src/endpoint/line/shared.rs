@@ -13,7 +13,7 @@ use crate::endpoint::lanes::DATAGRAM_BYTES;
 pub(crate) const MAX_WITNESSES: usize = 9;
 const ROUND: Duration = Duration::from_millis(45);
 /// IP, UDP and GNS add about this much to each packet.
-const HEADER_BYTES: usize = 63;
+pub(crate) const HEADER_BYTES: usize = 63;
 const PAYLOAD_BYTES: usize = 1200;
 /// A line in use has this much queue anyway, besides one packet.
 const TOLERANCE: f64 = 0.012;

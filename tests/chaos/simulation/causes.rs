@@ -89,9 +89,11 @@ impl Stage {
     pub fn check_departure(&self, name: &str, reason: &Reason, when: &Span) {
         let is_true = match reason {
             Reason::Absent => self.stayed_away(name),
+            // A saved seat whose owner never came goes with the world.
+            Reason::NoSnapshot if self.stayed_away(name) => self.lost_its_world(),
             Reason::SeatGiven => {
                 let gave_way = |peer: &Peer| peer.is_spectator && self.was_dropped(peer);
-                self.opened_seats.iter().any(|it| it.1 == name) || self.lives(name).any(gave_way)
+                self.was_opened(name) || self.lives(name).any(gave_way)
             }
             Reason::Banned(text) => {
                 text == BAN_TEXT && self.bans_on(name).any(|it| it.start <= when.end)
@@ -136,7 +138,8 @@ impl Stage {
             Reason::TooFarBehind => {
                 // What piled up in an outage drains slowly until the link has sped up again.
                 let when = when.start.saturating_sub(GOODBYE_MARGIN)..when.end;
-                self.could_outlast(&self.outages(peer), self.plan.lag_limit(), &when)
+                let is_slow = peer.tick_cost.mul_f64(self.top_speed / 0.85) > self.plan.period();
+                is_slow || self.could_outlast(&self.outages(peer), self.plan.lag_limit(), &when)
             }
             Reason::TimedOut | Reason::Lost(_) => {
                 self.could_outlast(&self.outages(peer), self.timeout(), when)
@@ -247,9 +250,12 @@ impl Stage {
             !had_donor,
             "{name} got no snapshot, though there was a donor"
         );
-        let has_world = self
-            .lives(name)
-            .any(|peer| peer.can_donate() && peer.was_seated && peer.is_live_throughout(&when));
+        let has_world = self.lives(name).any(|peer| {
+            peer.can_donate()
+                && !self.was_opened(name)
+                && peer.was_seated
+                && peer.is_live_throughout(&when)
+        });
         // A world that ran a lost draft can't go on beside a sound one whose game fails to save.
         let fails = |(_, it): &(_, Event)| matches!(it, Event::StepFailed(StepError::NotSaved(_)));
         let may_be_lost =
@@ -258,6 +264,11 @@ impl Stage {
             !has_world || may_be_lost,
             "{name} got no snapshot, though it had a world"
         );
+    }
+
+    /// Whether the host offered this player's seat to others, and so gave up on their world.
+    fn was_opened(&self, name: &str) -> bool {
+        self.opened_seats.iter().any(|it| it.1 == name)
     }
 
     pub fn lost_its_world(&self) -> bool {
@@ -272,6 +283,7 @@ impl Stage {
         let has_world = self.peers.iter().any(|peer| {
             let mut successors = self.lives(&peer.name).filter(|it| it.index > peer.index);
             peer.can_donate()
+                && !self.was_opened(&peer.name)
                 && !successors.any(|it| it.born_at < at)
                 && peer.was_seated
                 && peer.is_live_throughout(&when)

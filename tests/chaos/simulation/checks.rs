@@ -82,6 +82,7 @@ impl Stage {
             // Everyone else who had the world went, or lost it, after this player's drop.
             let was_last = players().filter(|it| it.name != peer.name).all(|other| {
                 !other.is_live_throughout(&(other.born_at..self.end_asked_at))
+                    || self.removals(&other.name).next().is_some()
                     || !other.playing.touches(
                         &(Duration::ZERO..peer.admissions().nth(1).unwrap_or(Duration::MAX)),
                     )

@@ -206,6 +206,7 @@ impl Stage {
             Fault::HoldPause => {
                 let mut sessions = self.peers.iter_mut().filter_map(Peer::live);
                 self.is_pause_held = sessions.any(|session| session.set_paused(true).is_ok());
+                self.watch.is_resuming &= !self.is_pause_held;
             }
             Fault::Heal(index) => {
                 self.peers[index].cuts.close(self.network.elapsed());
@@ -217,7 +218,7 @@ impl Stage {
             Fault::Resume if self.is_pause_held => {}
             Fault::Resume => {
                 let mut sessions = self.peers.iter_mut().filter_map(Peer::live);
-                sessions.any(|session| session.set_paused(false).is_ok());
+                self.watch.is_resuming |= sessions.any(|session| session.set_paused(false).is_ok());
             }
             Fault::Cut(index) => {
                 let peer = &mut self.peers[index];
@@ -297,7 +298,9 @@ impl Stage {
         let victims = victims.filter(|peer| {
             let is_newest = self.lives(&peer.name).all(|it| it.index <= peer.index);
             match harm {
-                Harm::Twin => is_newest && peer.was_admitted(),
+                Harm::Twin => {
+                    is_newest && peer.was_admitted() && self.removals(&peer.name).next().is_none()
+                }
                 Harm::Crash => is_newest,
                 _ => true,
             }
@@ -397,7 +400,7 @@ impl Stage {
                 }
             }
             Harm::Pause => {
-                peer.live().unwrap().set_paused(true).ok();
+                self.watch.is_resuming &= peer.live().unwrap().set_paused(true).is_err();
                 self.later(Fault::Resume, 0, outage_ms);
             }
             Harm::Desync => {

@@ -35,6 +35,7 @@ pub struct Peer {
     pub token: Option<SeatToken>,
     pub ended: Option<Reason>,
     pub frame: Duration,
+    /// What a tick takes here during the storm.
     pub tick_cost: Duration,
     /// When its window was in the background.
     pub background: Spans,
@@ -78,6 +79,7 @@ pub struct Peer {
     pub footprint_bytes: usize,
     /// In its bursts of commands, and in inputs of more than a few bytes.
     pub large_order_bytes: usize,
+    is_calm: bool,
     last_ticks: usize,
     /// When it last polled.
     polled_at: [Duration; 4],
@@ -115,6 +117,7 @@ impl Peer {
             frame: plan.frame(&mut rng),
             tick_cost: plan.tick_cost(&mut rng),
             background: Spans::default(),
+            is_calm: false,
             last_ticks: 0,
             polled_at: [born_at; 4],
             frozen_until: Duration::ZERO,
@@ -199,17 +202,19 @@ impl Peer {
     /// Stops giving orders, and loads and runs quickly from now on.
     pub fn calm_down(&mut self) {
         self.is_busy = false;
-        self.tick_cost = self.tick_cost.min(self.frame / 8);
+        self.is_calm = true;
         self.loading_time = self.loading_time.min(Duration::from_millis(400));
     }
 
     /// The time from its poll `at` to the next.
     pub fn gap(&self, at: Duration) -> Duration {
         let is_in_background = self.background.touches(&(at..at));
+        let cost = match self.is_calm {
+            true => self.tick_cost.min(self.frame / 8),
+            false => self.tick_cost,
+        };
         let idle = BACKGROUND_FRAME * is_in_background.into();
-        self.frame
-            .max(idle)
-            .max(self.tick_cost * self.last_ticks as u32)
+        self.frame.max(idle).max(cost * self.last_ticks as u32)
     }
 
     pub fn count(&self, is_wanted: fn(&Event) -> bool) -> usize {

@@ -15,6 +15,8 @@ pub struct Watch {
     /// When the match was paused with a player connected, which stops the grace period.
     pauses: Spans,
     has_paused: bool,
+    /// Whether a resume has been asked for, which a slow or Strict host tells of only later.
+    pub is_resuming: bool,
     news_read: usize,
 }
 
@@ -41,7 +43,7 @@ impl Watch {
                 self.has_paused && players.any(|it| it.activity() == Activity::Live)
             }
         };
-        self.pauses.sample(at, is_paused);
+        self.pauses.sample(at, is_paused && !self.is_resuming);
         let has_ended = self.lobby_ended_at.is_none() && !host.is_in_lobby();
         if has_ended {
             self.lobby_ended_at = Some(at);
