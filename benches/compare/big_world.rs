@@ -99,7 +99,7 @@ impl Peer {
                     later(Box::new(move || step.resume(|it| it.write(&copy)).unwrap()));
                 }
                 Step::Load(step) => {
-                    let (bytes, (done, loading)) = (step.bytes().to_vec(), mpsc::channel());
+                    let (bytes, (done, loading)) = (step.shared_bytes(), mpsc::channel());
                     step.defer();
                     self.loading = Some(loading);
                     later(Box::new(move || {

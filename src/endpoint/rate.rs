@@ -27,6 +27,9 @@ const CAUTIOUS_GROWTH: f64 = 0.12;
 const CAUTIOUS_TIME: f64 = 1.5;
 /// No acknowledgement for this much longer than usual is an outage.
 const OUTAGE_AFTER: f64 = 0.4;
+/// After this much longer, little is sent again, so that peers who have crashed don't fill a thin line.
+const GONE_AFTER: f64 = 1.5;
+const GONE_RATE: f64 = 6.0 * 1024.0;
 /// After this many cuts that leave the delay as it was, the delay is the path's own.
 const FUTILE_CUTS: u32 = 3;
 /// How far above its baseline jitter takes the ping, in units of its wobble.
@@ -159,7 +162,8 @@ impl RateController {
                 .take()
                 .map_or(self.rate, |backoff| backoff.rate_before);
             self.outage.get_or_insert(rate);
-            self.rate = MIN_RATE;
+            let is_gone = sample.silence.as_secs_f64() > 2.0 * round_trip + GONE_AFTER;
+            self.rate = if is_gone { GONE_RATE } else { MIN_RATE };
         } else if let Some(rate) = self.outage.take() {
             // Should our rate have caused the outage, each repeat lowers it further.
             self.rate = (rate * 0.7).max(rate.min(INITIAL_RATE / 2.0));

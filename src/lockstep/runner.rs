@@ -1,6 +1,7 @@
 //! Turns frames into the steps that a game must carry out. Live play and replays share it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::clock::Nanos;
 use super::control::Control;
@@ -53,7 +54,7 @@ pub(crate) struct Runner {
     pub(crate) probe: Probe,
     pub(crate) ledger: Ledger,
     /// The game's bytes, on their way in for a load.
-    pub(crate) game_bytes: Option<Vec<u8>>,
+    pub(crate) game_bytes: Option<Arc<Vec<u8>>>,
     /// Parts known to differ, which get room in a dump first.
     pub(crate) suspects: Vec<String>,
     duties: VecDeque<Duty>,
@@ -108,7 +109,7 @@ impl Runner {
 
     pub(crate) fn load(&mut self, state: MatchState, game_bytes: Vec<u8>) {
         self.jump(state, Duty::Load);
-        self.game_bytes = Some(game_bytes);
+        self.game_bytes = Some(game_bytes.into());
     }
 
     fn jump(&mut self, state: MatchState, duty: Duty) {

@@ -1,6 +1,7 @@
 //! The steps that a game must carry out, each with what it needs for that.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -231,7 +232,7 @@ impl fmt::Debug for Save<'_> {
 pub struct Load<'a> {
     tick: Tick,
     settings: &'a MatchSettings,
-    bytes: &'a [u8],
+    bytes: &'a Arc<Vec<u8>>,
     deferred: &'a mut bool,
 }
 
@@ -256,8 +257,14 @@ impl<'a> Load<'a> {
         self.bytes
     }
 
+    /// The same bytes, to keep or to take to another thread. They are not copied.
+    pub fn shared_bytes(&self) -> Arc<Vec<u8>> {
+        Arc::clone(self.bytes)
+    }
+
     /// For a game that loads over several frames: no step comes until
-    /// [`finish_loading`](crate::Session::finish_loading). Copy the bytes first.
+    /// [`finish_loading`](crate::Session::finish_loading), or until the match is over. Take the
+    /// [bytes](Self::shared_bytes) first.
     pub fn defer(self) {
         *self.deferred = true;
     }
@@ -353,7 +360,7 @@ impl<G: Game> Decoded<G> {
                 Step::Load(Load {
                     tick,
                     settings: &runner.settings,
-                    bytes: runner.game_bytes.as_deref().unwrap_or_default(),
+                    bytes: runner.game_bytes.get_or_insert_default(),
                     deferred,
                 })
             }

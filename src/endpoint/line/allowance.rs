@@ -15,6 +15,8 @@ const CUT: f64 = 0.83;
 const FUTILE_CUTS: u32 = 4;
 const BRIEF_REVIEWS: u32 = 4;
 const MIN_RATE: f64 = 4000.0;
+/// What a rate gains each second at least, so that a false alarm in light traffic is soon over.
+const LEAST_GROWTH: f64 = 3000.0;
 /// The line counts as open again once this many times what is sent would be allowed.
 const OPEN_FACTOR: f64 = 5.0;
 
@@ -55,7 +57,10 @@ impl Allowance {
             {
                 self.rate = self.rate.map(|it| it.max(CUT * round.width.unwrap_or(0.0)));
             }
-            let grown = self.rate.map(|it| it * self.growth.factor(round.length));
+            let grow = |it: f64| {
+                (it * self.growth.factor(round.length)).max(it + LEAST_GROWTH * round.length)
+            };
+            let grown = self.rate.map(grow);
             self.rate = grown.filter(|&it| it < OPEN_FACTOR * round.others.max(MIN_RATE));
             return false;
         };

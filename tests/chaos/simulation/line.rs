@@ -19,7 +19,7 @@ const DRAINED_SAMPLES: u32 = 20;
 #[derive(Debug, Clone, Copy)]
 pub struct Line {
     bytes_per_second: u32,
-    queue: Duration,
+    pub queue: Duration,
 }
 
 impl Line {

@@ -171,7 +171,14 @@ impl Plan {
             ),
         };
         let line = rng.chance(0.3).then(|| Line::draw(&plan, rng));
-        Self { line, ..plan }
+        // A time-out that one full queue outlasts cuts a lone download off each time that it begins.
+        let is_long = line.is_some_and(|it| it.queue >= Duration::from_secs(1));
+        let timeout = (plan.timeout).map(|it| if is_long { Duration::from_secs(10) } else { it });
+        Self {
+            line,
+            timeout,
+            ..plan
+        }
     }
 
     /// The same rules, for the match that goes on from `save`.
