@@ -9,6 +9,7 @@ macro_rules! pages {
 pages! {
     desyncs "docs/desyncs.md",
     determinism "docs/determinism.md",
+    home "docs/home.md",
     recipes "docs/recipes.md",
     transports "docs/transports.md",
     values "docs/values.md",

@@ -36,6 +36,7 @@ impl SessionConfig {
     }
 
     /// The password that a host demands, or that a joiner gives: up to 256 bytes. Empty means none.
+    /// Spaces and line ends around it don't count.
     pub fn with_password(mut self, password: impl Into<String>) -> Self {
         self.endpoint = self.endpoint.with_password(password);
         self

@@ -48,8 +48,8 @@ pub enum Error {
     /// A host or an offline session was given a spectator's settings.
     #[error("a host has a seat of its own and can't be a spectator; host a Relay and join it")]
     HostCannotSpectate,
-    /// The match's [`PauseRule`](crate::PauseRule) does not let this peer.
-    #[error("the host does not let this player pause or resume")]
+    /// The match's [`PauseRule`](crate::PauseRule) does not let this peer pause or set the speed.
+    #[error("the host does not let this player pause, resume or set the speed")]
     MayNotPause,
     /// There is no such player or peer, or it is the host itself.
     #[error("that member has gone already, or is the host itself")]
