@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use crate::checksum::PartSums;
 use crate::ids::{MemberId, PlayerId};
-use crate::lockstep::parsers::{Downstream, Frame, Item, Packer, Upstream};
+use crate::lockstep::parsers::{Downstream, Frame, FrameItem, Packer, Upstream};
 use crate::lockstep::{
     Control, Evidence, FrameWriter, Hello, MatchConfig, MatchSettings, MatchState, Occupant,
     RosterChange, Unpacker,
@@ -51,13 +51,13 @@ fn rewrite_frame(bytes: &[u8]) -> Option<Vec<u8>> {
     let (frame, mut writer) = (Frame::open(bytes).ok()?, FrameWriter::default());
     let read = frame.for_each(|item| {
         match item {
-            Item::Control(control) => writer.control(&control),
-            Item::Command {
+            FrameItem::Control(control) => writer.control(&control),
+            FrameItem::Command {
                 player,
                 piece,
                 last,
             } => writer.command(player, piece, last),
-            Item::Input(player, input) => writer.input(player, input),
+            FrameItem::Input(player, input) => writer.input(player, input),
         }
         Ok(())
     });

@@ -4,10 +4,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::error::{CodecError, Problem};
-use super::guard::{Allowance, Guard, MAX_DEPTH};
+use super::guard::{DecodeAllowance, Guard, MAX_DEPTH};
 use super::likeness::Likeness;
 use super::reader::{self, LegendUse};
-use super::scribe::Scribe;
+use super::scribe::LegendScribe;
 use super::{legend, writer};
 
 /// Loading takes longer than saving, so only this much of a world is read back.
@@ -32,7 +32,7 @@ fn is_standard<T: ?Sized>() -> bool {
 pub(crate) fn encode<T: Serialize + ?Sized>(
     value: &T,
     out: &mut Vec<u8>,
-    allowance: Allowance,
+    allowance: DecodeAllowance,
 ) -> Result<(), CodecError> {
     let scribe = writer::write(value, out, allowance)?;
     // An array of bytes could hold just what another value with a legend does.
@@ -47,7 +47,7 @@ pub(crate) fn encode<T: Serialize + ?Sized>(
 
 /// Replaces `out` with the value alone, which is not to be sent before [`read_back_bare`] has passed it.
 pub(crate) fn encode_bare<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<(), CodecError> {
-    writer::write(value, out, Allowance::MESSAGE).map(Scribe::give_back)
+    writer::write(value, out, DecodeAllowance::MESSAGE).map(LegendScribe::give_back)
 }
 
 fn read_bare<'de, T: Deserialize<'de>>(bytes: &'de [u8], max_bytes: u64) -> Result<T, CodecError> {
@@ -58,7 +58,7 @@ fn read_bare<'de, T: Deserialize<'de>>(bytes: &'de [u8], max_bytes: u64) -> Resu
 
 fn read<'de, T: Deserialize<'de>>(
     bytes: &'de [u8],
-    allowance: Allowance,
+    allowance: DecodeAllowance,
     uses: &mut LegendUse,
 ) -> Result<T, CodecError> {
     let max_bytes = allowance.for_bytes(bytes.len());
@@ -73,21 +73,21 @@ fn read<'de, T: Deserialize<'de>>(
 /// Decodes all of `bytes`, by their legend if they have one.
 pub(crate) fn decode<'de, T: Deserialize<'de>>(
     bytes: &'de [u8],
-    allowance: Allowance,
+    allowance: DecodeAllowance,
 ) -> Result<T, CodecError> {
     read(bytes, allowance, &mut LegendUse::default())
 }
 
 /// Decodes all of what [`encode_bare`] made.
 pub(crate) fn decode_bare<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
-    read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()))
+    read_bare(bytes, DecodeAllowance::MESSAGE.for_bytes(bytes.len()))
 }
 
 /// Whether `copy` differs from what the `bytes` with a legend hold only in the order of its lists.
 fn is_reordered<T: Serialize>(bytes: &[u8], copy: &T) -> bool {
-    let likeness = |bytes: &[u8]| decode::<Likeness>(bytes, Allowance::SAVE).ok();
+    let likeness = |bytes: &[u8]| decode::<Likeness>(bytes, DecodeAllowance::SAVE).ok();
     let mut again = Vec::new();
-    encode(copy, &mut again, Allowance::SAVE).is_ok()
+    encode(copy, &mut again, DecodeAllowance::SAVE).is_ok()
         && likeness(bytes).is_some_and(|given| Some(given) == likeness(&again))
 }
 
@@ -100,7 +100,7 @@ pub(crate) fn read_back<T: Serialize + DeserializeOwned>(
         return Ok(());
     };
     let start = &value[..value.len().min(READ_BACK_BYTES)];
-    let guard = Guard::new(MAX_DEPTH, Allowance::SAVE.for_bytes(bytes.len()));
+    let guard = Guard::new(MAX_DEPTH, DecodeAllowance::SAVE.for_bytes(bytes.len()));
     let mut uses = LegendUse::default();
     match reader::read(start, legend, guard, &mut uses) {
         _ if start.len() < value.len() && uses.ran_out() => Ok(()),
@@ -119,12 +119,12 @@ pub(crate) fn read_back_bare<T: Serialize + DeserializeOwned>(
     is_same: impl Fn(&T) -> bool,
 ) -> Result<(), CodecError> {
     // A value can be twice as large on a peer with wider pointers.
-    let bare = read_bare(bytes, Allowance::MESSAGE.for_bytes(bytes.len()) / 2);
+    let bare = read_bare(bytes, DecodeAllowance::MESSAGE.for_bytes(bytes.len()) / 2);
     if bare.as_ref().is_ok_and(&is_same) {
         return Ok(());
     }
     let mut explained = Vec::new();
-    encode(value, &mut explained, Allowance::MESSAGE)?;
+    encode(value, &mut explained, DecodeAllowance::MESSAGE)?;
     let error = match bare {
         Ok(copy) if is_reordered(&explained, &copy) => return Ok(()),
         Ok(_) => Problem::Changed.into(),
@@ -132,7 +132,7 @@ pub(crate) fn read_back_bare<T: Serialize + DeserializeOwned>(
     };
     // Reading it with a legend shows what it needed one for.
     let mut uses = LegendUse::with_shifts();
-    let with_legend = read(&explained, Allowance::MESSAGE, &mut uses);
+    let with_legend = read(&explained, DecodeAllowance::MESSAGE, &mut uses);
     let has_survived = |copy| is_same(copy) || is_reordered(&explained, copy);
     let cause = uses.cause(with_legend.as_ref().is_ok_and(has_survived));
     Err(match (error.problem(), cause) {

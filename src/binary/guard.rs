@@ -23,9 +23,9 @@ const BYTES_PER_BYTE: u64 = 64;
 
 /// The memory that a value's collections may take on top of what its encoded size pays for.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Allowance(u64);
+pub(crate) struct DecodeAllowance(u64);
 
-impl Allowance {
+impl DecodeAllowance {
     /// For an input, a command or a message.
     pub(crate) const MESSAGE: Self = Self(4 << 20);
     /// For a world or its settings.
@@ -158,7 +158,7 @@ macro_rules! leaves {
     };
 }
 
-pub(super) type Names = &'static [&'static str];
+pub(super) type KnownNames = &'static [&'static str];
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Nested<'_, D> {
     type Error = D::Error;
@@ -177,8 +177,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Nested<'_, D> {
         deserialize_unit_struct(name: &'static str)
         deserialize_newtype_struct(name: &'static str)
         deserialize_tuple_struct(name: &'static str, len: usize)
-        deserialize_struct(name: &'static str, fields: Names)
-        deserialize_enum(name: &'static str, variants: Names)
+        deserialize_struct(name: &'static str, fields: KnownNames)
+        deserialize_enum(name: &'static str, variants: KnownNames)
     }
 
     fn is_human_readable(&self) -> bool {
@@ -327,6 +327,6 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Nested<'_, A> {
 
     requests! { false:
         tuple_variant(len: usize)
-        struct_variant(fields: Names)
+        struct_variant(fields: KnownNames)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::error::{CodecError, Problem};
-use super::guard::{Allowance, Guard};
+use super::guard::{DecodeAllowance, Guard};
 
 /// The deepest nesting of arrays and objects that `serde_json` reads.
 const MAX_BRACKETS: usize = 127;
@@ -44,7 +44,7 @@ impl Formatter for ExactFloats {
 pub(crate) fn decode_json<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T, CodecError> {
     let mut json = serde_json::Deserializer::from_slice(bytes);
     let value =
-        Guard::new(MAX_LEVELS, Allowance::MESSAGE.for_bytes(bytes.len())).read(&mut json)?;
+        Guard::new(MAX_LEVELS, DecodeAllowance::MESSAGE.for_bytes(bytes.len())).read(&mut json)?;
     json.end()?;
     Ok(value)
 }
@@ -57,7 +57,7 @@ struct JsonCheck {
     is_in_some: bool,
 }
 
-type Checked = Result<(), CodecError>;
+type CheckedJson = Result<(), CodecError>;
 
 impl JsonCheck {
     fn enter(mut self, brackets: usize) -> Result<Self, CodecError> {
@@ -74,7 +74,7 @@ impl JsonCheck {
 
 macro_rules! exact {
     ($($method:ident($($type:ty),*))*) => {$(
-        fn $method(self, $(_: $type),*) -> Checked {
+        fn $method(self, $(_: $type),*) -> CheckedJson {
             Ok(())
         }
     )*};
@@ -112,45 +112,45 @@ impl Serializer for JsonCheck {
         serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
     }
 
-    fn collect_str<T: std::fmt::Display + ?Sized>(self, _: &T) -> Checked {
+    fn collect_str<T: std::fmt::Display + ?Sized>(self, _: &T) -> CheckedJson {
         Ok(())
     }
 
-    fn serialize_bytes(self, _: &[u8]) -> Checked {
+    fn serialize_bytes(self, _: &[u8]) -> CheckedJson {
         self.enter(1).map(drop)
     }
 
-    fn serialize_f32(self, value: f32) -> Checked {
+    fn serialize_f32(self, value: f32) -> CheckedJson {
         self.serialize_f64(value.into())
     }
 
-    fn serialize_f64(self, value: f64) -> Checked {
+    fn serialize_f64(self, value: f64) -> CheckedJson {
         value
             .is_finite()
             .then_some(())
             .ok_or_else(|| Problem::NotFinite(value).into())
     }
 
-    fn serialize_unit(self) -> Checked {
+    fn serialize_unit(self) -> CheckedJson {
         (!self.is_in_some)
             .then_some(())
             .ok_or_else(|| Problem::SomeNull.into())
     }
 
-    fn serialize_none(self) -> Checked {
+    fn serialize_none(self) -> CheckedJson {
         self.serialize_unit()
     }
 
-    fn serialize_unit_struct(self, _: Name) -> Checked {
+    fn serialize_unit_struct(self, _: Name) -> CheckedJson {
         self.serialize_unit()
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Checked {
+    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> CheckedJson {
         self.is_in_some = true;
         value.serialize(self.enter(0)?)
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> Checked {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: Name, value: &T) -> CheckedJson {
         value.serialize(self.enter(0)?)
     }
 
@@ -160,7 +160,7 @@ impl Serializer for JsonCheck {
         _: u32,
         _: Name,
         value: &T,
-    ) -> Checked {
+    ) -> CheckedJson {
         value.serialize(self.enter(1)?)
     }
 }
@@ -171,11 +171,11 @@ macro_rules! contents {
             type Ok = ();
             type Error = CodecError;
 
-            $(fn $method<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> Checked {
+            $(fn $method<T: Serialize + ?Sized>(&mut self, $(_: $key,)? value: &T) -> CheckedJson {
                 value.serialize(*self)
             })*
 
-            fn end(self) -> Checked {
+            fn end(self) -> CheckedJson {
                 Ok(())
             }
         }

@@ -17,5 +17,5 @@ mod writer;
 
 pub(crate) use codec::{decode, decode_bare, encode, encode_bare, read_back, read_back_bare};
 pub(crate) use error::CodecError;
-pub(crate) use guard::Allowance;
+pub(crate) use guard::DecodeAllowance;
 pub(crate) use json::{decode_json, encode_json};

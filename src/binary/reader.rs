@@ -8,7 +8,7 @@ use serde::de::{
 };
 
 use super::error::{CodecError, Problem};
-use super::guard::{Guard, Names};
+use super::guard::{Guard, KnownNames};
 use super::legend::{NodeKind, ROOT, after};
 use super::table::LegendTable;
 
@@ -96,11 +96,11 @@ struct Page<'u, 'de> {
 
 impl<'u, 'de> Page<'u, 'de> {
     #[inline(always)]
-    fn next(&mut self, slot: u32) -> Result<Cursor<'_, 'u, 'de>, CodecError> {
+    fn next(&mut self, slot: u32) -> Result<LegendCursor<'_, 'u, 'de>, CodecError> {
         let (node, kind) = self.table.next(slot)?;
         self.node = node;
         self.kind = kind;
-        Ok(Cursor { page: self })
+        Ok(LegendCursor { page: self })
     }
 
     #[inline]
@@ -113,11 +113,11 @@ impl<'u, 'de> Page<'u, 'de> {
 }
 
 /// Reads one value.
-struct Cursor<'a, 'u, 'de> {
+struct LegendCursor<'a, 'u, 'de> {
     page: &'a mut Page<'u, 'de>,
 }
 
-impl<'a, 'u, 'de> Cursor<'a, 'u, 'de> {
+impl<'a, 'u, 'de> LegendCursor<'a, 'u, 'de> {
     #[inline]
     fn name(&mut self) -> Result<BorrowedStrDeserializer<'de, CodecError>, CodecError> {
         self.page
@@ -236,7 +236,7 @@ macro_rules! leaves {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
+impl<'de> Deserializer<'de> for LegendCursor<'_, '_, 'de> {
     type Error = CodecError;
 
     leaves! {
@@ -373,7 +373,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         type_name: &'static str,
-        fields: Names,
+        fields: KnownNames,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
         if self.page.kind != NodeKind::Struct
@@ -389,7 +389,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
-        variants: Names,
+        variants: KnownNames,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
         if self.page.kind != NodeKind::Enum {
@@ -413,7 +413,7 @@ impl<'de> Deserializer<'de> for Cursor<'_, '_, 'de> {
     }
 }
 
-impl<'de> EnumAccess<'de> for Cursor<'_, '_, 'de> {
+impl<'de> EnumAccess<'de> for LegendCursor<'_, '_, 'de> {
     type Error = CodecError;
     type Variant = Self;
 
@@ -426,7 +426,7 @@ impl<'de> EnumAccess<'de> for Cursor<'_, '_, 'de> {
     }
 }
 
-impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
+impl<'de> VariantAccess<'de> for LegendCursor<'_, '_, 'de> {
     type Error = CodecError;
 
     #[inline]
@@ -457,7 +457,7 @@ impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
     #[inline]
     fn struct_variant<V: Visitor<'de>>(
         self,
-        fields: Names,
+        fields: KnownNames,
         visitor: V,
     ) -> Result<V::Value, CodecError> {
         self.deserialize_struct("a variant", fields, visitor)
@@ -467,7 +467,7 @@ impl<'de> VariantAccess<'de> for Cursor<'_, '_, 'de> {
 /// A variant as a map's only entry.
 struct VariantEntry<'a, 'u, 'de> {
     name: Option<BorrowedStrDeserializer<'de, CodecError>>,
-    content: Option<Cursor<'a, 'u, 'de>>,
+    content: Option<LegendCursor<'a, 'u, 'de>>,
 }
 
 impl<'de> MapAccess<'de> for VariantEntry<'_, '_, 'de> {
@@ -504,7 +504,7 @@ struct FieldCursor<'a, 'u, 'de> {
 
 impl<'u, 'de> FieldCursor<'_, 'u, 'de> {
     #[inline(always)]
-    fn advance(&mut self) -> Result<Option<Cursor<'_, 'u, 'de>>, CodecError> {
+    fn advance(&mut self) -> Result<Option<LegendCursor<'_, 'u, 'de>>, CodecError> {
         if self.has_ended {
             return Ok(None);
         }
@@ -557,7 +557,7 @@ impl<'de> MapAccess<'de> for FieldCursor<'_, '_, 'de> {
         &mut self,
         seed: S,
     ) -> Result<S::Value, CodecError> {
-        seed.deserialize(Cursor { page: self.page })
+        seed.deserialize(LegendCursor { page: self.page })
     }
 }
 

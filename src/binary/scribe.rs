@@ -12,7 +12,7 @@ const RECENT_VARIANTS: usize = 256;
 const NO_VARIANT: (u64, u32) = (u64::MAX, NONE);
 
 thread_local! {
-    static SPARE: Cell<Option<Scribe>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<LegendScribe>> = const { Cell::new(None) };
 }
 
 struct DraftNode {
@@ -82,7 +82,7 @@ impl Noted {
     }
 }
 
-pub(super) struct Scribe {
+pub(super) struct LegendScribe {
     nodes: Vec<DraftNode>,
     slots: Vec<DraftSlot>,
     /// Variants' keys and the slots of their content, which spare a walk over all of an enum's nodes.
@@ -91,7 +91,7 @@ pub(super) struct Scribe {
     values_since_switch: u64,
 }
 
-impl Scribe {
+impl LegendScribe {
     /// A blank scribe, with the memory of the last one that this thread gave back.
     pub(super) fn take() -> Self {
         let spare = SPARE.try_with(Cell::take).ok().flatten();

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use serde::Deserialize;
 
 use super::error::{CodecError, Problem};
-use super::guard::Names;
+use super::guard::KnownNames;
 use super::legend::{NodeKind, ROOT, after, head, inside};
 
 const NONE: u32 = u32::MAX;
@@ -26,7 +26,7 @@ struct TableNode {
     /// Whether its slot has other nodes.
     has_rivals: bool,
     /// The fields that this struct is known to have every time, in this order.
-    regular_as: Option<Names>,
+    regular_as: Option<KnownNames>,
 }
 
 #[derive(Default)]
@@ -194,7 +194,7 @@ impl<'de> LegendTable<'de> {
 
     /// Whether a struct has just these `fields` every time, in this order.
     #[inline]
-    pub(super) fn is_regular(&mut self, node: u32, fields: Names) -> Result<bool, CodecError> {
+    pub(super) fn is_regular(&mut self, node: u32, fields: KnownNames) -> Result<bool, CodecError> {
         let known = self.rows.nodes[node as usize].regular_as;
         if known.is_some_and(|known| std::ptr::eq(known, fields)) {
             return Ok(true);
@@ -204,7 +204,7 @@ impl<'de> LegendTable<'de> {
         Ok(is_regular)
     }
 
-    fn compare_fields(&self, node: u32, fields: Names) -> Result<bool, CodecError> {
+    fn compare_fields(&self, node: u32, fields: KnownNames) -> Result<bool, CodecError> {
         let only_node = |slot: u32| {
             let (number, _) = (*self.rows.slots.get(slot as usize)?)?;
             (!self.rows.nodes.get(number as usize)?.has_rivals).then_some(number)

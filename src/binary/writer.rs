@@ -6,22 +6,22 @@ use postcard::ser_flavors::Flavor;
 use serde::ser::{self, Serialize, Serializer};
 
 use super::error::{CodecError, Problem};
-use super::guard::{Allowance, MAX_DEPTH};
+use super::guard::{DecodeAllowance, MAX_DEPTH};
 use super::legend::{NodeKind, ROOT};
-use super::scribe::{Noted, Scribe};
+use super::scribe::{LegendScribe, Noted};
 
 /// Replaces `out` with `value`. Returns the scribe that has seen it.
 pub(super) fn write<T: Serialize + ?Sized>(
     value: &T,
     out: &mut Vec<u8>,
-    allowance: Allowance,
-) -> Result<Scribe, CodecError> {
+    allowance: DecodeAllowance,
+) -> Result<LegendScribe, CodecError> {
     out.clear();
     let mut sheet = Sheet {
         postcard: postcard::Serializer {
             output: Appender(std::mem::take(out)),
         },
-        scribe: Scribe::take(),
+        scribe: LegendScribe::take(),
         levels_left: MAX_DEPTH,
         empty_elements: 0,
         allowance,
@@ -61,10 +61,10 @@ impl Flavor for Appender {
 
 struct Sheet {
     postcard: postcard::Serializer<Appender>,
-    scribe: Scribe,
+    scribe: LegendScribe,
     levels_left: usize,
     empty_elements: u64,
-    allowance: Allowance,
+    allowance: DecodeAllowance,
 }
 
 type Written = Result<Noted, CodecError>;

@@ -35,16 +35,16 @@ pub enum ChecksumError {
 /// The error inside the serializers. It is boxed so that each field's `Result` fits a register.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub(super) struct Failure(pub(super) Box<ChecksumError>);
+pub(super) struct HashFailure(pub(super) Box<ChecksumError>);
 
-impl serde::ser::Error for Failure {
+impl serde::ser::Error for HashFailure {
     #[cold]
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self(Box::new(ChecksumError::Serialize(message.to_string())))
     }
 }
 
-impl Failure {
+impl HashFailure {
     #[cold]
     pub(super) fn too_deep() -> Self {
         Self(Box::new(ChecksumError::TooDeep))

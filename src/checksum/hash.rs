@@ -7,9 +7,9 @@ use std::fmt::{self, Write};
 
 use serde::ser::{self, Error, Serialize, SerializeSeq};
 
-use super::error::{ChecksumError, Failure, MAX_DEPTH};
+use super::error::{ChecksumError, HashFailure, MAX_DEPTH};
 use super::scheme::{Scheme, is_hash_table};
-use super::stream::{Stream, Text};
+use super::stream::{Stream, TextSink};
 
 const STATE_BUFFER_BYTES: usize = 4096;
 /// Small, because every level of nested maps has one on the stack.
@@ -82,22 +82,22 @@ struct Hasher<'a, const N: usize> {
 
 impl<'a, const N: usize> Hasher<'a, N> {
     #[inline(always)]
-    fn put<const K: usize>(self, bytes: [u8; K]) -> Result<(), Failure> {
+    fn put<const K: usize>(self, bytes: [u8; K]) -> Result<(), HashFailure> {
         self.stream.put(bytes);
         Ok(())
     }
 
     #[inline(always)]
-    fn nested(mut self) -> Result<Self, Failure> {
+    fn nested(mut self) -> Result<Self, HashFailure> {
         self.levels_left = self
             .levels_left
             .checked_sub(1)
-            .ok_or_else(Failure::too_deep)?;
+            .ok_or_else(HashFailure::too_deep)?;
         Ok(self)
     }
 
     #[inline(always)]
-    fn child<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Failure> {
+    fn child<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), HashFailure> {
         value.serialize(Hasher {
             stream: &mut *self.stream,
             levels_left: self.levels_left,
@@ -105,14 +105,14 @@ impl<'a, const N: usize> Hasher<'a, N> {
     }
 
     #[inline(always)]
-    fn variant(self, index: u32) -> Result<Variant<'a, N>, Failure> {
+    fn variant(self, index: u32) -> Result<Variant<'a, N>, HashFailure> {
         let hasher = self.nested()?;
         Ok(Variant { hasher, index })
     }
 
     /// Not inlined, or every sequence would have a map's buffer on the stack.
     #[inline(never)]
-    fn unordered(self, items: impl IntoIterator<Item: Serialize>) -> Result<(), Failure> {
+    fn unordered(self, items: impl IntoIterator<Item: Serialize>) -> Result<(), HashFailure> {
         ser::Serializer::collect_map(self, items.into_iter().map(|item| (item, ())))
     }
 }
@@ -120,7 +120,7 @@ impl<'a, const N: usize> Hasher<'a, N> {
 macro_rules! little_endian {
     ($($method:ident($int:ty)),*) => {$(
         #[inline(always)]
-        fn $method(self, value: $int) -> Result<(), Failure> {
+        fn $method(self, value: $int) -> Result<(), HashFailure> {
             self.put(value.to_le_bytes())
         }
     )*};
@@ -128,7 +128,7 @@ macro_rules! little_endian {
 
 impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     type Ok = ();
-    type Error = Failure;
+    type Error = HashFailure;
     type SerializeSeq = Sequence<'a, N>;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -153,65 +153,65 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     );
 
     #[inline(always)]
-    fn serialize_bool(self, value: bool) -> Result<(), Failure> {
+    fn serialize_bool(self, value: bool) -> Result<(), HashFailure> {
         self.put([value.into()])
     }
 
     #[inline(always)]
-    fn serialize_f32(self, value: f32) -> Result<(), Failure> {
+    fn serialize_f32(self, value: f32) -> Result<(), HashFailure> {
         self.serialize_u32(bits_32(value))
     }
 
     #[inline(always)]
-    fn serialize_f64(self, value: f64) -> Result<(), Failure> {
+    fn serialize_f64(self, value: f64) -> Result<(), HashFailure> {
         self.serialize_u64(bits_64(value))
     }
 
     #[inline(always)]
-    fn serialize_char(self, value: char) -> Result<(), Failure> {
+    fn serialize_char(self, value: char) -> Result<(), HashFailure> {
         self.serialize_u32(value.into())
     }
 
     #[inline]
-    fn serialize_str(self, value: &str) -> Result<(), Failure> {
+    fn serialize_str(self, value: &str) -> Result<(), HashFailure> {
         self.serialize_bytes(value.as_bytes())
     }
 
     #[inline]
-    fn serialize_bytes(self, value: &[u8]) -> Result<(), Failure> {
+    fn serialize_bytes(self, value: &[u8]) -> Result<(), HashFailure> {
         self.stream.put_slice(value);
         self.serialize_u64(value.len() as u64)
     }
 
-    fn collect_str<T: fmt::Display + ?Sized>(self, value: &T) -> Result<(), Failure> {
-        let mut text = Text {
+    fn collect_str<T: fmt::Display + ?Sized>(self, value: &T) -> Result<(), HashFailure> {
+        let mut text = TextSink {
             stream: self.stream,
             bytes: 0,
         };
-        write!(text, "{value}").map_err(Failure::custom)?;
+        write!(text, "{value}").map_err(HashFailure::custom)?;
         text.stream.put(text.bytes.to_le_bytes());
         Ok(())
     }
 
     #[inline(always)]
-    fn serialize_none(self) -> Result<(), Failure> {
+    fn serialize_none(self) -> Result<(), HashFailure> {
         self.put([0])
     }
 
     #[inline(always)]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Failure> {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), HashFailure> {
         let mut inner = self.nested()?;
         inner.child(value)?;
         inner.put([1])
     }
 
     #[inline(always)]
-    fn serialize_unit(self) -> Result<(), Failure> {
+    fn serialize_unit(self) -> Result<(), HashFailure> {
         self.put([UNIT])
     }
 
     #[inline(always)]
-    fn serialize_unit_struct(self, _: &'static str) -> Result<(), Failure> {
+    fn serialize_unit_struct(self, _: &'static str) -> Result<(), HashFailure> {
         self.serialize_unit()
     }
 
@@ -221,7 +221,7 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
         _: &'static str,
         index: u32,
         _: &'static str,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), HashFailure> {
         self.serialize_u32(index)
     }
 
@@ -230,7 +230,7 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
         self,
         _: &'static str,
         value: &T,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), HashFailure> {
         value.serialize(self.nested()?)
     }
 
@@ -241,20 +241,20 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
         index: u32,
         _: &'static str,
         value: &T,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), HashFailure> {
         let mut inner = self.nested()?;
         inner.child(value)?;
         inner.serialize_u32(index)
     }
 
     #[inline(always)]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Sequence<'a, N>, Failure> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Sequence<'a, N>, HashFailure> {
         let hasher = self.nested()?;
         Ok(Sequence { hasher, count: 0 })
     }
 
     #[inline(always)]
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Failure> {
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), HashFailure> {
         if is_hash_table::<I>() && self.stream.scheme() == Scheme::UnorderedSets {
             return self.unordered(items);
         }
@@ -266,12 +266,12 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     }
 
     #[inline(always)]
-    fn serialize_tuple(self, _: usize) -> Result<Self, Failure> {
+    fn serialize_tuple(self, _: usize) -> Result<Self, HashFailure> {
         self.nested()
     }
 
     #[inline(always)]
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, Failure> {
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self, HashFailure> {
         self.nested()
     }
 
@@ -282,12 +282,12 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
         index: u32,
         _: &'static str,
         _: usize,
-    ) -> Result<Variant<'a, N>, Failure> {
+    ) -> Result<Variant<'a, N>, HashFailure> {
         self.variant(index)
     }
 
     #[inline]
-    fn serialize_map(self, _: Option<usize>) -> Result<Map<'a, N>, Failure> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Map<'a, N>, HashFailure> {
         Ok(Map {
             entry: Stream::new(self.stream.scheme()),
             hasher: self.nested()?,
@@ -297,7 +297,7 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
     }
 
     #[inline(always)]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Failure> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, HashFailure> {
         self.nested()
     }
 
@@ -308,7 +308,7 @@ impl<'a, const N: usize> ser::Serializer for Hasher<'a, N> {
         index: u32,
         _: &'static str,
         _: usize,
-    ) -> Result<Variant<'a, N>, Failure> {
+    ) -> Result<Variant<'a, N>, HashFailure> {
         self.variant(index)
     }
 
@@ -333,21 +333,21 @@ macro_rules! compound {
     ($trait:ident for $type:ident, $method:ident($($key:ty)?), $this:ident => $hasher:expr, $end:expr) => {
         impl<const N: usize> ser::$trait for $type<'_, N> {
             type Ok = ();
-            type Error = Failure;
+            type Error = HashFailure;
 
             #[inline(always)]
-            fn $method<T: Serialize + ?Sized>(&mut $this, $(_: $key,)? value: &T) -> Result<(), Failure> {
+            fn $method<T: Serialize + ?Sized>(&mut $this, $(_: $key,)? value: &T) -> Result<(), HashFailure> {
                 $hasher.child(value)
             }
 
             $(#[inline]
-            fn skip_field(&mut $this, _: $key) -> Result<(), Failure> {
+            fn skip_field(&mut $this, _: $key) -> Result<(), HashFailure> {
                 $hasher.stream.put(SKIPPED);
                 Ok(())
             })?
 
             #[inline(always)]
-            fn end($this) -> Result<(), Failure> {
+            fn end($this) -> Result<(), HashFailure> {
                 $end
             }
         }
@@ -364,16 +364,16 @@ compound!(SerializeStructVariant for Variant, serialize_field(&'static str), sel
 
 impl<const N: usize> ser::SerializeSeq for Sequence<'_, N> {
     type Ok = ();
-    type Error = Failure;
+    type Error = HashFailure;
 
     #[inline(always)]
-    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Failure> {
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), HashFailure> {
         self.count += 1;
         self.hasher.child(value)
     }
 
     #[inline(always)]
-    fn end(self) -> Result<(), Failure> {
+    fn end(self) -> Result<(), HashFailure> {
         self.hasher.put(self.count.to_le_bytes())
     }
 }
@@ -388,10 +388,10 @@ struct Map<'a, const N: usize> {
 
 impl<const N: usize> ser::SerializeMap for Map<'_, N> {
     type Ok = ();
-    type Error = Failure;
+    type Error = HashFailure;
 
     #[inline]
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Failure> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), HashFailure> {
         key.serialize(Hasher {
             stream: &mut self.entry,
             levels_left: self.hasher.levels_left,
@@ -399,7 +399,7 @@ impl<const N: usize> ser::SerializeMap for Map<'_, N> {
     }
 
     #[inline]
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Failure> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), HashFailure> {
         self.serialize_key(value)?;
         self.sum = self.sum.wrapping_add(self.entry.take());
         self.count += 1;
@@ -407,7 +407,7 @@ impl<const N: usize> ser::SerializeMap for Map<'_, N> {
     }
 
     #[inline]
-    fn end(self) -> Result<(), Failure> {
+    fn end(self) -> Result<(), HashFailure> {
         self.hasher.stream.put(self.sum.to_le_bytes());
         self.hasher.put(self.count.to_le_bytes())
     }

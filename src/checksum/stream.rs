@@ -76,12 +76,12 @@ impl<const N: usize> Stream<N> {
 }
 
 /// Takes formatted text without a `String` in between, and counts its bytes.
-pub(super) struct Text<'a, const N: usize> {
+pub(super) struct TextSink<'a, const N: usize> {
     pub(super) stream: &'a mut Stream<N>,
     pub(super) bytes: u64,
 }
 
-impl<const N: usize> fmt::Write for Text<'_, N> {
+impl<const N: usize> fmt::Write for TextSink<'_, N> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.stream.put_slice(text.as_bytes());
         self.bytes += text.len() as u64;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::config::{MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
-use super::control_inbox::Control;
+use super::control_inbox::ControlEvent;
 use super::driver::Endpoint;
 use super::error::SendError;
 use super::gate::HandshakeStage;
-use super::inbox::Account;
+use super::inbox::InboxAccount;
 use super::lanes::{DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES};
 use super::line::SharedLine;
 use super::link::LinkEnd;
@@ -28,7 +28,7 @@ const MAX_QUEUED_CONTROL_BYTES: usize = 16 << 20;
 
 impl Endpoint {
     /// The next thing for the session to act on. Applicants come last, after those who left.
-    pub(crate) fn next_control(&mut self) -> Option<Control<'_>> {
+    pub(crate) fn next_control(&mut self) -> Option<ControlEvent<'_>> {
         if !self.state.gate.applicants.is_empty() && !self.state.controls.has_next() {
             return self.next_applicant();
         }
@@ -37,12 +37,12 @@ impl Endpoint {
         if let Some((connection, stream, cost)) = lifted
             && let Some(link) = state.messages.links.get_mut(&connection)
         {
-            link.incoming.release(Account::Stream(stream), cost);
+            link.incoming.release(InboxAccount::Stream(stream), cost);
         }
         Some(control)
     }
 
-    fn next_applicant(&mut self) -> Option<Control<'_>> {
+    fn next_applicant(&mut self) -> Option<ControlEvent<'_>> {
         let state = &mut self.state;
         let connection = loop {
             let connection = state.gate.applicants.pop_front()?;
@@ -64,7 +64,7 @@ impl Endpoint {
             return None;
         };
         *id = Some(peer);
-        Some(Control::Applicant {
+        Some(ControlEvent::Applicant {
             peer,
             connection,
             name: hello.name.clone(),

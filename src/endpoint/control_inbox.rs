@@ -20,7 +20,7 @@ const RETAINED_BYTES: usize = 64 * 1024;
 
 /// Something for a session to act on.
 #[derive(Debug)]
-pub(crate) enum Control<'a> {
+pub(crate) enum ControlEvent<'a> {
     /// A client passed every check of the endpoint's. Answer with `admit` or `refuse`.
     Applicant {
         peer: PeerId,
@@ -286,7 +286,7 @@ impl ControlInbox {
     pub(super) fn pop(
         &mut self,
         polled_at: Option<Instant>,
-    ) -> Option<(Control<'_>, Option<Lifted>)> {
+    ) -> Option<(ControlEvent<'_>, Option<Lifted>)> {
         let (connection, next) = self.find_next()?;
         if let Next::Disconnected = next {
             let PeerInbox {
@@ -296,7 +296,7 @@ impl ControlInbox {
                 ..
             } = self.peers.shift_remove(&connection)?;
             return Some((
-                Control::Disconnected {
+                ControlEvent::Disconnected {
                     peer,
                     reason: ended?,
                     unfinished,
@@ -319,11 +319,11 @@ impl ControlInbox {
                     CreditStream::ControlBulk,
                     data.len() + CHUNK_COST,
                 );
-                return Some((Control::Transfer { peer, tag, data }, Some(lifted)));
+                return Some((ControlEvent::Transfer { peer, tag, data }, Some(lifted)));
             }
             Next::Connected | Next::Disconnected => {
                 inbox.owes_connected = false;
-                return Some((Control::Connected, None));
+                return Some((ControlEvent::Connected, None));
             }
         };
         let age = polled_at
@@ -331,7 +331,7 @@ impl ControlInbox {
             .saturating_duration_since(arrived);
         let lifted = (reliable && cost > 0).then_some((connection, CreditStream::Control, cost));
         Some((
-            Control::Message {
+            ControlEvent::Message {
                 peer,
                 reliable,
                 age,

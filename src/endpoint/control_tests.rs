@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Control, Endpoint, EndpointConfig, Event, Lane, SendError, To};
+use super::{ControlEvent, Endpoint, EndpointConfig, Event, Lane, SendError, To};
 use crate::sim::{Link, Network, NodeId};
 use crate::{GameId, PeerId, Reason};
 
@@ -38,17 +38,17 @@ impl StarPoint {
         self.endpoint.poll(network.now());
         while let Some(control) = self.endpoint.next_control() {
             let seen = match control {
-                Control::Applicant { peer, hello, .. } => Seen::Applicant(peer, hello.into()),
-                Control::Connected => Seen::Connected,
-                Control::Message {
+                ControlEvent::Applicant { peer, hello, .. } => Seen::Applicant(peer, hello.into()),
+                ControlEvent::Connected => Seen::Connected,
+                ControlEvent::Message {
                     peer,
                     reliable: true,
                     bytes,
                     ..
                 } => Seen::Reliable(peer, bytes.into()),
-                Control::Message { peer, bytes, .. } => Seen::Datagram(peer, bytes.into()),
-                Control::Transfer { tag, data, .. } => Seen::Transfer(tag, data.len()),
-                Control::Disconnected { peer, reason, .. } => Seen::Disconnected(peer, reason),
+                ControlEvent::Message { peer, bytes, .. } => Seen::Datagram(peer, bytes.into()),
+                ControlEvent::Transfer { tag, data, .. } => Seen::Transfer(tag, data.len()),
+                ControlEvent::Disconnected { peer, reason, .. } => Seen::Disconnected(peer, reason),
             };
             match &seen {
                 Seen::Applicant(peer, hello) if hello == b"no" => {
@@ -424,7 +424,7 @@ fn a_message_knows_how_long_it_waited() {
     star.host.endpoint.poll(star.network.now());
     let control = star.host.endpoint.next_control();
     assert!(
-        matches!(control, Some(Control::Message { age, .. }) if age == Duration::from_millis(10))
+        matches!(control, Some(ControlEvent::Message { age, .. }) if age == Duration::from_millis(10))
     );
 }
 

@@ -1,7 +1,7 @@
 //! The messages by which a client is admitted.
 
 use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TOKEN_BYTES, Secret};
-use super::password::{HandshakeKeys, HelloDigest, HostProof, PasswordExchange, Share};
+use super::password::{HandshakeKeys, HelloDigest, HostProof, PasswordExchange, PasswordShare};
 use crate::content::Content;
 use crate::game_id::GameId;
 use crate::ids::PeerId;
@@ -71,7 +71,7 @@ fn check_len(message: &[u8]) -> Result<(), Malformed> {
 struct HelloSections {
     game: Option<GameId>,
     content: Option<Content>,
-    share: Option<Share>,
+    share: Option<PasswordShare>,
     name: Option<String>,
     token: Secret,
     session: Option<Secret>,
@@ -122,7 +122,7 @@ pub(super) enum Opening {
 
 impl Opening {
     /// With a share, the credentials are left for the second message.
-    pub(super) fn encode(config: &EndpointConfig, share: Option<&Share>) -> Vec<u8> {
+    pub(super) fn encode(config: &EndpointConfig, share: Option<&PasswordShare>) -> Vec<u8> {
         let mut out = Vec::new();
         write_prefix(&mut out);
         out.put_section(GAME, true, |body| config.game.encode(body));
@@ -168,7 +168,7 @@ impl Opening {
 #[derive(Debug)]
 pub(super) struct GuardedHello {
     game: GameId,
-    share: Share,
+    share: PasswordShare,
     digest: HelloDigest,
 }
 
@@ -195,7 +195,7 @@ impl GuardedHello {
 /// How a host asks a client that has a password for its credentials.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Challenge {
-    Password(Share),
+    Password(PasswordShare),
     NoPassword { reads_token: bool },
 }
 

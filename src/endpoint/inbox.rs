@@ -18,7 +18,7 @@ const DEPARTURE_COST: usize = 4096;
 
 /// The bound against which an entry counts until the game takes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Account {
+pub(super) enum InboxAccount {
     /// None: something else limits how many there are.
     Free,
     Stream(CreditStream),
@@ -29,7 +29,7 @@ pub(super) enum Account {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Charge {
     pub(super) connection: ConnectionId,
-    pub(super) account: Account,
+    pub(super) account: InboxAccount,
     pub(super) cost: usize,
 }
 
@@ -37,7 +37,7 @@ impl Charge {
     pub(super) fn free(connection: ConnectionId) -> Self {
         Self {
             connection,
-            account: Account::Free,
+            account: InboxAccount::Free,
             cost: 0,
         }
     }
@@ -79,7 +79,7 @@ impl EventInbox {
         self.departed_bytes += cost;
         let charge = Charge {
             connection,
-            account: Account::Departed,
+            account: InboxAccount::Departed,
             cost,
         };
         self.push(charge, Event::Disconnected { peer, reason });
@@ -108,7 +108,7 @@ impl EventInbox {
             InboxItem::Event(_) => None,
         };
         let (charge, item) = self.entries.pop_front()?;
-        if charge.account == Account::Departed {
+        if charge.account == InboxAccount::Departed {
             self.departed_bytes -= charge.cost;
         }
         match item {
@@ -121,7 +121,7 @@ impl EventInbox {
     pub(super) fn shed(
         &mut self,
         connection: ConnectionId,
-        account: Account,
+        account: InboxAccount,
         bytes: usize,
     ) -> usize {
         let mut freed = 0;
@@ -159,7 +159,9 @@ impl EventInbox {
         for (charge, item) in &self.entries {
             if matches!(item, InboxItem::Event(Event::Connected { .. })) {
                 unseen.insert(charge.connection);
-            } else if charge.account == Account::Departed && unseen.contains(&charge.connection) {
+            } else if charge.account == InboxAccount::Departed
+                && unseen.contains(&charge.connection)
+            {
                 visitors.insert(charge.connection);
                 self.departed_bytes -= charge.cost;
             }

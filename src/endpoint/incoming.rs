@@ -8,7 +8,7 @@ use super::claim::{TransferClaim, UNCLAIMED_BYTES};
 use super::config::{EndpointConfig, MAX_TRANSFER_BYTES};
 use super::control_inbox::ControlInbox;
 use super::event::{CancelCause, Event, TransferId};
-use super::inbox::{Account, Charge, EventInbox};
+use super::inbox::{Charge, EventInbox, InboxAccount};
 use super::lanes::{
     BULK_LANE, CreditStream, DATAGRAM_BYTES, DATAGRAM_LANE, Lane, MAX_CONTROL_BYTES,
     MAX_MESSAGE_BYTES, UNRELIABLE_LANE,
@@ -96,11 +96,11 @@ impl Inbound {
         self.expected_transfers.push(max_bytes);
     }
 
-    pub(super) fn release(&mut self, account: Account, cost: usize) {
+    pub(super) fn release(&mut self, account: InboxAccount, cost: usize) {
         match account {
-            Account::Stream(stream) => self.windows[stream as usize].release(cost),
-            Account::Unreliable(lane) => self.unreliable_held[lane] -= cost,
-            Account::Free | Account::Departed => {}
+            InboxAccount::Stream(stream) => self.windows[stream as usize].release(cost),
+            InboxAccount::Unreliable(lane) => self.unreliable_held[lane] -= cost,
+            InboxAccount::Free | InboxAccount::Departed => {}
         }
     }
 
@@ -175,7 +175,10 @@ impl Inbound {
         if let Some((number, _)) = self.game_transfer.progress() {
             self.game_transfer.decline(number);
             let event = self.decline(number, CancelCause::OutOfMemory, outgoing);
-            inbox.push(self.hold(Account::Stream(CreditStream::GameBulk), 0), event);
+            inbox.push(
+                self.hold(InboxAccount::Stream(CreditStream::GameBulk), 0),
+                event,
+            );
         }
     }
 
@@ -232,12 +235,12 @@ impl Inbound {
         }
     }
 
-    fn hold(&mut self, account: Account, len: usize) -> Charge {
+    fn hold(&mut self, account: InboxAccount, len: usize) -> Charge {
         let cost = len + CHUNK_COST;
         match account {
-            Account::Stream(stream) => self.windows[stream as usize].hold(cost),
-            Account::Unreliable(lane) => self.unreliable_held[lane] += cost,
-            Account::Free | Account::Departed => {}
+            InboxAccount::Stream(stream) => self.windows[stream as usize].hold(cost),
+            InboxAccount::Unreliable(lane) => self.unreliable_held[lane] += cost,
+            InboxAccount::Free | InboxAccount::Departed => {}
         }
         Charge {
             connection: self.connection,
@@ -250,7 +253,7 @@ impl Inbound {
         &mut self,
         run: MessageRun<'_>,
         lane: Lane,
-        account: Account,
+        account: InboxAccount,
         inbox: &mut EventInbox,
     ) {
         self.messages += run.messages;
@@ -269,7 +272,7 @@ impl Inbound {
             CreditStream::Ordered => (Some(Lane::Reliable), MAX_MESSAGE_BYTES),
             _ => (Some(Lane::ReliableUnordered), MAX_MESSAGE_BYTES),
         };
-        let account = Account::Stream(stream);
+        let account = InboxAccount::Stream(stream);
         while let Some(run) = self.deframers[stream as usize].next_run(&mut chunk, limit)? {
             if let Some(lane) = lane {
                 self.deliver(run, lane, account, sinks.inbox);
@@ -286,7 +289,7 @@ impl Inbound {
     fn receive_unreliable(&mut self, chunk: &[u8], sinks: &mut Sinks<'_>) -> Result<(), Malformed> {
         let flow = UnreliableFlow::of(chunk);
         let index = usize::from(flow != UnreliableFlow::Plain);
-        let account = Account::Unreliable(index);
+        let account = InboxAccount::Unreliable(index);
         if let Some(run) = self.unreliable[flow as usize].receive(chunk, sinks.now)? {
             if self.unreliable_held[index] + run.bytes.len() > MAX_UNRELIABLE_HELD_BYTES {
                 let freed =
@@ -311,7 +314,7 @@ impl Inbound {
         outgoing: &mut Outbound,
         sinks: &mut Sinks<'_>,
     ) -> Result<(), Malformed> {
-        let account = Account::Stream(CreditStream::GameBulk);
+        let account = InboxAccount::Stream(CreditStream::GameBulk);
         let event = self
             .game_transfer
             .receive(record)?
@@ -386,7 +389,7 @@ impl Inbound {
             self.control_transfer.accept();
         }
         if let Some((offer, data)) = self.control_transfer.take_finished() {
-            self.hold(Account::Stream(CreditStream::ControlBulk), data.len());
+            self.hold(InboxAccount::Stream(CreditStream::ControlBulk), data.len());
             sinks
                 .controls
                 .push_transfer(self.connection, offer.tag, data);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::error::DecodeError;
 use super::lanes::Lane;
 use super::packet::Packet;
-use crate::binary::{self, Allowance};
+use crate::binary::{self, DecodeAllowance};
 use crate::ids::PeerId;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -116,7 +116,9 @@ impl Message {
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, DecodeError> {
         match self.format {
             Format::Json => binary::decode_json(&self.payload).map_err(invalid),
-            Format::Binary => binary::decode(&self.payload, Allowance::MESSAGE).map_err(invalid),
+            Format::Binary => {
+                binary::decode(&self.payload, DecodeAllowance::MESSAGE).map_err(invalid)
+            }
             _ => Err(self.wrong_format("a serde value")),
         }
     }

@@ -18,7 +18,7 @@ use super::packet::Packet;
 use super::peer::{Peer, Role};
 use super::stream::OutboundMessage;
 use super::transfer::MAX_TRANSFERS;
-use crate::binary::{self, Allowance};
+use crate::binary::{self, DecodeAllowance};
 use crate::ids::{IdMap, PeerId};
 use crate::reason::Reason;
 use crate::socket::lan_ip;
@@ -118,7 +118,7 @@ impl Messages {
         value: &T,
     ) -> Result<(), SendError> {
         self.encode(to.into(), lane.into(), Format::Binary, |out| {
-            binary::encode(value, out, Allowance::MESSAGE)
+            binary::encode(value, out, DecodeAllowance::MESSAGE)
         })
     }
 

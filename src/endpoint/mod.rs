@@ -44,7 +44,7 @@ mod window;
 /// Shared bytes, from the `bytes` crate: one transfer's data can go to many peers without a copy.
 pub use bytes::Bytes;
 pub use config::EndpointConfig;
-pub(crate) use control_inbox::Control;
+pub(crate) use control_inbox::ControlEvent;
 pub use driver::Endpoint;
 pub use error::{DecodeError, KickError, SendError};
 pub use event::{CancelCause, Event, JoinRequest, Progress, TransferId};

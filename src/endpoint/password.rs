@@ -22,7 +22,7 @@ const CLIENT: &[u8] = b"tickwire 2 client";
 const HOST: &[u8] = b"tickwire 2 host";
 
 /// One side's SPAKE2 message: a letter for the side, and a point.
-pub(super) type Share = [u8; 33];
+pub(super) type PasswordShare = [u8; 33];
 /// What only a host that knows the password can put into its welcome.
 pub(super) type HostProof = [u8; 32];
 
@@ -42,15 +42,15 @@ pub(super) struct PasswordExchange(Spake2<Ed25519Group>);
 type Starter = fn(&Password, &Identity, &Identity, ChaCha20Rng) -> (Spake2<Ed25519Group>, Vec<u8>);
 
 impl PasswordExchange {
-    pub(super) fn as_client(password: &Secret) -> Result<(Self, Share), Reason> {
+    pub(super) fn as_client(password: &Secret) -> Result<(Self, PasswordShare), Reason> {
         Self::start(password, Spake2::start_a_with_rng)
     }
 
-    pub(super) fn as_host(password: &Secret) -> Result<(Self, Share), Reason> {
+    pub(super) fn as_host(password: &Secret) -> Result<(Self, PasswordShare), Reason> {
         Self::start(password, Spake2::start_b_with_rng)
     }
 
-    fn start(password: &Secret, start: Starter) -> Result<(Self, Share), Reason> {
+    fn start(password: &Secret, start: Starter) -> Result<(Self, PasswordShare), Reason> {
         // The crate's own source of randomness would panic where this fails.
         let mut seed = [0; 32];
         getrandom::fill(&mut seed).map_err(|error| {
@@ -69,7 +69,7 @@ impl PasswordExchange {
     /// Any password gives keys. They equal the other side's only if the passwords do.
     pub(super) fn finish(
         self,
-        theirs: &Share,
+        theirs: &PasswordShare,
         hello: HelloDigest,
     ) -> Result<HandshakeKeys, Malformed> {
         let secret = (self.0.finish(theirs)).map_err(|_| Malformed::Invalid("password share"))?;

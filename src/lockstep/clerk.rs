@@ -6,8 +6,8 @@ use super::clock::Nanos;
 use super::control::Control;
 use super::downstream::Downstream;
 use super::evidence::Evidence;
-use super::frame::{Frame, Item};
-use super::journal::{Entry, Journal};
+use super::frame::{Frame, FrameItem};
+use super::journal::{Journal, JournalEntry};
 use super::notice::{Notice, Notices};
 use super::outbox::Cargo;
 use super::recipient::Recipient;
@@ -46,10 +46,10 @@ impl Clerk {
         if frame.has_controls() {
             frame.for_each(|item| {
                 match item {
-                    Item::Control(Control::Paused(by)) => {
+                    FrameItem::Control(Control::Paused(by)) => {
                         self.notices.push(Notice::Paused(*tick, by));
                     }
-                    Item::Control(Control::Resumed(by)) => {
+                    FrameItem::Control(Control::Resumed(by)) => {
                         self.notices.push(Notice::Resumed(*tick, by));
                     }
                     _ => {}
@@ -63,7 +63,7 @@ impl Clerk {
 
     fn end_match(&mut self, reason: Reason) {
         if self.tick.take().is_some() {
-            self.journal.push(Entry::End(reason.clone()));
+            self.journal.push(JournalEntry::End(reason.clone()));
         }
         self.notices.push(Notice::Ended(reason));
     }
@@ -87,7 +87,9 @@ impl Recipient for Clerk {
                 held,
                 reason,
             }) => self.roster.remove(member, held, reason, notices),
-            Some(Downstream::Reference(tick, sum)) => self.journal.push(Entry::Checksum(tick, sum)),
+            Some(Downstream::Reference(tick, sum)) => {
+                self.journal.push(JournalEntry::Checksum(tick, sum))
+            }
             Some(Downstream::Verdict(verdict)) => notices.push(Notice::Desync(verdict)),
             Some(Downstream::Unchecked(players)) => notices.push(Notice::Unchecked(players)),
             Some(Downstream::MatchOver(reason)) => self.end_match(reason),
@@ -98,14 +100,14 @@ impl Recipient for Clerk {
 
     fn handle_transfer(&mut self, cargo: Cargo, bytes: Bytes) -> Result<(), Reason> {
         match (cargo, self.tick) {
-            (Cargo::Snapshot(_), Some(tick)) => self.journal.push(Entry::Snapshot {
+            (Cargo::Snapshot(_), Some(tick)) => self.journal.push(JournalEntry::Snapshot {
                 tick,
                 bytes,
                 loaded: true,
             }),
             (Cargo::Evidence(_), _) => {
                 let evidence = Box::new(Evidence::decode(&bytes)?);
-                self.journal.push(Entry::Evidence(evidence));
+                self.journal.push(JournalEntry::Evidence(evidence));
             }
             _ => {}
         }

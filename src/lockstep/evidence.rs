@@ -20,7 +20,7 @@ pub(crate) struct Witness {
 
 /// The players who hold one state, and an excerpt of it if one of them sent that.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Side {
+pub(crate) struct DisputedSide {
     pub(crate) players: Vec<PlayerId>,
     pub(crate) dump: Option<Bytes>,
 }
@@ -31,7 +31,7 @@ pub(crate) struct Evidence {
     pub(crate) witnesses: Vec<Witness>,
     pub(crate) dump_tick: Tick,
     /// The agreeing side, then the odd one.
-    pub(crate) sides: [Side; 2],
+    pub(crate) sides: [DisputedSide; 2],
 }
 
 impl Evidence {
@@ -74,7 +74,7 @@ impl Evidence {
             let players = read_list(reader, read_player)?;
             let dump = reader.blob("a dump's size", MAX_EXCERPT_BYTES)?;
             let dump = (!dump.is_empty()).then(|| bytes.slice_ref(dump));
-            Ok(Side { players, dump })
+            Ok(DisputedSide { players, dump })
         };
         Ok(Self {
             verdict,

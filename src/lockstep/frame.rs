@@ -20,7 +20,7 @@ const MAX_PIECES: usize = 64 * 1024;
 
 /// One thing in a frame, in the order in which they take effect.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Item<'a> {
+pub(crate) enum FrameItem<'a> {
     Control(Control),
     /// A command, or a piece of one that is not its `last`.
     Command {
@@ -63,7 +63,7 @@ impl<'a> Frame<'a> {
         let mut ends = false;
         if !self.advances() {
             self.for_each(|item| {
-                ends |= matches!(item, Item::Control(Control::End(_)));
+                ends |= matches!(item, FrameItem::Control(Control::End(_)));
                 Ok(())
             })?;
         }
@@ -75,7 +75,7 @@ impl<'a> Frame<'a> {
         let mut speed = None;
         if self.has_controls() {
             self.for_each(|item| {
-                if let Item::Control(Control::Speed(set)) = item {
+                if let FrameItem::Control(Control::Speed(set)) = item {
                     speed = Some(set);
                 }
                 Ok(())
@@ -86,20 +86,20 @@ impl<'a> Frame<'a> {
 
     pub(crate) fn for_each(
         &self,
-        mut each: impl FnMut(Item<'a>) -> Result<(), Malformed>,
+        mut each: impl FnMut(FrameItem<'a>) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
         let mut body = self.body.clone();
         if self.has_controls() {
             for _ in 0..body.bounded("the number of controls", MAX_CONTROLS)? {
                 if let Some(control) = Control::decode(&mut body)? {
-                    each(Item::Control(control))?;
+                    each(FrameItem::Control(control))?;
                 }
             }
         }
         if self.head & HAS_COMMANDS != 0 {
             for _ in 0..body.bounded("the number of commands", MAX_PIECES)? {
                 let head = body.bounded("a command's head", 2 * MAX_MEMBERS - 1)?;
-                each(Item::Command {
+                each(FrameItem::Command {
                     player: PlayerId(head as u16 >> 1),
                     piece: body.blob("a command's length", MAX_COMMAND_BYTES)?,
                     last: head & 1 == 0,
@@ -107,7 +107,10 @@ impl<'a> Frame<'a> {
             }
         }
         for _ in 0..self.head / ONE_INPUT {
-            each(Item::Input(read_player(&mut body)?, read_input(&mut body)?))?;
+            each(FrameItem::Input(
+                read_player(&mut body)?,
+                read_input(&mut body)?,
+            ))?;
         }
         body.finish()
     }

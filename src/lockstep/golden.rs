@@ -8,7 +8,7 @@ use super::config::MatchConfig;
 use super::control::{Control, RosterChange};
 use super::cursor::Gap;
 use super::downstream::{Agreed, Downstream, Frames, Origin, StreamStart, Welcome};
-use super::evidence::{Evidence, Side, Witness};
+use super::evidence::{DisputedSide, Evidence, Witness};
 use super::frame::{Frame, FrameWriter};
 use super::hello::{Bookmark, Build, Hello, Holding, Rejoin};
 use super::line::HostLine;
@@ -400,7 +400,7 @@ fn players_from_version_1_get_ids_of_their_own() {
 
 #[test]
 fn evidence() {
-    let side = |player, dump| Side {
+    let side = |player, dump| DisputedSide {
         players: vec![PlayerId(player)],
         dump,
     };

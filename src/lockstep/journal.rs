@@ -10,7 +10,7 @@ use crate::ids::Tick;
 use crate::reason::Reason;
 
 #[derive(Debug)]
-pub(crate) enum Entry {
+pub(crate) enum JournalEntry {
     Checksum(Tick, u64),
     /// With `loaded`, play jumped to this state; without, the frames before it led here.
     Snapshot {
@@ -25,7 +25,7 @@ pub(crate) enum Entry {
 #[derive(Debug)]
 enum Slot {
     Frame,
-    Entry(Entry),
+    Entry(JournalEntry),
     /// A snapshot that is still being made. What follows waits, to keep it in its place.
     Reserved,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Journal {
 /// Takes a [`Journal`]'s content.
 pub(crate) trait Scribe {
     fn frame(&mut self, frame: &[u8]);
-    fn entry(&mut self, entry: Entry);
+    fn entry(&mut self, entry: JournalEntry);
 }
 
 impl Default for Journal {
@@ -58,7 +58,7 @@ impl Journal {
         self.slots.push_back(Slot::Frame);
     }
 
-    pub(crate) fn push(&mut self, entry: Entry) {
+    pub(crate) fn push(&mut self, entry: JournalEntry) {
         self.slots.push_back(Slot::Entry(entry));
     }
 
@@ -67,7 +67,7 @@ impl Journal {
     }
 
     /// Fills the oldest reserved place, or with `None` gives it up.
-    pub(crate) fn fill(&mut self, entry: Option<Entry>) {
+    pub(crate) fn fill(&mut self, entry: Option<JournalEntry>) {
         let at = self
             .slots
             .iter()
@@ -90,7 +90,7 @@ impl Journal {
             .pop_front_if(|slot| !matches!(slot, Slot::Reserved))
         {
             if let Slot::Entry(entry) = slot {
-                let is_end = matches!(entry, Entry::End(_));
+                let is_end = matches!(entry, JournalEntry::End(_));
                 scribe.entry(entry);
                 if is_end {
                     return true;

@@ -64,7 +64,7 @@ pub(crate) use evidence::Evidence;
 pub(crate) use follower::Follower;
 pub(crate) use frame::{Frame, FrameWriter};
 pub(crate) use hello::Hello;
-pub(crate) use journal::{Entry, Journal, Scribe};
+pub(crate) use journal::{Journal, JournalEntry, Scribe};
 pub(crate) use limits::{
     CHAT_BURST, CHAT_INTERVAL, MAX_ACCOUNT_BYTES, MAX_CHAT_BYTES, MAX_GAME_SETTINGS_BYTES,
 };
@@ -83,7 +83,7 @@ pub(crate) use state::{Effects, MatchState, Presence};
 #[cfg(any(test, fuzzing))]
 pub(crate) mod parsers {
     pub(crate) use super::downstream::Downstream;
-    pub(crate) use super::frame::{Frame, Item};
+    pub(crate) use super::frame::{Frame, FrameItem};
     pub(crate) use super::snapshot::Packer;
     pub(crate) use super::upstream::Upstream;
 }

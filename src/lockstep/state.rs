@@ -1,7 +1,7 @@
 //! What the frames so far add up to, apart from the game: the roster, held inputs and command counts.
 
 use super::control::{Control, RosterChange};
-use super::frame::{Frame, Item, put_optional_input, read_input};
+use super::frame::{Frame, FrameItem, put_optional_input, read_input};
 use super::limits::MAX_COMMAND_BYTES;
 use super::log::{Log, read_number};
 use super::occupant::{Occupant, read_member_id};
@@ -197,9 +197,9 @@ impl MatchState {
         Ok(())
     }
 
-    fn apply_item(&mut self, item: Item<'_>, out: &mut Effects) -> Result<(), Malformed> {
+    fn apply_item(&mut self, item: FrameItem<'_>, out: &mut Effects) -> Result<(), Malformed> {
         match item {
-            Item::Control(Control::Roster(mut change)) if out.advanced => {
+            FrameItem::Control(Control::Roster(mut change)) if out.advanced => {
                 if let (Some(newcomer), RosterChange::Joined { member, .. }) =
                     (change.newcomer(), &mut change)
                 {
@@ -209,7 +209,7 @@ impl MatchState {
                 out.changed.push(change.player());
                 out.roster.push(change);
             }
-            Item::Input(player, input) if out.advanced => {
+            FrameItem::Input(player, input) if out.advanced => {
                 let held = &mut self.present(player)?.input;
                 if out.last_input.replace(player) != Some(player) {
                     out.changed.push(player);
@@ -219,7 +219,7 @@ impl MatchState {
                 }
                 held.set(input);
             }
-            Item::Command {
+            FrameItem::Command {
                 player,
                 piece,
                 last,
@@ -239,18 +239,20 @@ impl MatchState {
                     state.commands += 1;
                 }
             }
-            Item::Control(Control::Roster(_)) | Item::Input(..) | Item::Command { .. } => {
+            FrameItem::Control(Control::Roster(_))
+            | FrameItem::Input(..)
+            | FrameItem::Command { .. } => {
                 return Err(Malformed::Invalid("play in a frame without a tick"));
             }
-            Item::Control(Control::Claim(player, digest)) => {
+            FrameItem::Control(Control::Claim(player, digest)) => {
                 check_players([player], self.players.len())?;
                 self.players[player.index()].claim = Some(digest);
             }
-            Item::Control(Control::Speed(speed)) => {
+            FrameItem::Control(Control::Speed(speed)) => {
                 check_players(speed.held_by(), self.players.len())?;
                 self.speed = speed;
             }
-            Item::Control(control) => {
+            FrameItem::Control(control) => {
                 if let Control::Paused(by) | Control::Resumed(by) = control {
                     check_players([by], self.players.len())?;
                     self.paused = matches!(control, Control::Paused(_));

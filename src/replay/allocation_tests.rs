@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::{Header, Reader, Record, Recorder, Tape};
+use super::{Header, Record, Recorder, ReplayReader, Tape};
 use crate::allocations::allocated_bytes;
 use crate::checksum::PartSums;
 use crate::{GameId, Tick};
@@ -42,7 +42,7 @@ fn reading_takes_no_more_memory_for_a_longer_replay() {
         (0..frames).for_each(|_| tape.push(Record::Frame(b"inputs")));
         let file = tape.recording().unwrap().to_bytes();
         allocated_bytes(|| {
-            let mut reader = Reader::open(&file[..]).unwrap();
+            let mut reader = ReplayReader::open(&file[..]).unwrap();
             (0..frames).for_each(|_| assert!(reader.next_record().unwrap().is_some()));
         })
     });

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use bytes::Bytes;
 
-use super::block::{BlockWriter, FULL_BLOCK_BYTES, Kind};
+use super::block::{BlockKind, BlockWriter, FULL_BLOCK_BYTES};
 use super::record::Record;
 use crate::ids::Tick;
 use crate::reason::Reason;
@@ -101,9 +101,11 @@ impl Batch {
                 Block::Records { len } => {
                     let (body, rest) = records.split_at(*len);
                     records = rest;
-                    writer.block(Kind::Records, Tick(0), body)?;
+                    writer.block(BlockKind::Records, Tick(0), body)?;
                 }
-                Block::Snapshot { tick, bytes } => writer.block(Kind::Snapshot, *tick, bytes)?,
+                Block::Snapshot { tick, bytes } => {
+                    writer.block(BlockKind::Snapshot, *tick, bytes)?
+                }
             }
         }
         Ok(())

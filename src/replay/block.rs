@@ -21,7 +21,7 @@ const CHAINED_BYTES: usize = HEAD_BYTES - 8;
 pub(super) const FULL_BLOCK_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum BlockKind {
     Header = 1,
     Records = 2,
     Snapshot = 3,
@@ -31,7 +31,7 @@ pub(super) enum Kind {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Head {
     /// `None` for a kind that a later release added, and that is safe to pass over.
-    pub(super) kind: Option<Kind>,
+    pub(super) kind: Option<BlockKind>,
     pub(super) body_bytes: u32,
     /// A snapshot's tick; otherwise 0.
     pub(super) tick: Tick,
@@ -43,7 +43,12 @@ impl Head {
     /// Reads the head that follows the one whose chain value was `chain`.
     pub(super) fn decode(bytes: &[u8], chain: u64) -> Result<Self, Malformed> {
         let mut reader = Reader::new(bytes);
-        let kinds = [Kind::Header, Kind::Records, Kind::Snapshot, Kind::End];
+        let kinds = [
+            BlockKind::Header,
+            BlockKind::Records,
+            BlockKind::Snapshot,
+            BlockKind::End,
+        ];
         let kind = reader.u8()?;
         let head = Self {
             kind: kinds.into_iter().find(|&known| known as u8 == kind),
@@ -56,7 +61,7 @@ impl Head {
             return Err(Malformed::Invalid("hash in a block's head"));
         }
         let limit = match head.kind {
-            Some(Kind::Snapshot) => MAX_SNAPSHOT_BYTES,
+            Some(BlockKind::Snapshot) => MAX_SNAPSHOT_BYTES,
             _ => MAX_FRAME_BYTES + 2 * FULL_BLOCK_BYTES,
         } as u64;
         match head.body_bytes.into() {
@@ -79,11 +84,11 @@ impl<W: Write> BlockWriter<W> {
     pub(super) fn start(mut out: W, header: &Header) -> io::Result<Self> {
         out.write_all(&FileKind::Replay.signature(FORMAT_VERSION))?;
         let mut writer = Self { out, chain: 0 };
-        writer.block(Kind::Header, Tick(0), &header.encode())?;
+        writer.block(BlockKind::Header, Tick(0), &header.encode())?;
         Ok(writer)
     }
 
-    pub(super) fn block(&mut self, kind: Kind, tick: Tick, body: &[u8]) -> io::Result<()> {
+    pub(super) fn block(&mut self, kind: BlockKind, tick: Tick, body: &[u8]) -> io::Result<()> {
         let mut head = [0; HEAD_BYTES];
         head[0] = kind as u8;
         head[1..5].copy_from_slice(&(body.len() as u32).to_le_bytes());
@@ -100,6 +105,6 @@ impl<W: Write> BlockWriter<W> {
         if let Some(reason) = reason {
             reason.encode(&mut body);
         }
-        self.block(Kind::End, Tick(0), &body)
+        self.block(BlockKind::End, Tick(0), &body)
     }
 }

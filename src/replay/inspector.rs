@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use super::error::ReplayError;
-use super::reader::Reader;
+use super::reader::ReplayReader;
 use super::record::Record;
 use crate::game_id::GameId;
 use crate::ids::{PlayerId, Tick};
@@ -32,7 +32,7 @@ use crate::wire::Malformed;
 /// ```
 #[derive(Debug)]
 pub struct Inspector<R> {
-    reader: Reader<R>,
+    reader: ReplayReader<R>,
     settings: MatchSettings,
     state: MatchState,
     effects: Effects,
@@ -95,7 +95,7 @@ impl<R: Read> Inspector<R> {
     ///
     /// If it is no replay, is of a newer version, or its header is cut short or damaged.
     pub fn open(source: R) -> Result<Self, ReplayError> {
-        let reader = Reader::open(source)?;
+        let reader = ReplayReader::open(source)?;
         let settings = MatchSettings::decode(&reader.header().settings)
             .map_err(|error| reader.damaged(error))?;
         Ok(Self {

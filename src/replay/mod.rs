@@ -19,7 +19,7 @@ pub use error::{RecordError, ReplayError};
 pub use inspector::{Entry, Inspector};
 pub(crate) use playback::Playback;
 #[cfg(test)]
-pub(crate) use reader::Reader;
+pub(crate) use reader::ReplayReader;
 pub(crate) use record::{Header, Record};
 pub(crate) use recorder::Recorder;
 pub(crate) use tape::{Recording, Tape};

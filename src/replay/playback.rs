@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use super::error::ReplayError;
-use super::reader::{Landmark, Reader};
+use super::reader::{Landmark, ReplayReader};
 use super::record::Record;
 use crate::checksum::Verdict;
 use crate::game_id::GameId;
@@ -40,7 +40,7 @@ impl<T: Seek> Seek for Exclusive<T> {
 
 /// Whether the game has a state that the next frame follows from.
 #[derive(Clone, Copy, PartialEq)]
-enum Footing {
+enum PlaybackFooting {
     /// Not yet. A frame means that the match starts, and a snapshot is loaded.
     Beginning,
     /// No longer: the recording peer loaded a snapshot, which comes next.
@@ -49,7 +49,7 @@ enum Footing {
 }
 
 pub(crate) struct Playback {
-    reader: Reader<Exclusive<Box<dyn Source>>>,
+    reader: ReplayReader<Exclusive<Box<dyn Source>>>,
     pub(crate) runner: Runner,
     pub(crate) notices: Notices,
     pub(crate) members: Vec<Member>,
@@ -59,7 +59,7 @@ pub(crate) struct Playback {
     pub(crate) error: Option<ReplayError>,
     /// The game is still loading, and will say when it is done.
     pub(crate) deferred: bool,
-    footing: Footing,
+    footing: PlaybackFooting,
     /// The match's first frame, which waits until the game has started and a tick is due.
     first_frame: Option<Vec<u8>>,
     /// How many records have been read since the last snapshot, it included, or since the beginning.
@@ -78,7 +78,7 @@ pub(crate) struct Playback {
 
 impl Playback {
     pub(crate) fn open(source: Box<dyn Source>, game: &GameId) -> Result<Self, ReplayError> {
-        let reader = Reader::open(Exclusive::new(source))?;
+        let reader = ReplayReader::open(Exclusive::new(source))?;
         let scheme = reader.check_game(game)?;
         let settings = MatchSettings::decode(&reader.header().settings);
         let mut runner = Runner::new(settings.map_err(|error| reader.damaged(error))?);
@@ -92,7 +92,7 @@ impl Playback {
             verdict: None,
             error: None,
             deferred: false,
-            footing: Footing::Beginning,
+            footing: PlaybackFooting::Beginning,
             first_frame: None,
             records_since_snapshot: 0,
             has_started: false,
@@ -111,7 +111,7 @@ impl Playback {
     pub(crate) fn state(&self) -> State {
         match &self.ended {
             Some(reason) => State::Ended(reason.clone()),
-            None if self.footing != Footing::Ready || self.deferred => State::Loading,
+            None if self.footing != PlaybackFooting::Ready || self.deferred => State::Loading,
             None if self.runner.state.tick < self.seek_to => State::CatchingUp,
             None if self.speed == 0.0 => State::Paused,
             None => State::Running,
@@ -153,7 +153,8 @@ impl Playback {
     pub(crate) fn seek(&mut self, tick: Tick) -> Result<(), ReplayError> {
         let near = NEAR_SECONDS * u64::from(self.runner.settings.tick_rate());
         let here = self.runner.state.tick;
-        let can_run_there = self.footing == Footing::Ready && self.ended.is_none() && tick >= here;
+        let can_run_there =
+            self.footing == PlaybackFooting::Ready && self.ended.is_none() && tick >= here;
         if !can_run_there || tick.0 - here.0 > near {
             let snapshot = self.reader.seek_snapshot(tick)?;
             if can_run_there && snapshot.is_none_or(|snapshot| snapshot < here) {
@@ -172,7 +173,7 @@ impl Playback {
     fn forget_state(&mut self) {
         self.runner.abandon();
         self.runner.ledger.clear();
-        (self.footing, self.first_frame, self.unpacker) = (Footing::Beginning, None, None);
+        (self.footing, self.first_frame, self.unpacker) = (PlaybackFooting::Beginning, None, None);
         (self.records_since_snapshot, self.ended) = (0, None);
         self.agreed = Agreed::default();
     }
@@ -218,7 +219,7 @@ impl Playback {
                 self.take_footing();
                 continue;
             }
-            let is_due = self.footing != Footing::Ready
+            let is_due = self.footing != PlaybackFooting::Ready
                 || self.credit >= 1.0
                 || self.runner.state.tick < self.seek_to;
             if !is_due || self.deferred || self.unpacker.is_some() || self.records_left == 0 {
@@ -233,7 +234,7 @@ impl Playback {
     }
 
     fn take_footing(&mut self) {
-        self.footing = Footing::Ready;
+        self.footing = PlaybackFooting::Ready;
         self.members = Member::all_in(&self.runner.state);
         if !std::mem::replace(&mut self.has_started, true) {
             self.notices.push(Notice::Started);
@@ -256,23 +257,23 @@ impl Playback {
         let outcome = match record {
             // An empty frame marks a jump.
             Some(Record::Frame([])) => {
-                self.footing = Footing::Jump;
+                self.footing = PlaybackFooting::Jump;
                 Ok(())
             }
             Some(Record::Frame(frame)) => match self.footing {
-                Footing::Ready => self
+                PlaybackFooting::Ready => self
                     .runner
                     .run(frame, &mut self.notices)
                     .map(|()| self.ran()),
-                Footing::Jump => Err(Malformed::Invalid("frame in place of a snapshot")),
-                Footing::Beginning => {
+                PlaybackFooting::Jump => Err(Malformed::Invalid("frame in place of a snapshot")),
+                PlaybackFooting::Beginning => {
                     self.first_frame = Some(frame.to_vec());
                     self.runner.start();
                     self.take_footing();
                     Ok(())
                 }
             },
-            Some(Record::Snapshot { .. }) if self.footing == Footing::Ready => Ok(()),
+            Some(Record::Snapshot { .. }) if self.footing == PlaybackFooting::Ready => Ok(()),
             Some(Record::Snapshot { bytes, .. }) => self.unpack(bytes),
             Some(Record::Checksum { tick, sum }) => {
                 self.runner.ledger.expect(tick, sum);

@@ -5,7 +5,7 @@ use std::mem;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::block::{FORMAT_VERSION, HEAD_BYTES, Head, Kind};
+use super::block::{BlockKind, FORMAT_VERSION, HEAD_BYTES, Head};
 use super::error::ReplayError;
 use super::record::{Header, Record};
 use super::signature::{FileKind, SIGNATURE_BYTES};
@@ -17,7 +17,7 @@ use crate::wire;
 
 /// A replay being read. It holds one block in memory, however long the file.
 #[derive(Debug)]
-pub(crate) struct Reader<R> {
+pub(crate) struct ReplayReader<R> {
     blocks: Blocks<R>,
     header: Header,
     /// The block after the header.
@@ -117,7 +117,7 @@ impl<R: Read + Seek> Blocks<R> {
     }
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read> ReplayReader<R> {
     /// Reads as far as the header. `source` needs no buffer of its own.
     pub(crate) fn open(source: R) -> Result<Self, ReplayError> {
         let offset = SIGNATURE_BYTES as u64;
@@ -132,7 +132,7 @@ impl<R: Read> Reader<R> {
         FileKind::Replay
             .check(&blocks.buffer, FORMAT_VERSION)
             .map_err(|error| ReplayError::from_signature(error, FORMAT_VERSION))?;
-        if blocks.block()?.kind != Some(Kind::Header) {
+        if blocks.block()?.kind != Some(BlockKind::Header) {
             return Err(blocks.damaged("it has no header"));
         }
         let header = Header::decode(&mut wire::Reader::new(&blocks.buffer));
@@ -198,13 +198,13 @@ impl<R: Read> Reader<R> {
         let body = &mut self.blocks.buffer;
         match head.kind {
             None => {}
-            Some(Kind::Header) => return Err(self.damaged("it has a second header")),
-            Some(Kind::Records) => self.unread_bytes = body.len(),
-            Some(Kind::Snapshot) => {
+            Some(BlockKind::Header) => return Err(self.damaged("it has a second header")),
+            Some(BlockKind::Records) => self.unread_bytes = body.len(),
+            Some(BlockKind::Snapshot) => {
                 let (tick, bytes) = (head.tick, mem::take(body).into());
                 return Ok(Some(Record::Snapshot { tick, bytes }));
             }
-            Some(Kind::End) => {
+            Some(BlockKind::End) => {
                 let reason =
                     (!body.is_empty()).then(|| Reason::decode(&mut wire::Reader::new(body)));
                 let reason = reason.transpose().map_err(|error| self.damaged(error))?;
@@ -216,7 +216,7 @@ impl<R: Read> Reader<R> {
     }
 }
 
-impl<R: Read + Seek> Reader<R> {
+impl<R: Read + Seek> ReplayReader<R> {
     /// Makes the last snapshot at or before `tick` the next record, and returns its tick. If there is
     /// none, it goes back to the start.
     /// It reads only the heads of blocks, and looks no further than a cut or damage.
@@ -249,10 +249,10 @@ impl<R: Read + Seek> Reader<R> {
             let head = self.blocks.head()?;
             place = self.blocks.next;
             match head.kind {
-                Some(Kind::Snapshot) if place.offset <= file_bytes => {
+                Some(BlockKind::Snapshot) if place.offset <= file_bytes => {
                     each(Landmark::Snapshot(head.tick))
                 }
-                Some(Kind::Records) => {
+                Some(BlockKind::Records) => {
                     self.blocks.body(head)?;
                     let mut records = wire::Reader::new(&self.blocks.buffer);
                     while let Ok(record) = Record::decode(&mut records) {
@@ -278,9 +278,9 @@ impl<R: Read + Seek> Reader<R> {
                 _ => return Ok(found),
             };
             match head.kind {
-                Some(Kind::Snapshot) if head.tick <= tick => found = Some((head.tick, place)),
+                Some(BlockKind::Snapshot) if head.tick <= tick => found = Some((head.tick, place)),
                 // A later snapshot can have an earlier tick, after a rejoin or a repair.
-                Some(Kind::End) => return Ok(found),
+                Some(BlockKind::End) => return Ok(found),
                 _ => {}
             }
             place = self.blocks.next;

@@ -34,12 +34,12 @@ pub(crate) struct Recorder {
 /// The lock is never held during I/O.
 #[derive(Debug)]
 struct Shared {
-    state: Mutex<State>,
+    state: Mutex<WriterState>,
     changed: Condvar,
 }
 
 #[derive(Debug)]
-struct State {
+struct WriterState {
     /// The thread swaps this for its own emptied batch, so the same two buffers go round.
     queue: Batch,
     stop: Option<Stop>,
@@ -55,7 +55,7 @@ enum Stop {
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, WriterState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -72,7 +72,7 @@ impl Recorder {
     ) -> Result<Self, RecordError> {
         header.check_size()?;
         let shared = Arc::new(Shared {
-            state: Mutex::new(State {
+            state: Mutex::new(WriterState {
                 queue: reserved_batch(),
                 stop: None,
                 error: None,
@@ -195,7 +195,7 @@ fn write_all(out: impl Write, header: &Header, shared: &Shared) -> io::Result<()
     let mut batch = reserved_batch();
     loop {
         writer.out.flush()?;
-        let is_idle = |state: &mut State| state.stop.is_none() && !state.queue.has_blocks();
+        let is_idle = |state: &mut WriterState| state.stop.is_none() && !state.queue.has_blocks();
         let waited = shared.changed.wait_while(shared.lock(), is_idle);
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         mem::swap(&mut state.queue, &mut batch);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 
 use super::signature::{FileKind, SIGNATURE_BYTES};
-use super::{Header, Reader, Record, RecordError, Recorder, ReplayError, Tape};
+use super::{Header, Record, RecordError, Recorder, ReplayError, ReplayReader, Tape};
 use crate::{GameId, Reason, Tick};
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -82,7 +82,7 @@ fn record(records: impl IntoIterator<Item = Record<'static>>) -> Vec<u8> {
 /// Checks that the file yields a start of `expected`. Returns how much, and how it ended.
 fn play(file: &[u8], expected: &[Record<'_>]) -> (usize, Result<(), ReplayError>) {
     let mut count = 0;
-    let outcome = Reader::open(file).and_then(|mut reader| {
+    let outcome = ReplayReader::open(file).and_then(|mut reader| {
         assert_eq!(reader.header(), &header());
         while let Some(record) = reader.next_record()? {
             assert_eq!(record, expected[count]);
@@ -142,7 +142,7 @@ fn a_block_from_another_recording_breaks_the_chain() {
 
 #[test]
 fn each_kind_of_wrong_file_gets_its_own_error() {
-    let error = |file: &[u8]| Reader::open(file).unwrap_err();
+    let error = |file: &[u8]| ReplayReader::open(file).unwrap_err();
     assert_eq!(error(b"just some text"), ReplayError::NotAReplay);
     assert_eq!(
         error(&FileKind::Report.signature(1)),
@@ -156,7 +156,7 @@ fn each_kind_of_wrong_file_gets_its_own_error() {
         let converted = [&GOLDEN[..4], ends, &GOLDEN[8..]].concat();
         assert_eq!(error(&converted), ReplayError::LineEndsConverted);
     }
-    let reader = Reader::open(GOLDEN).unwrap();
+    let reader = ReplayReader::open(GOLDEN).unwrap();
     assert_eq!(
         reader.check_game(&header().game),
         Ok(crate::checksum::Scheme::OrderedSets)
@@ -261,11 +261,11 @@ fn a_failed_write_is_reported_once() {
 
 #[test]
 fn a_tape_keeps_a_complete_start_of_the_match_and_restarts() {
-    let (mut tape, frame) = (Tape::new(header()), vec![7; 1 << 20]);
+    let (mut tape, frame) = (Tape::new(header()), &*vec![7; 1 << 20].leak());
     for start in [0, 5] {
         let records: Vec<_> = [snapshot(start, 300_000)]
             .into_iter()
-            .chain((0..40).map(|_| Record::Frame(&frame)))
+            .chain((0..40).map(|_| Record::Frame(frame)))
             .chain(frames(start..100))
             .collect();
         records.iter().for_each(|record| tape.push(record.clone()));
@@ -296,7 +296,7 @@ fn seeking_finds_the_last_snapshot_without_reading_those_on_the_way() {
     let mut file = Cursor::new([b"prefix".to_vec(), record(short_match(BIG))].concat());
     file.set_position(6);
     let read = Arc::new(Mutex::new(0));
-    let mut reader = Reader::open(Counted(file, read.clone())).unwrap();
+    let mut reader = ReplayReader::open(Counted(file, read.clone())).unwrap();
     assert_eq!(reader.seek_snapshot(Tick(500)), Ok(Some(Tick(100))));
     assert!(*read.lock().unwrap() < BIG / 10);
     assert_eq!(reader.next_record(), Ok(Some(snapshot(100, BIG))));
@@ -312,13 +312,13 @@ fn seeking_finds_the_last_snapshot_without_reading_those_on_the_way() {
 #[test]
 fn seeking_passes_over_a_snapshot_that_a_crash_cut() {
     let file = record(short_match(10_000));
-    let mut reader = Reader::open(Cursor::new(&file[..15_000])).unwrap();
+    let mut reader = ReplayReader::open(Cursor::new(&file[..15_000])).unwrap();
     assert_eq!(reader.seek_snapshot(Tick(500)), Ok(Some(Tick(70))));
 }
 
 #[test]
 fn seeking_looks_past_a_later_tick_for_a_jump_back() {
     let file = record([snapshot(10, 1), snapshot(90, 1), snapshot(50, 1)]);
-    let mut reader = Reader::open(Cursor::new(file)).unwrap();
+    let mut reader = ReplayReader::open(Cursor::new(file)).unwrap();
     assert_eq!(reader.seek_snapshot(Tick(60)), Ok(Some(Tick(50))));
 }

@@ -16,7 +16,7 @@ impl Report {
     /// They are opened up where they differ and folded elsewhere, so the page stays small however
     /// large they are.
     pub fn to_html(&self) -> String {
-        Page(self).to_string()
+        HtmlPage(self).to_string()
     }
 }
 
@@ -35,9 +35,9 @@ impl<T: fmt::Display> fmt::Display for Text<T> {
     }
 }
 
-struct Page<'a>(&'a Report);
+struct HtmlPage<'a>(&'a Report);
 
-impl fmt::Display for Page<'_> {
+impl fmt::Display for HtmlPage<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (game, tick) = (Text(self.0.game()), self.0.verdict().tick());
         writeln!(
@@ -67,7 +67,7 @@ impl fmt::Display for Page<'_> {
     }
 }
 
-impl Page<'_> {
+impl HtmlPage<'_> {
     fn peers(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let open = if self.0.peers().len() <= MAX_LINKS {
             " open"

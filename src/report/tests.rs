@@ -2,7 +2,7 @@
 
 use super::{Peer, Report, Side};
 use crate::checksum::{DumpBuilder, Verdict};
-use crate::replay::{Header, Reader, Record, Tape};
+use crate::replay::{Header, Record, ReplayReader, Tape};
 use crate::{GameId, PlayerId, Tick};
 
 fn report(dumps: [Option<Vec<u8>>; 2], names: &[&str]) -> Report {
@@ -50,7 +50,7 @@ fn last_line(dumps: [Option<Vec<u8>>; 2], names: &[&str]) -> String {
 fn the_tape_becomes_a_replay_file() {
     let read = Report::read(&report([None, None], &["Ana"]).to_bytes()[..]).unwrap();
     let replay = read.replay().unwrap();
-    let mut reader = Reader::open(&replay[..]).unwrap();
+    let mut reader = ReplayReader::open(&replay[..]).unwrap();
     assert_eq!(reader.next_record(), Ok(Some(Record::Frame(b"frame"))));
     assert_eq!(reader.next_record(), Ok(None));
 }

@@ -12,7 +12,7 @@ use super::event::Event;
 use super::reports::{self, ReportWriters};
 use crate::game_id::GameId;
 use crate::ids::Tick;
-use crate::lockstep::{Entry, Evidence, Journal, MatchSettings, Scribe};
+use crate::lockstep::{Evidence, Journal, JournalEntry, MatchSettings, Scribe};
 use crate::replay::{Header, Record, Recorder, Tape};
 
 /// How long after a `Save` step that wrote nothing the game is asked again.
@@ -232,16 +232,16 @@ impl Scribe for Archive {
         self.push(Record::Frame(frame));
     }
 
-    fn entry(&mut self, entry: Entry) {
+    fn entry(&mut self, entry: JournalEntry) {
         match entry {
-            Entry::Checksum(tick, sum) => self.push(Record::Checksum { tick, sum }),
-            Entry::Snapshot {
+            JournalEntry::Checksum(tick, sum) => self.push(Record::Checksum { tick, sum }),
+            JournalEntry::Snapshot {
                 tick,
                 bytes,
                 loaded,
             } => self.snapshot(Record::Snapshot { tick, bytes }, loaded),
-            Entry::Evidence(evidence) => self.report(*evidence),
-            Entry::End(reason) => {
+            JournalEntry::Evidence(evidence) => self.report(*evidence),
+            JournalEntry::End(reason) => {
                 if let Some(mut track) = self.recorder.take() {
                     track.sink.push(Record::End(reason));
                     self.finishing.push(track.sink);

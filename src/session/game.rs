@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Error, check_size};
-use crate::binary::{self, Allowance, CodecError};
+use crate::binary::{self, CodecError, DecodeAllowance};
 use crate::checksum;
 use crate::lockstep::{MAX_COMMAND_BYTES, MAX_INPUT_BYTES};
 
@@ -89,13 +89,13 @@ fn is_same<T: Serialize>(given: &T, copy: &T) -> bool {
 }
 
 /// Encodes one player's inputs and commands, and refuses those that would not run as given.
-pub(crate) struct Packer {
+pub(crate) struct ValuePacker {
     bytes: Vec<u8>,
     /// The last input that passed. One that is held for many frames is decoded only once.
     checked_input: Vec<u8>,
 }
 
-impl Packer {
+impl ValuePacker {
     pub(crate) fn new() -> Self {
         Self {
             bytes: Vec::with_capacity(MAX_INPUT_BYTES),
@@ -139,7 +139,7 @@ pub(super) fn encode_checked<T: Serialize + DeserializeOwned>(world: &T) -> Resu
 /// past 128 levels.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    binary::encode(value, &mut bytes, Allowance::SAVE).map_err(refused)?;
+    binary::encode(value, &mut bytes, DecodeAllowance::SAVE).map_err(refused)?;
     Ok(bytes)
 }
 
@@ -150,5 +150,5 @@ pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
 /// [`Error::Decode`] if the bytes don't fit `T` or some are left over, if the value nests past 128 levels, or if
 /// its collections would take more than 256 MiB of memory plus 64 times the size of `bytes`.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
-    binary::decode(bytes, Allowance::SAVE).map_err(undecodable)
+    binary::decode(bytes, DecodeAllowance::SAVE).map_err(undecodable)
 }

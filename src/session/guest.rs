@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::carry;
 use super::config::SessionConfig;
 use super::error::Error;
-use crate::endpoint::{Control, Endpoint};
+use crate::endpoint::{ControlEvent, Endpoint};
 use crate::ids::PeerId;
 use crate::lockstep::{Cargo, Follower, Nanos, Recipient, SECOND, nanos};
 use crate::reason::Reason;
@@ -70,16 +70,16 @@ impl Guest {
         let (has_spare, mut lost) = (self.endpoint.has_spare(), None);
         while let Some(control) = self.endpoint.next_control() {
             let outcome = match control {
-                Control::Message {
+                ControlEvent::Message {
                     reliable,
                     age,
                     bytes,
                     ..
                 } if lost.is_none() => follower.handle(reliable, bytes, now - nanos(age)),
-                Control::Transfer { tag, data, .. } if lost.is_none() => {
+                ControlEvent::Transfer { tag, data, .. } if lost.is_none() => {
                     follower.handle_transfer(Cargo::from_tag(tag), data.into())
                 }
-                Control::Disconnected {
+                ControlEvent::Disconnected {
                     reason, unfinished, ..
                 } => {
                     if let Some((tag, data)) = unfinished {

@@ -9,7 +9,7 @@ use super::carry;
 use super::config::SessionConfig;
 use super::error::{Error, check_size};
 use super::event::Event;
-use crate::endpoint::{Control, Endpoint, EndpointConfig, JoinRequest, Messages};
+use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig, JoinRequest, Messages};
 use crate::game_id::GameId;
 use crate::ids::{PeerId, PlayerId};
 use crate::lockstep::{
@@ -174,17 +174,19 @@ impl Hub {
         }
         while let Some(control) = endpoint.next_control() {
             match control {
-                Control::Message {
+                ControlEvent::Message {
                     peer,
                     reliable,
                     age,
                     bytes,
                 } => sequencer.handle(peer, reliable, bytes, now - nanos(age)),
-                Control::Transfer { peer, tag, data } => {
+                ControlEvent::Transfer { peer, tag, data } => {
                     sequencer.handle_transfer(peer, Cargo::from_tag(tag), data.into());
                 }
-                Control::Disconnected { peer, reason, .. } => sequencer.disconnected(peer, reason),
-                Control::Applicant {
+                ControlEvent::Disconnected { peer, reason, .. } => {
+                    sequencer.disconnected(peer, reason)
+                }
+                ControlEvent::Applicant {
                     peer,
                     connection,
                     name,
@@ -197,7 +199,7 @@ impl Hub {
                         Err(reason) => endpoint.refuse(peer, reason),
                     }
                 }
-                Control::Connected => {}
+                ControlEvent::Connected => {}
             }
         }
         self.approvals.settle(sequencer);

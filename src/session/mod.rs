@@ -34,5 +34,5 @@ pub use simulation::Simulation;
 pub use status::{Role, Stats};
 pub use step::{Advance, Inspect, Load, Save, Start, Step};
 
-pub(crate) use game::Packer;
+pub(crate) use game::ValuePacker;
 pub(crate) use step::Decoded;

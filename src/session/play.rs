@@ -8,7 +8,7 @@ use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
 use super::game::sealed::Codec;
-use super::game::{Game, Packer};
+use super::game::{Game, ValuePacker};
 use super::hub::no_messages;
 use super::live::Live;
 use super::step::{Decoded, Step};
@@ -64,7 +64,7 @@ pub struct Session<G: Game> {
     source: StepSource,
     clock: SessionClock,
     decoded: Decoded<G>,
-    packer: Packer,
+    packer: ValuePacker,
     /// Stands in for the endpoint's, offline and in a replay.
     no_messages: Option<Box<Messages>>,
 }
@@ -75,7 +75,7 @@ impl<G: Game> Session<G> {
             source,
             clock: SessionClock::default(),
             decoded: Decoded::new(),
-            packer: Packer::new(),
+            packer: ValuePacker::new(),
             no_messages: None,
         }
     }
@@ -181,8 +181,8 @@ impl<G: Game> Session<G> {
     /// The next thing that the game must do. After a poll, call it until it returns `None`.
     ///
     /// A poll yields at most 8 ticks (an eighth of a second's worth at higher tick rates), so a game
-    /// that is catching up still draws. A game that draws under 8 frames a second must poll again
-    /// within a frame, or it falls ever further behind.
+    /// that is catching up still draws. A window that polls seldom, as one in the background does,
+    /// gets all that are due.
     pub fn next_step(&mut self) -> Option<Step<'_, G>> {
         match &mut self.source {
             StepSource::Live(live) => {

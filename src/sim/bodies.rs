@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::packet::Piece;
+use super::packet::PacketPiece;
 use super::pool::Pool;
 use super::window::Window;
 use crate::transport::{Delivery, MAX_LANES};
@@ -28,13 +28,13 @@ impl Bodies {
     }
 
     /// Keeps a message and returns it as one piece.
-    pub(super) fn store(&mut self, lane: u8, delivery: Delivery, bytes: Vec<u8>) -> Piece {
+    pub(super) fn store(&mut self, lane: u8, delivery: Delivery, bytes: Vec<u8>) -> PacketPiece {
         let missing_bytes = bytes.len() + 1;
         let body = Body {
             bytes,
             missing_bytes,
         };
-        Piece {
+        PacketPiece {
             message: self.window(lane, delivery).push(body),
             number: 0,
             bytes: missing_bytes,
@@ -44,7 +44,7 @@ impl Bodies {
     }
 
     /// Takes in a piece's first arrival and hands over the messages that it frees.
-    pub(super) fn arrive(&mut self, piece: Piece, mut deliver: impl FnMut(Vec<u8>)) {
+    pub(super) fn arrive(&mut self, piece: PacketPiece, mut deliver: impl FnMut(Vec<u8>)) {
         let window = self.window(piece.lane, piece.delivery);
         let Some(body) = window
             .get_mut(piece.message)
@@ -64,7 +64,7 @@ impl Bodies {
     }
 
     /// Gives up the unreliable messages that had a piece in a lost packet.
-    pub(super) fn lose(&mut self, pieces: &[Piece], pool: &mut Pool) {
+    pub(super) fn lose(&mut self, pieces: &[PacketPiece], pool: &mut Pool) {
         for piece in pieces
             .iter()
             .filter(|piece| piece.delivery == Delivery::Unreliable)

@@ -6,7 +6,7 @@ use super::connection::{ConnectionEnd, EndState};
 use super::node::{Node, NodeId, NodeInbox};
 use super::packet::Signal;
 use super::protocol::unread_bytes;
-use super::world::World;
+use super::world::SimWorld;
 use crate::text::cut;
 use crate::transport::{
     ConnectionId, ConnectionStatus, Delivery, Identity, MAX_CLOSE_CODE, MAX_CLOSE_TEXT_BYTES,
@@ -15,7 +15,7 @@ use crate::transport::{
 
 pub(super) const LISTEN_PORT: u16 = 7777;
 
-impl World {
+impl SimWorld {
     pub(super) fn add_node(&mut self, host: Option<NodeId>) -> NodeId {
         self.nodes.push(Node::new(host));
         NodeId(self.nodes.len() - 1)

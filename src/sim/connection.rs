@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::node::NodeId;
-use super::packet::{Ack, Data, Piece};
+use super::packet::{Ack, Data, PacketPiece};
 use super::receiver::{ACK_DELAY, Receiver};
 use super::sender::Sender;
 use super::stats::SimStats;
@@ -49,7 +49,7 @@ impl EndState {
 
 /// The two are apart so that a busy connection does not leave the agenda full of far-off entries.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Timer {
+pub(super) enum ConnectionTimer {
     /// Sending, resending and acknowledging.
     Data,
     /// Repeating a signal, probing and giving up.
@@ -72,7 +72,7 @@ pub(super) struct ConnectionEnd {
     pub(super) wants_probe: bool,
     pub(super) farewell: (u16, String),
     pub(super) unread_bytes: usize,
-    /// The earliest entry in the agenda for each [`Timer`].
+    /// The earliest entry in the agenda for each [`ConnectionTimer`].
     pub(super) booked_at: [SimNanos; 2],
     pub(super) is_unflushed: bool,
     pub(super) is_unbooked: bool,
@@ -130,17 +130,17 @@ impl ConnectionEnd {
         self.sender.send_at(wanted_at)
     }
 
-    pub(super) fn due_at(&self, timer: Timer) -> SimNanos {
+    pub(super) fn due_at(&self, timer: ConnectionTimer) -> SimNanos {
         match timer {
-            Timer::Data if self.state.carries_data() => {
+            ConnectionTimer::Data if self.state.carries_data() => {
                 self.send_at().min(self.sender.overdue_at(self.patience()))
             }
-            Timer::Data => NEVER,
-            Timer::Life => self.repeat_at.min(self.give_up_at()),
+            ConnectionTimer::Data => NEVER,
+            ConnectionTimer::Life => self.repeat_at.min(self.give_up_at()),
         }
     }
 
-    pub(super) fn pack(&mut self, now: SimNanos, pieces: Vec<Piece>) -> Data {
+    pub(super) fn pack(&mut self, now: SimNanos, pieces: Vec<PacketPiece>) -> Data {
         let ack = self.write_ack(now);
         let mut data = self.sender.pack(now, ack, pieces);
         data.wants_ack |= mem::take(&mut self.wants_probe);

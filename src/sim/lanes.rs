@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::packet::Piece;
+use super::packet::PacketPiece;
 use crate::transport::{LaneConfig, MAX_LANES, TransportError};
 
 /// A message is not split for the sake of fewer bytes than this.
@@ -11,7 +11,7 @@ const MIN_PIECE_BYTES: usize = 16;
 struct SimLane {
     config: LaneConfig,
     /// What is left to send of each message.
-    queue: VecDeque<Piece>,
+    queue: VecDeque<PacketPiece>,
     /// Bytes sent, scaled down by the weight. Among equals, the lane with the least goes next.
     served: u64,
 }
@@ -56,7 +56,7 @@ impl Lanes {
         self.0.len()
     }
 
-    pub(super) fn push(&mut self, whole: Piece) {
+    pub(super) fn push(&mut self, whole: PacketPiece) {
         let index = usize::from(whole.lane);
         if self.0[index].queue.is_empty() {
             self.rejoin(index);
@@ -83,7 +83,7 @@ impl Lanes {
     }
 
     /// Cuts up to `room` bytes off the message whose turn it is.
-    pub(super) fn cut(&mut self, room: usize) -> Option<Piece> {
+    pub(super) fn cut(&mut self, room: usize) -> Option<PacketPiece> {
         let busy = self.0.iter_mut().filter(|lane| !lane.queue.is_empty());
         let lane = busy.min_by_key(|lane| (lane.config.priority, lane.served))?;
         let rest = lane.queue.front_mut()?;
@@ -91,7 +91,7 @@ impl Lanes {
         if bytes < rest.bytes.min(MIN_PIECE_BYTES) {
             return None;
         }
-        let piece = Piece { bytes, ..*rest };
+        let piece = PacketPiece { bytes, ..*rest };
         rest.bytes -= bytes;
         lane.queue.pop_front_if(|rest| rest.bytes == 0);
         lane.served += ((bytes as u64) << 16) / u64::from(lane.config.weight);

@@ -8,7 +8,7 @@ use super::link::Link;
 use super::node::{Node, NodeId, Traffic};
 use super::time::{LONGEST, nanos};
 use super::transport::{SharedWorld, SimTransport};
-use super::world::World;
+use super::world::SimWorld;
 use crate::transport::{Advert, Identity};
 
 /// A simulated network with a clock of its own. Clones share it, on any thread.
@@ -24,9 +24,9 @@ pub struct Network {
 impl Network {
     /// An empty network whose faults all follow from `seed`.
     pub fn new(seed: u64) -> Self {
-        let world = World {
+        let world = SimWorld {
             seed,
-            ..World::default()
+            ..SimWorld::default()
         };
         Self {
             world: SharedWorld(Arc::new(Mutex::new(world))),

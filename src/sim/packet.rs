@@ -40,13 +40,13 @@ pub(super) struct Data {
     pub(super) wire_bytes: usize,
     pub(super) wants_ack: bool,
     pub(super) ack: Ack,
-    pub(super) pieces: Vec<Piece>,
+    pub(super) pieces: Vec<PacketPiece>,
 }
 
 /// Part of a message. A message's pieces add up to one byte more than it has, which stands for its
 /// header and gives an empty message a size.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
+pub(super) struct PacketPiece {
     /// The message's number among those of its lane and delivery.
     pub(super) message: u64,
     /// Numbers the reliable pieces of one direction. A resent piece keeps it.
@@ -56,7 +56,7 @@ pub(super) struct Piece {
     pub(super) delivery: Delivery,
 }
 
-impl Piece {
+impl PacketPiece {
     /// The most that [`wire_bytes`](Self::wire_bytes) adds.
     pub(super) const MAX_FRAMING_BYTES: usize = 6;
 

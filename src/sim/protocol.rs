@@ -2,12 +2,12 @@
 
 use std::mem;
 
-use super::connection::{ConnectionEnd, EndState, REPEAT_INTERVAL, Timer, other_end};
+use super::connection::{ConnectionEnd, ConnectionTimer, EndState, REPEAT_INTERVAL, other_end};
 use super::node::NodeNews;
 use super::packet::{Data, Signal, SimPacket};
 use super::stats::SimStats;
 use super::time::{NEVER, SimNanos};
-use super::world::{AgendaEntry, FlyingPacket, World};
+use super::world::{AgendaEntry, FlyingPacket, SimWorld};
 use crate::reason::Reason;
 use crate::transport::{CloseCause, ConnectionId};
 
@@ -19,7 +19,7 @@ pub(super) fn unread_bytes(message: &[u8]) -> usize {
     message.len().max(256)
 }
 
-impl World {
+impl SimWorld {
     pub(super) fn run_until(&mut self, until: SimNanos) {
         while let Some(id) = self.unbooked.pop() {
             if let Some(end) = self.connections.end(id) {
@@ -37,7 +37,7 @@ impl World {
         self.now = self.now.max(until);
     }
 
-    fn wake(&mut self, id: ConnectionId, timer: Timer) {
+    fn wake(&mut self, id: ConnectionId, timer: ConnectionTimer) {
         let now = self.now;
         let end = self.connections.end(id);
         let Some(end) = end.filter(|end| end.booked_at[timer as usize] == now) else {

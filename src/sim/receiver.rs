@@ -8,7 +8,7 @@ pub(super) const ACK_DELAY: SimNanos = 50 * MILLISECOND;
 /// How long a missing packet may still turn up before it is reported.
 const GAP_DELAY: SimNanos = 3 * MILLISECOND;
 
-struct Gap {
+struct ReceiveGap {
     after: u64,
     report_at: SimNanos,
 }
@@ -16,7 +16,7 @@ struct Gap {
 pub(super) struct Receiver {
     newest: u64,
     newest_transit: Option<SimNanos>,
-    gap: Option<Gap>,
+    gap: Option<ReceiveGap>,
     ack_at: SimNanos,
 }
 
@@ -35,7 +35,7 @@ impl Receiver {
             self.ack_at = self.ack_at.min(now + ACK_DELAY);
         }
         if data.number > self.newest + 1 {
-            self.gap.get_or_insert(Gap {
+            self.gap.get_or_insert(ReceiveGap {
                 after: self.newest,
                 report_at: now + GAP_DELAY,
             });

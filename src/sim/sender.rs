@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::bodies::Bodies;
 use super::lanes::Lanes;
-use super::packet::{Ack, Data, HEADER_BYTES, IP_AND_UDP_BYTES, PAYLOAD_BYTES, Piece};
+use super::packet::{Ack, Data, HEADER_BYTES, IP_AND_UDP_BYTES, PAYLOAD_BYTES, PacketPiece};
 use super::pool::Pool;
 use super::time::{MILLISECOND, NEVER, SimNanos, time_to_send};
 use super::window::Window;
@@ -20,7 +20,7 @@ const MIN_BYTES_PER_SECOND: u32 = 1024;
 const NAGLE_DELAY: SimNanos = 5 * MILLISECOND;
 
 struct Unacked {
-    piece: Piece,
+    piece: PacketPiece,
     packet: u64,
     sent_at: SimNanos,
 }
@@ -35,7 +35,7 @@ pub(super) struct Sender {
     pub(super) lanes: Lanes,
     pub(super) bodies: Bodies,
     unacked: VecDeque<Unacked>,
-    lost: VecDeque<Piece>,
+    lost: VecDeque<PacketPiece>,
     fates: Window<Fate>,
     packets_sent: u64,
     newest_ack_at: SimNanos,
@@ -137,7 +137,7 @@ impl Sender {
     }
 
     /// Makes the next packet, in the empty `pieces`: lost pieces first, whatever their lane.
-    pub(super) fn pack(&mut self, now: SimNanos, ack: Ack, pieces: Vec<Piece>) -> Data {
+    pub(super) fn pack(&mut self, now: SimNanos, ack: Ack, pieces: Vec<PacketPiece>) -> Data {
         self.packets_sent += 1;
         let mut data = Data {
             number: self.packets_sent,
@@ -167,8 +167,8 @@ impl Sender {
         data
     }
 
-    fn next_piece(&mut self, used_bytes: usize) -> Option<Piece> {
-        let room = PAYLOAD_BYTES.saturating_sub(used_bytes + Piece::MAX_FRAMING_BYTES);
+    fn next_piece(&mut self, used_bytes: usize) -> Option<PacketPiece> {
+        let room = PAYLOAD_BYTES.saturating_sub(used_bytes + PacketPiece::MAX_FRAMING_BYTES);
         if room == 0 || self.pending_bytes() == 0 {
             return None;
         }
@@ -191,7 +191,7 @@ impl Sender {
     }
 
     /// Records that a piece reached the other side. False if it had before.
-    pub(super) fn mark_arrived(&mut self, now: SimNanos, piece: Piece) -> bool {
+    pub(super) fn mark_arrived(&mut self, now: SimNanos, piece: PacketPiece) -> bool {
         if piece.delivery == Delivery::Unreliable {
             return true;
         }
@@ -201,7 +201,7 @@ impl Sender {
     }
 
     /// Forgets a piece if an acknowledgement has covered its arrival.
-    fn settle(&mut self, piece: Piece) -> bool {
+    fn settle(&mut self, piece: PacketPiece) -> bool {
         if let Some(fate) = self.fates.get_mut(piece.number) {
             if fate.arrived_at > self.newest_ack_at {
                 return false;

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 use super::calls::LISTEN_PORT;
 use super::node::{NodeId, NodeInbox, NodeNews};
 use super::time::{SimNanos, nanos};
-use super::world::World;
+use super::world::SimWorld;
 use crate::transport::{
     Advert, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
     TransportError, TransportEvent,
 };
 
 #[derive(Clone)]
-pub(super) struct SharedWorld(pub(super) Arc<Mutex<World>>);
+pub(super) struct SharedWorld(pub(super) Arc<Mutex<SimWorld>>);
 
 impl SharedWorld {
-    pub(super) fn lock(&self) -> MutexGuard<'_, World> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, SimWorld> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::connection::{Connections, Timer};
+use super::connection::{ConnectionTimer, Connections};
 use super::node::{Node, NodeId};
-use super::packet::{Piece, SimPacket};
+use super::packet::{PacketPiece, SimPacket};
 use super::path::Path;
 use super::pool::Pool;
 use super::rng::Rng;
@@ -21,7 +21,7 @@ pub(super) struct FlyingPacket {
 
 pub(super) enum AgendaEntry {
     Arrival(FlyingPacket),
-    Timer(ConnectionId, Timer),
+    Timer(ConnectionId, ConnectionTimer),
 }
 
 /// Events in order of time, and of booking among those of one time.
@@ -54,7 +54,7 @@ impl Agenda {
 }
 
 #[derive(Default)]
-pub(super) struct World {
+pub(super) struct SimWorld {
     pub(super) seed: u64,
     pub(super) now: SimNanos,
     pub(super) nodes: Vec<Node>,
@@ -63,12 +63,12 @@ pub(super) struct World {
     pub(super) connections: Connections,
     pub(super) agenda: Agenda,
     pub(super) pool: Pool,
-    pub(super) spare_pieces: Vec<Vec<Piece>>,
+    pub(super) spare_pieces: Vec<Vec<PacketPiece>>,
     /// Ends that were given messages since the clock last moved. Most get flushed and need no timer.
     pub(super) unbooked: Vec<ConnectionId>,
 }
 
-impl World {
+impl SimWorld {
     pub(super) fn node(&mut self, node: NodeId) -> &mut Node {
         &mut self.nodes[node.0]
     }
@@ -92,7 +92,7 @@ impl World {
         let Some(end) = self.connections.end(id) else {
             return;
         };
-        for timer in [Timer::Data, Timer::Life] {
+        for timer in [ConnectionTimer::Data, ConnectionTimer::Life] {
             let due_at = end.due_at(timer).max(self.now);
             if due_at < end.booked_at[timer as usize] {
                 end.booked_at[timer as usize] = due_at;

@@ -11,7 +11,7 @@ use super::error::SteamError;
 use super::link::{HostOf, LobbyLink};
 use super::lobby::Lobby;
 use super::news::{self, Invite};
-use super::progress::Progress;
+use super::progress::LobbyProgress;
 use super::runtime::Runtime;
 use super::search::{LobbyFilter, LobbySearch};
 use super::{data, handlers, repairs};
@@ -136,7 +136,7 @@ impl Steam {
             config.virtual_port,
         )?;
         let lobby = Lobby::enter(self.runtime.clone(), None, |runtime| {
-            Progress::create(runtime, &config)
+            LobbyProgress::create(runtime, &config)
         });
         let link = LobbyLink::for_host(lobby.clone(), config.members_only);
         Ok((socket.overseen_by(link), lobby))
@@ -158,7 +158,7 @@ impl Steam {
         let timeout = config.connect_timeout;
         let socket = self.socket::<()>(config)?;
         let lobby = Lobby::enter(self.runtime.clone(), Some(lobby), |runtime| {
-            Progress::join(runtime, lobby, timeout)
+            LobbyProgress::join(runtime, lobby, timeout)
         });
         let link = LobbyLink::for_guest(lobby.clone());
         Ok((socket.overseen_by(link).dial(HostOf(lobby.clone())), lobby))

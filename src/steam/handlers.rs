@@ -11,10 +11,10 @@ use super::news;
 use crate::socket;
 
 /// `LobbyEnter_t`, read without the crate's conversion, which can't hold a response that is new to it.
-struct Entry(sys::LobbyEnter_t);
+struct HandlerEntry(sys::LobbyEnter_t);
 
 // SAFETY: the id is that of the struct that `from_raw` reads, and the struct has no enum.
-unsafe impl Callback for Entry {
+unsafe impl Callback for HandlerEntry {
     const ID: i32 = sys::LobbyEnter_t_k_iCallback as i32;
 
     unsafe fn from_raw(raw: *mut c_void) -> Self {
@@ -40,7 +40,7 @@ unsafe impl Callback for Delivered {
 /// Replaces the client's handlers for our callbacks.
 pub(super) fn register(client: &Client) {
     let handles = [
-        client.register_callback(|Entry(entry)| {
+        client.register_callback(|HandlerEntry(entry)| {
             news::post_entry(
                 LobbyId::from_raw(entry.m_ulSteamIDLobby),
                 entry.m_EChatRoomEnterResponse,

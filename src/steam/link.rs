@@ -14,7 +14,7 @@ use crate::transport::{Advert, Identity};
 /// How many admitted accounts a host remembers. Past it the one that came longest ago is forgotten.
 const MAX_KNOWN: usize = 4096;
 
-enum Admission {
+enum SteamAdmission {
     Anyone,
     /// Also those who were admitted before, since an outage can put them, or the host, out of the lobby.
     Members {
@@ -27,27 +27,27 @@ enum Admission {
 /// Lives in the socket, so dropping that leaves the lobby.
 pub(super) struct LobbyLink {
     lobby: Lobby,
-    admission: Admission,
+    admission: SteamAdmission,
 }
 
 impl LobbyLink {
     pub(super) fn for_host(lobby: Lobby, members_only: bool) -> Self {
         let admission = match members_only {
-            true => Admission::Members {
+            true => SteamAdmission::Members {
                 known: VecDeque::new(),
             },
-            false => Admission::Anyone,
+            false => SteamAdmission::Anyone,
         };
         Self { lobby, admission }
     }
 
     pub(super) fn for_guest(lobby: Lobby) -> Self {
-        let admission = Admission::Nobody;
+        let admission = SteamAdmission::Nobody;
         Self { lobby, admission }
     }
 
     fn is_guest(&self) -> bool {
-        matches!(self.admission, Admission::Nobody)
+        matches!(self.admission, SteamAdmission::Nobody)
     }
 }
 
@@ -66,10 +66,10 @@ impl Overseer for LobbyLink {
     }
 
     fn admits(&mut self, peer: &Identity) -> bool {
-        let (Admission::Members { known }, Identity::Steam { id, .. }) =
+        let (SteamAdmission::Members { known }, Identity::Steam { id, .. }) =
             (&mut self.admission, peer)
         else {
-            return matches!(self.admission, Admission::Anyone);
+            return matches!(self.admission, SteamAdmission::Anyone);
         };
         let account = SteamId::from_raw(*id);
         if !known.contains(&account) && !self.lobby.member_ids().contains(&account) {

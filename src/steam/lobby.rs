@@ -7,7 +7,7 @@ use steamworks::{LobbyId, SteamId};
 
 use super::data;
 use super::error::SteamError;
-use super::progress::{LobbyState, Progress};
+use super::progress::{LobbyProgress, LobbyState};
 use super::runtime::Runtime;
 use crate::reason::Reason;
 
@@ -17,7 +17,7 @@ use crate::reason::Reason;
 #[derive(Clone)]
 pub struct Lobby {
     runtime: Arc<Runtime>,
-    progress: Arc<Mutex<Progress>>,
+    progress: Arc<Mutex<LobbyProgress>>,
 }
 
 /// Someone in a lobby.
@@ -35,9 +35,9 @@ impl Lobby {
     pub(super) fn enter(
         runtime: Arc<Runtime>,
         id: Option<LobbyId>,
-        ask: impl FnOnce(Arc<Runtime>) -> Progress,
+        ask: impl FnOnce(Arc<Runtime>) -> LobbyProgress,
     ) -> Self {
-        static ENTERED: Mutex<Vec<Weak<Mutex<Progress>>>> = Mutex::new(Vec::new());
+        static ENTERED: Mutex<Vec<Weak<Mutex<LobbyProgress>>>> = Mutex::new(Vec::new());
         let mut entered = ENTERED.lock().unwrap_or_else(PoisonError::into_inner);
         entered.retain(|earlier| {
             let Some(earlier) = earlier.upgrade() else {
@@ -132,7 +132,7 @@ impl Lobby {
         self.open_id().map(members).unwrap_or_default()
     }
 
-    pub(super) fn progress(&self) -> MutexGuard<'_, Progress> {
+    pub(super) fn progress(&self) -> MutexGuard<'_, LobbyProgress> {
         let mut progress = self.progress.lock().unwrap_or_else(PoisonError::into_inner);
         progress.advance();
         progress

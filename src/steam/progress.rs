@@ -56,7 +56,7 @@ enum LobbyStage {
     Ended(Reason),
 }
 
-pub(super) struct Progress {
+pub(super) struct LobbyProgress {
     runtime: Arc<Runtime>,
     timeout: Duration,
     /// A host's settings.
@@ -76,7 +76,7 @@ pub(super) struct Progress {
     entries: OwnEntries,
 }
 
-impl Progress {
+impl LobbyProgress {
     pub(super) fn create(runtime: Arc<Runtime>, config: &LobbyConfig) -> Self {
         let answer = Membership::create(&runtime, config);
         let (host, port) = (runtime.own_id(), config.virtual_port);

@@ -23,13 +23,13 @@ struct Reference {
 }
 
 #[derive(Default)]
-pub(super) struct Judge {
+pub(super) struct CopyJudge {
     references: BTreeMap<Tick, Reference>,
     dumps: BTreeMap<Tick, HeldDump>,
     kept_bytes: usize,
 }
 
-impl Judge {
+impl CopyJudge {
     /// Compares the copy's present state, or keeps it if it is the first. Returns its checksum.
     pub(super) fn see<W: Testable>(
         &mut self,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::failure::{Cause, Fault};
-use super::judge::Judge;
+use super::judge::CopyJudge;
 use super::plan::Plan;
 use super::stepper::Stepper;
 use super::testable::Testable;
@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 /// At a low tick rate a game still polls once a frame.
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_nanos(16_666_667);
 
-struct Peer<W: Testable> {
+struct OnlinePeer<W: Testable> {
     session: Session<W::Game>,
     node: NodeId,
     copy: Stepper<W>,
@@ -35,7 +35,7 @@ struct Peer<W: Testable> {
     played: Option<Tick>,
 }
 
-impl<W: Testable> Peer<W> {
+impl<W: Testable> OnlinePeer<W> {
     fn play(&mut self, plan: &mut Plan<'_, W>) -> Result<(), Error> {
         let (Some(player), tick) = (self.session.local_player(), self.copy.tick()) else {
             return Ok(());
@@ -57,7 +57,7 @@ impl<W: Testable> Peer<W> {
         Ok(())
     }
 
-    fn take_steps(&mut self, plan: &Plan<'_, W>, judge: &mut Judge) -> Result<(), Fault> {
+    fn take_steps(&mut self, plan: &Plan<'_, W>, judge: &mut CopyJudge) -> Result<(), Fault> {
         self.copy.game.player = self.session.local_player();
         while let Some(step) = self.session.next_step() {
             let is_load = matches!(step, Step::Load(_));
@@ -119,8 +119,8 @@ struct Match<W: Testable> {
     network: Network,
     settings: MatchSettings,
     /// The host's is first.
-    peers: Vec<Peer<W>>,
-    judge: Judge,
+    peers: Vec<OnlinePeer<W>>,
+    judge: CopyJudge,
     stage: Stage,
     rng: Rng,
 }
@@ -138,7 +138,7 @@ impl<W: Testable> Match<W> {
             network: Network::new(plan.seed),
             settings: plan.settings()?,
             peers: Vec::new(),
-            judge: Judge::default(),
+            judge: CopyJudge::default(),
             stage: Stage::Starting,
             rng: Rng::new(plan.seed).fork(),
         };
@@ -159,7 +159,7 @@ impl<W: Testable> Match<W> {
         let mut copy = Stepper::new("a joiner", None, &self.settings);
         // Its snapshot will be of this tick or a later one.
         copy.set_tick(self.tick().max(copy.tick()));
-        self.peers.push(Peer {
+        self.peers.push(OnlinePeer {
             session: session.map_err(|error| copy.fault(error))?,
             node,
             copy,
@@ -183,7 +183,7 @@ impl<W: Testable> Match<W> {
     fn direct(&mut self, plan: &Plan<'_, W>) -> Result<(), Fault> {
         let (tick, now) = (self.tick(), self.network.elapsed());
         let is_past = |eighths| tick >= plan.eighths(&self.settings, eighths);
-        let is_running = |peer: &Peer<W>| peer.session.state() == State::Running;
+        let is_running = |peer: &OnlinePeer<W>| peer.session.state() == State::Running;
         let all_run = self.peers.iter().all(is_running);
         match self.stage {
             Stage::Starting if all_run && is_past(2) => {

@@ -29,7 +29,7 @@ pub struct Turn<'a, W: Testable> {
 type Bot<'a, W> = Box<dyn FnMut(&mut Turn<'_, W>) + 'a>;
 type SetLocalPlayer<'a, W> = Box<dyn Fn(&mut W, Option<PlayerId>) + 'a>;
 /// A new input, if any, and commands.
-type Play<G> = (Option<<G as Game>::Input>, Vec<<G as Game>::Command>);
+type PlayFn<G> = (Option<<G as Game>::Input>, Vec<<G as Game>::Command>);
 
 pub(super) struct Plan<'a, W: Testable> {
     pub(super) rules: MatchConfig,
@@ -72,7 +72,7 @@ impl<W: Testable> Plan<'_, W> {
         world: &W,
         player: PlayerId,
         tick: Tick,
-    ) -> Play<W::Game> {
+    ) -> PlayFn<W::Game> {
         let mut turn = Turn {
             rng,
             world,

@@ -9,7 +9,7 @@ use super::testable::Testable;
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::lockstep::{Control, FrameWriter, MatchSettings, Occupant, RosterChange};
 use crate::reason::Reason;
-use crate::session::Packer;
+use crate::session::ValuePacker;
 use crate::sim::Rng;
 
 pub(super) struct Script {
@@ -19,7 +19,7 @@ pub(super) struct Script {
     bots: BTreeMap<PlayerId, Rng>,
     rng: Rng,
     writer: FrameWriter,
-    packer: Packer,
+    packer: ValuePacker,
 }
 
 impl Script {
@@ -50,7 +50,7 @@ impl Script {
             bots: BTreeMap::new(),
             rng: Rng::new(plan.seed).fork(),
             writer: FrameWriter::default(),
-            packer: Packer::new(),
+            packer: ValuePacker::new(),
         }
     }
 

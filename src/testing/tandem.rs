@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::failure::Fault;
-use super::judge::Judge;
+use super::judge::CopyJudge;
 use super::plan::Plan;
 use super::script::Script;
 use super::stepper::Stepper;
@@ -16,7 +16,7 @@ const MAX_WAITING_BYTES: usize = 64 << 20;
 
 struct Tandem<W: Testable> {
     script: Script,
-    judge: Judge,
+    judge: CopyJudge,
     first: Stepper<W>,
     second: Stepper<W>,
     halfway: Tick,
@@ -28,7 +28,7 @@ impl<W: Testable> Tandem<W> {
         let settings = plan.settings()?;
         let [mut first, mut second] =
             names.map(|name| Stepper::new(name, Some(PlayerId(0)), &settings));
-        let mut judge = Judge::default();
+        let mut judge = CopyJudge::default();
         for copy in [&mut first, &mut second] {
             copy.start(plan)?;
             judge.see(plan, copy)?;

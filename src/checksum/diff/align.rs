@@ -14,7 +14,7 @@ const MAX_SLACK: usize = 32;
 const MAX_CELLS: usize = 64 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum AlignStep {
     Both,
     LeftOnly,
     RightOnly,
@@ -64,7 +64,7 @@ impl Sketch {
 /// The steps from the start of both sequences; whatever follows them pairs up by position.
 ///
 /// It spends `cells_left`. If they don't suffice there are no steps.
-pub(super) fn align(left: &[Sketch], right: &[Sketch], cells_left: &mut usize) -> Vec<Step> {
+pub(super) fn align(left: &[Sketch], right: &[Sketch], cells_left: &mut usize) -> Vec<AlignStep> {
     let same = |(a, b): &(&Sketch, &Sketch)| a == b;
     let head = left.iter().zip(right).take_while(same).count();
     let (left, right) = (&left[head..], &right[head..]);
@@ -90,13 +90,13 @@ pub(super) fn align(left: &[Sketch], right: &[Sketch], cells_left: &mut usize) -
     let band = Band::fill(short, long, (spare / 2).min(MAX_SLACK).min(short.len()));
     *cells_left -= band.steps.len();
     let mut steps = band.trace_back(short.len(), long.len());
-    steps.extend(std::iter::repeat_n(Step::Both, head));
+    steps.extend(std::iter::repeat_n(AlignStep::Both, head));
     steps.reverse();
     for step in steps.iter_mut().filter(|_| swapped) {
         *step = match step {
-            Step::Both => Step::Both,
-            Step::LeftOnly => Step::RightOnly,
-            Step::RightOnly => Step::LeftOnly,
+            AlignStep::Both => AlignStep::Both,
+            AlignStep::LeftOnly => AlignStep::RightOnly,
+            AlignStep::RightOnly => AlignStep::LeftOnly,
         };
     }
     steps
@@ -105,7 +105,7 @@ pub(super) fn align(left: &[Sketch], right: &[Sketch], cells_left: &mut usize) -
 /// The last step of the cheapest way to each cell. Cell `k` of row `i` stands for `i` elements of the
 /// left sequence and `i + k - slack` of the right one, which is the longer.
 struct Band {
-    steps: Vec<Step>,
+    steps: Vec<AlignStep>,
     width: usize,
     slack: usize,
 }
@@ -114,7 +114,7 @@ impl Band {
     fn fill(left: &[Sketch], right: &[Sketch], slack: usize) -> Self {
         const UNREACHED: u32 = u32::MAX / 2;
         let width = right.len() - left.len() + 2 * slack + 1;
-        let mut steps = vec![Step::Both; width * (left.len() + 1)];
+        let mut steps = vec![AlignStep::Both; width * (left.len() + 1)];
         // One row, updated in place: from `k` on it still holds the row above.
         let mut costs = vec![UNREACHED; width + 1];
         costs[slack] = 0;
@@ -126,7 +126,10 @@ impl Band {
                     (1.., 1..) => costs[k] + left[i - 1].cost(right[j - 1]),
                     _ => costs[k],
                 };
-                for (cost, step) in [(costs[k + 1], Step::LeftOnly), (before, Step::RightOnly)] {
+                for (cost, step) in [
+                    (costs[k + 1], AlignStep::LeftOnly),
+                    (before, AlignStep::RightOnly),
+                ] {
                     if cost + GAP_COST < best {
                         (best, row[k]) = (cost + GAP_COST, step);
                     }
@@ -141,12 +144,12 @@ impl Band {
         }
     }
 
-    fn trace_back(&self, mut i: usize, mut j: usize) -> Vec<Step> {
+    fn trace_back(&self, mut i: usize, mut j: usize) -> Vec<AlignStep> {
         let mut path = Vec::new();
         while i + j > 0 {
             let step = self.steps[i * self.width + j + self.slack - i];
-            i -= usize::from(step != Step::RightOnly);
-            j -= usize::from(step != Step::LeftOnly);
+            i -= usize::from(step != AlignStep::RightOnly);
+            j -= usize::from(step != AlignStep::LeftOnly);
             path.push(step);
         }
         path

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::align::{Sketch, Step, align};
+use super::align::{AlignStep, Sketch, align};
 use crate::checksum::dump::{Container, Item, Kind, Value, preview};
 use crate::text::{Escaped, cut};
 
@@ -89,12 +89,12 @@ pub(super) fn for_each<'a>(
         for (start, [left, right]) in windows(left, right) {
             let mut steps = steps(left, right, budget);
             let is_cut = (left.truncated || right.truncated) && drop_last_gaps(&mut steps);
-            let then = (!is_cut).then_some(Step::Both);
+            let then = (!is_cut).then_some(AlignStep::Both);
             by_order(left, right, start, steps, then, &mut visit);
         }
     } else {
         let steps = steps(left, right, budget);
-        by_order(left, right, 0, steps, Some(Step::Both), &mut visit);
+        by_order(left, right, 0, steps, Some(AlignStep::Both), &mut visit);
     }
 }
 
@@ -127,10 +127,10 @@ pub(super) fn windows<'a>(
 
 /// Two runs that were cut at the same index end level, so their last gaps may only make up for
 /// earlier ones. This drops the steps from there on, and says if there were any.
-fn drop_last_gaps(steps: &mut Vec<Step>) -> bool {
+fn drop_last_gaps(steps: &mut Vec<AlignStep>) -> bool {
     let count = |gap| steps.iter().filter(|step| **step == gap).count();
-    let is_level = count(Step::LeftOnly) == count(Step::RightOnly);
-    let is_gap = |step: &Step| *step != Step::Both;
+    let is_level = count(AlignStep::LeftOnly) == count(AlignStep::RightOnly);
+    let is_gap = |step: &AlignStep| *step != AlignStep::Both;
     let Some(last) = steps.iter().copied().rfind(is_gap).filter(|_| is_level) else {
         return false;
     };
@@ -147,16 +147,16 @@ pub(super) fn same_fields(left: Container<'_>, right: Container<'_>) -> bool {
     left.map(name).eq(right.map(name))
 }
 
-type Visit<'v, 'a> = &'v mut dyn FnMut(Label<'a>, Option<Item<'a>>, Option<Item<'a>>);
+type PairVisit<'v, 'a> = &'v mut dyn FnMut(Label<'a>, Option<Item<'a>>, Option<Item<'a>>);
 
 /// Pairs the items from index `start` on by `steps`, and then by `then`.
 fn by_order<'a>(
     mut left: Container<'a>,
     mut right: Container<'a>,
     start: u64,
-    steps: Vec<Step>,
-    then: Option<Step>,
-    visit: Visit<'_, 'a>,
+    steps: Vec<AlignStep>,
+    then: Option<AlignStep>,
+    visit: PairVisit<'_, 'a>,
 ) {
     let mut steps = steps.into_iter();
     let (mut left_index, mut right_index) = (start, start);
@@ -165,8 +165,12 @@ fn by_order<'a>(
         let Some(step) = steps.next().or(then) else {
             return;
         };
-        let ours = (step != Step::RightOnly).then(|| left.next()).flatten();
-        let theirs = (step != Step::LeftOnly).then(|| right.next()).flatten();
+        let ours = (step != AlignStep::RightOnly)
+            .then(|| left.next())
+            .flatten();
+        let theirs = (step != AlignStep::LeftOnly)
+            .then(|| right.next())
+            .flatten();
         let index = match (ours, theirs) {
             (Some(_), _) => left_index,
             (None, Some(_)) => right_index,
@@ -178,7 +182,7 @@ fn by_order<'a>(
     }
 }
 
-fn steps<'a>(mut left: Container<'a>, mut right: Container<'a>, budget: &Budget) -> Vec<Step> {
+fn steps<'a>(mut left: Container<'a>, mut right: Container<'a>, budget: &Budget) -> Vec<AlignStep> {
     // The places in a tuple are fixed, so nothing was inserted.
     if left.kind == Kind::Tuple || !budget.spend_pass(left, right) {
         return Vec::new();
@@ -202,14 +206,14 @@ fn steps<'a>(mut left: Container<'a>, mut right: Container<'a>, budget: &Budget)
     let mut steps = align(&ours, &theirs, &mut cells_left);
     budget.cells.set(cells_left);
     // Gaps at an end that isn't the real one only make up for earlier gaps.
-    while ends_unseen && steps.pop_if(|step| *step != Step::Both).is_some() {}
-    steps.splice(..0, std::iter::repeat_n(Step::Both, head));
+    while ends_unseen && steps.pop_if(|step| *step != AlignStep::Both).is_some() {}
+    steps.splice(..0, std::iter::repeat_n(AlignStep::Both, head));
     steps
 }
 
 /// An item's key and place. Sorted, these find a key without holding on to the items.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct KeyedEntry {
     key: u64,
     /// The value's fingerprint if the key repeats, as in a multimap; otherwise 0.
     value: u64,
@@ -226,7 +230,7 @@ fn in_order<'a>(
     mut left: Container<'a>,
     mut right: Container<'a>,
     label: impl Fn(Item<'a>) -> Label<'a>,
-    visit: Visit<'_, 'a>,
+    visit: PairVisit<'_, 'a>,
 ) {
     loop {
         match (left.next(), right.next()) {
@@ -245,7 +249,12 @@ fn in_order<'a>(
     }
 }
 
-fn by_key<'a>(left: Container<'a>, right: Container<'a>, budget: &Budget, visit: Visit<'_, 'a>) {
+fn by_key<'a>(
+    left: Container<'a>,
+    right: Container<'a>,
+    budget: &Budget,
+    visit: PairVisit<'_, 'a>,
+) {
     let label = |item: Item<'a>| match item.key {
         Some(Value::Text(name)) if left.kind == Kind::Struct => Label::Field(name),
         key => Label::Key(key.unwrap_or(Value::Unit)),
@@ -291,7 +300,7 @@ fn index(
     left: Container<'_>,
     mut right: Container<'_>,
     budget: &Budget,
-) -> Option<(Vec<Entry>, Vec<u64>)> {
+) -> Option<(Vec<KeyedEntry>, Vec<u64>)> {
     let is_huge = |mut side: Container<'_>| {
         side.bytes_left() > MAX_INDEXED_ITEMS && side.nth(MAX_INDEXED_ITEMS).is_some()
     };
@@ -316,7 +325,7 @@ fn index(
     let mut entries = Vec::new();
     while let (bytes_left, Some(item)) = (right.bytes_left() as u32, right.next()) {
         let key = key_of(item);
-        entries.push(Entry {
+        entries.push(KeyedEntry {
             key,
             value: repeated
                 .binary_search(&key)

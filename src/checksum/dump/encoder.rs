@@ -19,9 +19,9 @@ const LENGTH_GROWTH_BYTES: usize = 3;
 /// Writing stopped, and what was written stands as a truncated value.
 #[derive(Debug, thiserror::Error)]
 #[error("the dump is truncated here")]
-pub(super) struct Stop;
+pub(super) struct Truncation;
 
-impl ser::Error for Stop {
+impl ser::Error for Truncation {
     fn custom<T: fmt::Display>(_: T) -> Self {
         Self
     }
@@ -53,37 +53,37 @@ pub(super) fn encode<T: Serialize + ?Sized>(
 
 impl<'n> Encoder<'n> {
     #[inline]
-    fn need(&self, bytes: usize) -> Result<(), Stop> {
+    fn need(&self, bytes: usize) -> Result<(), Truncation> {
         if self.out.len() + bytes > self.room_bytes {
-            return Err(Stop);
+            return Err(Truncation);
         }
         Ok(())
     }
 
     #[inline]
-    fn start(&mut self, tag: u8) -> Result<&mut Vec<u8>, Stop> {
+    fn start(&mut self, tag: u8) -> Result<&mut Vec<u8>, Truncation> {
         self.need(STEP_BYTES)?;
         self.out.push(tag);
         Ok(&mut self.out)
     }
 
     #[inline]
-    fn fixed(&mut self, tag: u8, bytes: &[u8]) -> Result<(), Stop> {
+    fn fixed(&mut self, tag: u8, bytes: &[u8]) -> Result<(), Truncation> {
         self.start(tag)?.extend_from_slice(bytes);
         Ok(())
     }
 
     #[inline]
-    fn number(&mut self, name: &'static str) -> Result<u64, Stop> {
+    fn number(&mut self, name: &'static str) -> Result<u64, Truncation> {
         let number = self
             .names
             .number(name, &mut self.room_bytes, self.out.len());
-        number.map(u64::from).ok_or(Stop)
+        number.map(u64::from).ok_or(Truncation)
     }
 
     /// Starts a container, and returns where its body begins.
     #[inline]
-    fn open(&mut self, tag: u8) -> Result<usize, Stop> {
+    fn open(&mut self, tag: u8) -> Result<usize, Truncation> {
         self.start(tag)?.push(0);
         self.room_bytes -= LENGTH_GROWTH_BYTES;
         Ok(self.out.len())
@@ -108,11 +108,11 @@ impl<'n> Encoder<'n> {
     }
 
     #[inline]
-    fn container<'a>(&'a mut self, tag: u8) -> Result<Container<'a, 'n>, Stop> {
-        let levels_left = self.levels_left.checked_sub(1).ok_or(Stop)?;
+    fn container<'a>(&'a mut self, tag: u8) -> Result<OpenContainer<'a, 'n>, Truncation> {
+        let levels_left = self.levels_left.checked_sub(1).ok_or(Truncation)?;
         let body = self.open(tag)?;
         self.levels_left = levels_left;
-        Ok(Container {
+        Ok(OpenContainer {
             encoder: self,
             body,
             inner_body: None,
@@ -126,7 +126,7 @@ impl<'n> Encoder<'n> {
         &'a mut self,
         index: u32,
         name: &'static str,
-    ) -> Result<Container<'a, 'n>, Stop> {
+    ) -> Result<OpenContainer<'a, 'n>, Truncation> {
         let name = self.number(name)?;
         let variant = self.container(tag::VARIANT)?;
         variant.encoder.out.put_varint(name);
@@ -137,7 +137,7 @@ impl<'n> Encoder<'n> {
 
 /// An open container. An error unwinds through the game's `Serialize` code without calling `end`,
 /// so it is dropping that closes it.
-pub(super) struct Container<'a, 'n> {
+pub(super) struct OpenContainer<'a, 'n> {
     encoder: &'a mut Encoder<'n>,
     body: usize,
     /// The tuple or struct inside a variant.
@@ -147,20 +147,24 @@ pub(super) struct Container<'a, 'n> {
     whole: bool,
 }
 
-impl Container<'_, '_> {
+impl OpenContainer<'_, '_> {
     #[inline]
-    fn holding(mut self, tag: u8) -> Result<Self, Stop> {
+    fn holding(mut self, tag: u8) -> Result<Self, Truncation> {
         self.inner_body = Some(self.encoder.open(tag)?);
         Ok(self)
     }
 
     #[inline]
-    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Stop> {
+    fn element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Truncation> {
         value.serialize(&mut *self.encoder)
     }
 
     #[inline]
-    fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<(), Stop> {
+    fn field<T: Serialize + ?Sized>(
+        &mut self,
+        name: &'static str,
+        value: &T,
+    ) -> Result<(), Truncation> {
         let name = self.encoder.number(name)?;
         self.item = self.encoder.out.len();
         self.encoder.out.put_varint(name);
@@ -169,7 +173,7 @@ impl Container<'_, '_> {
 
     /// Takes the name or key back if none of its value fits.
     #[inline]
-    fn keyed_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Stop> {
+    fn keyed_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Truncation> {
         let start = self.encoder.out.len();
         self.element(value).inspect_err(|_| {
             if self.encoder.out.len() == start {
@@ -179,19 +183,19 @@ impl Container<'_, '_> {
     }
 
     #[inline]
-    fn finish(mut self) -> Result<(), Stop> {
+    fn finish(mut self) -> Result<(), Truncation> {
         self.whole = true;
         Ok(())
     }
 
     #[inline]
-    fn finish_with<T: Serialize + ?Sized>(mut self, value: &T) -> Result<(), Stop> {
+    fn finish_with<T: Serialize + ?Sized>(mut self, value: &T) -> Result<(), Truncation> {
         self.element(value)?;
         self.finish()
     }
 }
 
-impl Drop for Container<'_, '_> {
+impl Drop for OpenContainer<'_, '_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(body) = self.inner_body {
@@ -205,7 +209,7 @@ impl Drop for Container<'_, '_> {
 macro_rules! varints {
     ($first:path, $put:ident: $($method:ident($int:ty)),*) => {$(
         #[inline]
-        fn $method(self, value: $int) -> Result<(), Stop> {
+        fn $method(self, value: $int) -> Result<(), Truncation> {
             self.start($first + size_of::<$int>().ilog2() as u8)?.$put(value.into());
             Ok(())
         }
@@ -215,7 +219,7 @@ macro_rules! varints {
 macro_rules! fixed {
     ($($method:ident($number:ty) => $tag:path),*) => {$(
         #[inline]
-        fn $method(self, value: $number) -> Result<(), Stop> {
+        fn $method(self, value: $number) -> Result<(), Truncation> {
             self.fixed($tag, &value.to_le_bytes())
         }
     )*};
@@ -223,14 +227,14 @@ macro_rules! fixed {
 
 impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
     type Ok = ();
-    type Error = Stop;
-    type SerializeSeq = Container<'a, 'n>;
-    type SerializeTuple = Container<'a, 'n>;
-    type SerializeTupleStruct = Container<'a, 'n>;
-    type SerializeTupleVariant = Container<'a, 'n>;
-    type SerializeMap = Container<'a, 'n>;
-    type SerializeStruct = Container<'a, 'n>;
-    type SerializeStructVariant = Container<'a, 'n>;
+    type Error = Truncation;
+    type SerializeSeq = OpenContainer<'a, 'n>;
+    type SerializeTuple = OpenContainer<'a, 'n>;
+    type SerializeTupleStruct = OpenContainer<'a, 'n>;
+    type SerializeTupleVariant = OpenContainer<'a, 'n>;
+    type SerializeMap = OpenContainer<'a, 'n>;
+    type SerializeStruct = OpenContainer<'a, 'n>;
+    type SerializeStructVariant = OpenContainer<'a, 'n>;
 
     varints!(tag::U8, put_varint: serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64));
     varints!(tag::I8, put_signed: serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64));
@@ -238,43 +242,43 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
     fixed!(serialize_f32(f32) => tag::F32, serialize_f64(f64) => tag::F64);
 
     #[inline]
-    fn serialize_bool(self, value: bool) -> Result<(), Stop> {
+    fn serialize_bool(self, value: bool) -> Result<(), Truncation> {
         self.fixed(if value { tag::TRUE } else { tag::FALSE }, &[])
     }
 
-    fn serialize_char(self, value: char) -> Result<(), Stop> {
+    fn serialize_char(self, value: char) -> Result<(), Truncation> {
         self.start(tag::CHAR)?.put_varint(value.into());
         Ok(())
     }
 
-    fn serialize_str(self, value: &str) -> Result<(), Stop> {
+    fn serialize_str(self, value: &str) -> Result<(), Truncation> {
         self.need(STEP_BYTES + value.len())?;
         self.start(tag::TEXT)?.put_text(value);
         Ok(())
     }
 
-    fn serialize_bytes(self, value: &[u8]) -> Result<(), Stop> {
+    fn serialize_bytes(self, value: &[u8]) -> Result<(), Truncation> {
         let body = self.open(tag::BYTES)?;
         let fitting = value.len().min(self.room_bytes - body);
         self.out.extend_from_slice(&value[..fitting]);
         self.close(body, fitting == value.len());
-        (fitting == value.len()).then_some(()).ok_or(Stop)
+        (fitting == value.len()).then_some(()).ok_or(Truncation)
     }
 
     #[inline]
-    fn serialize_none(self) -> Result<(), Stop> {
+    fn serialize_none(self) -> Result<(), Truncation> {
         self.fixed(tag::NONE, &[])
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Stop> {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Truncation> {
         self.container(tag::SOME)?.finish_with(value)
     }
 
-    fn serialize_unit(self) -> Result<(), Stop> {
+    fn serialize_unit(self) -> Result<(), Truncation> {
         self.fixed(tag::UNIT, &[])
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Result<(), Stop> {
+    fn serialize_unit_struct(self, _: &'static str) -> Result<(), Truncation> {
         self.serialize_unit()
     }
 
@@ -284,10 +288,10 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         _: &'static str,
         index: u32,
         name: &'static str,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Truncation> {
         // It holds nothing, so the checksum doesn't count it as a level.
         self.levels_left += 1;
-        let written = self.variant(index, name).and_then(Container::finish);
+        let written = self.variant(index, name).and_then(OpenContainer::finish);
         self.levels_left -= 1;
         written
     }
@@ -296,8 +300,8 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         self,
         _: &'static str,
         value: &T,
-    ) -> Result<(), Stop> {
-        self.levels_left = self.levels_left.checked_sub(1).ok_or(Stop)?;
+    ) -> Result<(), Truncation> {
+        self.levels_left = self.levels_left.checked_sub(1).ok_or(Truncation)?;
         let written = value.serialize(&mut *self);
         self.levels_left += 1;
         written
@@ -309,17 +313,17 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         index: u32,
         name: &'static str,
         value: &T,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), Truncation> {
         self.variant(index, name)?.finish_with(value)
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Container<'a, 'n>, Stop> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.container(tag::SEQUENCE)
     }
 
     #[inline]
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Stop> {
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<(), Truncation> {
         if is_hash_table::<I>() {
             return self.collect_map(items.into_iter().map(|item| (item, ())));
         }
@@ -331,7 +335,7 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Container<'a, 'n>, Stop> {
+    fn serialize_tuple(self, _: usize) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.container(tag::TUPLE)
     }
 
@@ -340,7 +344,7 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         self,
         _: &'static str,
         len: usize,
-    ) -> Result<Container<'a, 'n>, Stop> {
+    ) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.serialize_tuple(len)
     }
 
@@ -351,17 +355,21 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         index: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Container<'a, 'n>, Stop> {
+    ) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.variant(index, name)?.holding(tag::TUPLE)
     }
 
     #[inline]
-    fn serialize_map(self, _: Option<usize>) -> Result<Container<'a, 'n>, Stop> {
+    fn serialize_map(self, _: Option<usize>) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.container(tag::MAP)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Container<'a, 'n>, Stop> {
+    fn serialize_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.container(tag::STRUCT)
     }
 
@@ -372,7 +380,7 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
         index: u32,
         name: &'static str,
         _: usize,
-    ) -> Result<Container<'a, 'n>, Stop> {
+    ) -> Result<OpenContainer<'a, 'n>, Truncation> {
         self.variant(index, name)?.holding(tag::STRUCT)
     }
 
@@ -383,17 +391,17 @@ impl<'a, 'n> ser::Serializer for &'a mut Encoder<'n> {
 
 macro_rules! compound {
     ($($trait:ident::$method:ident($($name:ident)?) => $write:ident;)*) => {$(
-        impl ser::$trait for Container<'_, '_> {
+        impl ser::$trait for OpenContainer<'_, '_> {
             type Ok = ();
-            type Error = Stop;
+            type Error = Truncation;
 
             #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<(), Stop> {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<(), Truncation> {
                 self.$write($($name,)? value)
             }
 
             #[inline]
-            fn end(self) -> Result<(), Stop> {
+            fn end(self) -> Result<(), Truncation> {
                 self.finish()
             }
         }
@@ -409,22 +417,22 @@ compound! {
     SerializeStructVariant::serialize_field(name) => field;
 }
 
-impl ser::SerializeMap for Container<'_, '_> {
+impl ser::SerializeMap for OpenContainer<'_, '_> {
     type Ok = ();
-    type Error = Stop;
+    type Error = Truncation;
 
     /// Half a key would match nothing, so it is taken back.
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Stop> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Truncation> {
         self.item = self.encoder.out.len();
         self.element(key)
             .inspect_err(|_| self.encoder.out.truncate(self.item))
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Stop> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Truncation> {
         self.keyed_value(value)
     }
 
-    fn end(self) -> Result<(), Stop> {
+    fn end(self) -> Result<(), Truncation> {
         self.finish()
     }
 }

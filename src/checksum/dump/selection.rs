@@ -181,7 +181,7 @@ pub(crate) fn select(a_outline: &[u8], b_outline: &[u8]) -> Result<Vec<u8>, Malf
 }
 
 /// The pieces of both sides between two cuts that they share.
-struct Stretch<'a> {
+struct DifferingRun<'a> {
     sides: [&'a [Piece]; 2],
     end: u64,
 }
@@ -191,7 +191,7 @@ fn start_of(pieces: &[Piece], index: usize) -> u64 {
 }
 
 /// The stretches that differ. A side without pieces shares no cut.
-fn differing(mut sides: [&[Piece]; 2]) -> Vec<Stretch<'_>> {
+fn differing(mut sides: [&[Piece]; 2]) -> Vec<DifferingRun<'_>> {
     let mut stretches = Vec::new();
     while sides.iter().any(|side| !side.is_empty()) {
         let mut counts = sides.map(|side| side.len().min(1));
@@ -205,7 +205,7 @@ fn differing(mut sides: [&[Piece]; 2]) -> Vec<Stretch<'_>> {
         sides = [0, 1].map(|side| &sides[side][counts[side]..]);
         let [a, b] = taken.map(|side| side.iter().map(|it| it.hash).reduce(u32::wrapping_add));
         if a != b {
-            stretches.push(Stretch { sides: taken, end });
+            stretches.push(DifferingRun { sides: taken, end });
         }
     }
     stretches
@@ -245,7 +245,7 @@ impl Chooser {
     }
 
     /// Takes a stretch from cut to cut, and says if that was all of it.
-    fn take(&mut self, stretch: &Stretch<'_>, until_kib: u32, wanted: &mut Wanted) -> bool {
+    fn take(&mut self, stretch: &DifferingRun<'_>, until_kib: u32, wanted: &mut Wanted) -> bool {
         let mut rest = stretch.sides;
         let next_cut = |[a, b]: [&[Piece]; 2]| start_of(a, 0).min(start_of(b, 0)).min(stretch.end);
         while let start = next_cut(rest)

@@ -16,7 +16,7 @@ use crate::lockstep::clock::{HITCH, Nanos, SECOND, nanos};
 use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::evidence::Evidence;
 use crate::lockstep::hello::{Build, Hello, Rejoin};
-use crate::lockstep::journal::{Entry, Journal};
+use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::line::HostLine;
 use crate::lockstep::member::Member;
 use crate::lockstep::notice::{Notice, Notices};
@@ -335,7 +335,7 @@ impl Follower {
                 self.notices.push(Notice::Reconnecting(reason.clone()));
             }
             Contact::Ended(reason) => {
-                self.journal.push(Entry::End(reason.clone()));
+                self.journal.push(JournalEntry::End(reason.clone()));
                 self.notices.push(Notice::Ended(reason.clone()));
             }
             _ => {}
@@ -442,7 +442,7 @@ impl Follower {
             .filter(|it| it.has_started() || it.has_world())
         {
             let reason = old.end().cloned().unwrap_or(Reason::Finished);
-            self.journal.push(Entry::End(reason));
+            self.journal.push(JournalEntry::End(reason));
         }
         (self.ready, self.deferred) = (false, false);
         self.checks = Checks::default();
@@ -609,7 +609,7 @@ impl Follower {
                 // The recording has had its last entry.
                 Done::Checked(..) if matches!(self.contact, Contact::Ended(_)) => {}
                 Done::Checked(tick, sum) => {
-                    self.journal.push(Entry::Checksum(tick, sum));
+                    self.journal.push(JournalEntry::Checksum(tick, sum));
                     if self.spectate {
                         (self.checks).compare(&mut replica.runner_mut().ledger, &mut self.notices);
                     } else if is_live && fresh.is_some() {
@@ -762,7 +762,7 @@ impl Recipient for Follower {
             {
                 let evidence = Box::new(Evidence::decode(&bytes)?);
                 check_players(evidence.players(), replica.settings().max_players)?;
-                self.journal.push(Entry::Evidence(evidence));
+                self.journal.push(JournalEntry::Evidence(evidence));
                 self.tell(&Upstream::GotEvidence);
             }
             (Cargo::Evidence(_), _) => {}

@@ -54,7 +54,7 @@ impl Costs {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Trial {
+enum LoadTrial {
     None,
     /// This poll runs few ticks, after a full one.
     Light(PollSample),
@@ -65,7 +65,7 @@ enum Trial {
 #[derive(Debug)]
 pub(super) struct LoadMeter {
     costs: Costs,
-    trial: Trial,
+    trial: LoadTrial,
     unconfirmed: Option<Costs>,
     since_trial: Nanos,
     /// The match's time that has run since the last trial.
@@ -77,7 +77,7 @@ impl LoadMeter {
     pub(super) fn new() -> Self {
         Self {
             costs: Costs::default(),
-            trial: Trial::None,
+            trial: LoadTrial::None,
             unconfirmed: None,
             since_trial: TRIAL_INTERVAL,
             played: 0,
@@ -91,14 +91,14 @@ impl LoadMeter {
         self.since_trial += gap;
         self.observe(sample, period);
         self.trial = match self.trial {
-            Trial::None if self.is_suspect(sample, period) => Trial::Light(sample),
-            Trial::None => Trial::None,
-            Trial::Light(before) => Trial::Full(before, sample),
-            Trial::Full(before, light) => {
+            LoadTrial::None if self.is_suspect(sample, period) => LoadTrial::Light(sample),
+            LoadTrial::None => LoadTrial::None,
+            LoadTrial::Light(before) => LoadTrial::Full(before, sample),
+            LoadTrial::Full(before, light) => {
                 if let Some(costs) = Costs::from_trial(light, [before, sample]) {
                     self.conclude(costs, period);
                 }
-                Trial::None
+                LoadTrial::None
             }
         };
     }
@@ -145,7 +145,7 @@ impl LoadMeter {
     /// The most ticks for this poll, if `usual` would do for a game that polls often.
     pub(super) fn budget(&self, usual: i64, period: Nanos) -> i64 {
         match self.trial {
-            Trial::Light(before) => before.ticks / SUSPECT_TICKS,
+            LoadTrial::Light(before) => before.ticks / SUSPECT_TICKS,
             _ if self.costs.need() > period => usual,
             _ => {
                 let due = self.costs.idle.min(MAX_IDLE_GAP) / (period - self.costs.tick).max(1);

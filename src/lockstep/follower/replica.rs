@@ -13,7 +13,7 @@ use crate::lockstep::cursor::Gap;
 use crate::lockstep::downstream::{Frames, MAX_WAITING, Origin, StreamStart, Welcome};
 use crate::lockstep::frame::{Frame, FrameWriter};
 use crate::lockstep::hello::{Bookmark, Holding};
-use crate::lockstep::journal::{Entry, Journal};
+use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
 use crate::lockstep::log::Log;
 use crate::lockstep::notice::{Notice, Notices};
@@ -349,7 +349,7 @@ impl Replica {
         if done.state.frame < self.inbox.first() {
             return Err(Malformed::Invalid("snapshot frame"));
         }
-        journal.push(Entry::Snapshot {
+        journal.push(JournalEntry::Snapshot {
             tick: done.state.tick,
             bytes: done.packed,
             loaded: true,

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::ids::PeerId;
-use crate::lockstep::journal::{Entry, Journal};
+use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
 use crate::lockstep::snapshot::Packer;
 use crate::lockstep::state::MatchState;
@@ -19,7 +19,7 @@ struct Purpose {
 }
 
 #[derive(Debug)]
-enum Stage {
+enum SaveStage {
     /// The game has been asked, and has not answered.
     Asked,
     Packing(Packer),
@@ -29,7 +29,7 @@ enum Stage {
 #[derive(Debug, Default)]
 pub(super) struct Saver {
     wanted: Purpose,
-    jobs: VecDeque<(Stage, Purpose)>,
+    jobs: VecDeque<(SaveStage, Purpose)>,
 }
 
 impl Saver {
@@ -54,7 +54,7 @@ impl Saver {
         if self.wanted.journal {
             journal.reserve();
         }
-        (self.jobs).push_back((Stage::Asked, std::mem::take(&mut self.wanted)));
+        (self.jobs).push_back((SaveStage::Asked, std::mem::take(&mut self.wanted)));
     }
 
     /// The match is over, though its journal may still lack a snapshot that was taken.
@@ -64,29 +64,29 @@ impl Saver {
         for (stage, _) in self
             .jobs
             .iter_mut()
-            .filter(|it| matches!(it.0, Stage::Asked))
+            .filter(|it| matches!(it.0, SaveStage::Asked))
         {
-            *stage = Stage::Failed;
+            *stage = SaveStage::Failed;
         }
     }
 
     /// The connection that asked is gone.
     pub(super) fn forget_host(&mut self) {
         self.wanted.host = false;
-        (self.jobs).retain(|(stage, purpose)| purpose.journal || matches!(stage, Stage::Asked));
+        (self.jobs).retain(|(stage, purpose)| purpose.journal || matches!(stage, SaveStage::Asked));
         (self.jobs.iter_mut()).for_each(|(_, purpose)| purpose.host = false);
     }
 
     /// Takes the game's answer to the oldest request, which was made at `state`.
     pub(super) fn saved(&mut self, state: &MatchState, game: Option<Vec<u8>>, outbox: &mut Outbox) {
         let mut jobs = self.jobs.iter_mut();
-        if let Some((stage, purpose)) = jobs.find(|it| matches!(it.0, Stage::Asked)) {
+        if let Some((stage, purpose)) = jobs.find(|it| matches!(it.0, SaveStage::Asked)) {
             if game.is_none() && purpose.host {
                 decline(state.frame, outbox);
             }
             let game = game.filter(|_| purpose.host || purpose.journal);
-            *stage = game.map_or(Stage::Failed, |it| {
-                Stage::Packing(Packer::new(state, it.into()))
+            *stage = game.map_or(SaveStage::Failed, |it| {
+                SaveStage::Packing(Packer::new(state, it.into()))
             });
         }
     }
@@ -94,9 +94,9 @@ impl Saver {
     /// Does one poll's share of compressing.
     pub(super) fn work(&mut self, journal: &mut Journal, outbox: &mut Outbox) {
         let (entry, purpose) = match self.jobs.front_mut() {
-            None | Some((Stage::Asked, _)) => return,
-            Some((Stage::Failed, purpose)) => (None, purpose),
-            Some((Stage::Packing(packer), purpose)) => {
+            None | Some((SaveStage::Asked, _)) => return,
+            Some((SaveStage::Failed, purpose)) => (None, purpose),
+            Some((SaveStage::Packing(packer), purpose)) => {
                 let Some(bytes) = packer.work() else { return };
                 if purpose.host {
                     let transfer = Output::Transfer(Cargo::Snapshot(packer.frame), bytes.clone());
@@ -104,7 +104,7 @@ impl Saver {
                 }
                 let (tick, loaded) = (packer.tick, false);
                 (
-                    Some(Entry::Snapshot {
+                    Some(JournalEntry::Snapshot {
                         tick,
                         bytes,
                         loaded,

@@ -2,7 +2,7 @@
 //!
 //! Membership changes at once, and a world only on a tick. A chair carries the difference.
 
-use super::members::Record;
+use super::members::MemberRecord;
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::lockstep::control::{Control, RosterChange};
 use crate::lockstep::frame::FrameWriter;
@@ -219,7 +219,7 @@ impl Chair {
     /// Tells the frames at most one change. A session that is seated now gives input from `first_needed`.
     pub(super) fn write_roster(
         &mut self,
-        record: Option<&Record>,
+        record: Option<&MemberRecord>,
         first_needed: Tick,
         writer: &mut FrameWriter,
     ) {
@@ -243,7 +243,7 @@ impl Chair {
 
     fn next_change(
         &mut self,
-        record: Option<&Record>,
+        record: Option<&MemberRecord>,
         control_bytes: usize,
     ) -> Option<RosterChange> {
         let player = self.player;

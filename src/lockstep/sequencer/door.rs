@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::life::Standing;
-use super::members::{Members, Record};
+use super::members::{MemberRecord, Members};
 use crate::ids::{MemberId, PeerId};
 use crate::lockstep::charter::{Ban, Proof};
 use crate::lockstep::clock::Nanos;
@@ -108,7 +108,7 @@ impl Door {
     ) -> Result<Admission, Reason> {
         let hello = &applicant.hello;
         let token = hello.token.map(|token| token.digest());
-        let is_own = |seat, record: &Record| {
+        let is_own = |seat, record: &MemberRecord| {
             members.is_player(seat) != hello.spectate
                 && record.is_claimed_by(&applicant.proof, token)
         };
@@ -158,7 +158,7 @@ impl Door {
         &self,
         rejoin: Rejoin,
         members: &Members,
-        is_own: impl Fn(SeatIndex, &Record) -> bool,
+        is_own: impl Fn(SeatIndex, &MemberRecord) -> bool,
     ) -> Result<Option<SeatIndex>, Reason> {
         if rejoin.host_id != self.host_id {
             return Err(Reason::SeatExpired);
@@ -241,7 +241,7 @@ impl Door {
     }
 
     /// The match has ended for all, those whom its lobby lost included.
-    pub(super) fn disband(&mut self, members: Vec<Record>, reason: &Reason) {
+    pub(super) fn disband(&mut self, members: Vec<MemberRecord>, reason: &Reason) {
         for gone in &mut self.departed {
             gone.answer.get_or_insert(Reason::Finished);
         }

@@ -11,7 +11,7 @@ use super::door::{Admission, Applicant, Door};
 use super::life::{Cue, Standing, World};
 use super::link::{LinkHealth, MemberLink};
 use super::links::Links;
-use super::members::{Members, Record, Visit};
+use super::members::{MemberRecord, Members, Visit};
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::lockstep::charter::Ban;
@@ -263,7 +263,8 @@ impl Sequencer {
         let reason = if bans { Reason::Banned } else { Reason::Kicked };
         // The same person may also be here as a spectator, or as a player.
         let ban = self.door.bans().last().filter(|_| bans);
-        let is_same = |it: &Record| !it.is_local() && ban.is_some_and(|ban| ban.names(&it.proof()));
+        let is_same =
+            |it: &MemberRecord| !it.is_local() && ban.is_some_and(|ban| ban.names(&it.proof()));
         let gone = self
             .members
             .all()

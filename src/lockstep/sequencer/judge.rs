@@ -13,7 +13,7 @@ use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Agreed, Downstream};
-use crate::lockstep::evidence::{Evidence, Side, Witness};
+use crate::lockstep::evidence::{DisputedSide, Evidence, Witness};
 use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::{Cargo, Output};
 use crate::lockstep::settings::MatchSettings;
@@ -229,7 +229,7 @@ impl Judge {
             verdict,
             witnesses: witnesses.collect(),
             dump_tick: tally.tick,
-            sides: [agreeing, odd_side].map(|players| Side {
+            sides: [agreeing, odd_side].map(|players| DisputedSide {
                 players,
                 dump: None,
             }),

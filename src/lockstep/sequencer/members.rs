@@ -21,7 +21,7 @@ pub(super) struct Visit {
 }
 
 #[derive(Debug)]
-pub(super) struct Record {
+pub(super) struct MemberRecord {
     occupant: Occupant,
     claim: Option<TokenDigest>,
     visit: Visit,
@@ -31,7 +31,7 @@ pub(super) struct Record {
     is_news: bool,
 }
 
-impl Record {
+impl MemberRecord {
     fn new(occupant: Occupant, claim: Option<TokenDigest>) -> Self {
         Self {
             occupant,
@@ -117,7 +117,7 @@ impl Change {
 #[derive(Debug)]
 pub(super) struct Members {
     /// Players, then spectators.
-    seats: Vec<Option<Record>>,
+    seats: Vec<Option<MemberRecord>>,
     max_players: usize,
     last_id: MemberId,
     /// In a saved match's lobby: whose each seat is while nobody sits in it.
@@ -151,7 +151,8 @@ impl Members {
         let Some(Some(owner)) = self.owners.get(seat) else {
             return false;
         };
-        self.seats[seat].get_or_insert_with(|| Record::new(owner.occupant.clone(), owner.claim));
+        self.seats[seat]
+            .get_or_insert_with(|| MemberRecord::new(owner.occupant.clone(), owner.claim));
         self.has_news = true;
         true
     }
@@ -176,28 +177,28 @@ impl Members {
             .then(|| !missing.any(|(seat, _)| is_expected(seat)))
     }
 
-    pub(super) fn get(&self, seat: SeatIndex) -> Option<&Record> {
+    pub(super) fn get(&self, seat: SeatIndex) -> Option<&MemberRecord> {
         self.seats.get(seat)?.as_ref()
     }
 
     pub(super) fn standing(&self, seat: SeatIndex) -> Option<&Standing> {
-        self.get(seat).map(Record::standing)
+        self.get(seat).map(MemberRecord::standing)
     }
 
-    pub(super) fn find(&self, member: MemberId) -> Option<(SeatIndex, &Record)> {
+    pub(super) fn find(&self, member: MemberId) -> Option<(SeatIndex, &MemberRecord)> {
         self.all().find(|(_, record)| record.id() == member)
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = (SeatIndex, &Record)> {
+    pub(super) fn all(&self) -> impl Iterator<Item = (SeatIndex, &MemberRecord)> {
         let seats = self.seats.iter().enumerate();
         seats.filter_map(|(seat, record)| Some((seat, record.as_ref()?)))
     }
 
-    pub(super) fn players(&self) -> impl Iterator<Item = (SeatIndex, &Record)> {
+    pub(super) fn players(&self) -> impl Iterator<Item = (SeatIndex, &MemberRecord)> {
         self.all().take_while(|(seat, _)| self.is_player(*seat))
     }
 
-    pub(super) fn spectators(&self) -> impl Iterator<Item = (SeatIndex, &Record)> {
+    pub(super) fn spectators(&self) -> impl Iterator<Item = (SeatIndex, &MemberRecord)> {
         self.all().skip_while(|(seat, _)| self.is_player(*seat))
     }
 
@@ -232,7 +233,7 @@ impl Members {
             account,
             data: Vec::new(),
         };
-        self.seats[seat] = Some(Record::new(occupant, None));
+        self.seats[seat] = Some(MemberRecord::new(occupant, None));
     }
 
     /// In the lobby: moves a player to a free seat. A saved roster's member stays with its own seat, so
@@ -272,12 +273,12 @@ impl Members {
     }
 
     /// Frees every seat, and returns who was in them.
-    pub(super) fn clear(&mut self) -> Vec<Record> {
+    pub(super) fn clear(&mut self) -> Vec<MemberRecord> {
         self.owners.clear();
         self.seats.iter_mut().filter_map(Option::take).collect()
     }
 
-    fn edit(&mut self, seat: SeatIndex, edit: impl FnOnce(&mut Record)) {
+    fn edit(&mut self, seat: SeatIndex, edit: impl FnOnce(&mut MemberRecord)) {
         if let Some(record) = &mut self.seats[seat] {
             edit(record);
             record.is_news = true;
@@ -307,7 +308,7 @@ impl Members {
     /// Clears every ready flag, or with `keep` only has the set ones sent again.
     pub(super) fn touch_ready_flags(&mut self, keep: bool) {
         for seat in 0..self.seats.len() {
-            if self.get(seat).is_some_and(Record::is_ready) {
+            if self.get(seat).is_some_and(MemberRecord::is_ready) {
                 self.set_ready(seat, keep);
             }
         }
@@ -321,7 +322,7 @@ impl Members {
     }
 
     /// A line of the roster, without the lag figures.
-    pub(super) fn describe(&self, seat: SeatIndex, record: &Record) -> Member {
+    pub(super) fn describe(&self, seat: SeatIndex, record: &MemberRecord) -> Member {
         Member {
             seat,
             spectator: !self.is_player(seat),
