@@ -1,11 +1,11 @@
 //! Joins lockstep to an endpoint: [`Session`] plays a match, and [`Relay`] hosts one without a game.
 
+mod answers;
 mod approvals;
 mod archive;
 mod carry;
 mod config;
 mod controls;
-mod deferred;
 mod error;
 mod event;
 mod game;
@@ -22,8 +22,8 @@ mod status;
 mod step;
 mod time;
 
+pub use answers::{DeferredInspect, DeferredSave, Inspect, Save};
 pub use config::SessionConfig;
-pub use deferred::{DeferredInspect, DeferredSave};
 pub use error::Error;
 pub use event::Event;
 pub use game::{Game, Payload, RawBytes, decode, encode};
@@ -32,7 +32,7 @@ pub use play::Session;
 pub use relay::Relay;
 pub use simulation::Simulation;
 pub use status::{Role, Stats};
-pub use step::{Advance, Inspect, Load, Save, Start, Step};
+pub use step::{Advance, Load, Start, Step};
 
 pub(crate) use game::ValuePacker;
 pub(crate) use step::Decoded;

@@ -3,17 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::deferred::{DeferredInspect, DeferredSave};
-use super::error::{Error, check_size};
+use super::answers::{Inspect, Save};
+use super::error::Error;
 use super::game::sealed::Codec;
-use super::game::{Game, decode, encode, encode_checked};
+use super::game::{Game, decode};
 use crate::ids::{PlayerId, Tick};
-use crate::lockstep::{
-    Duty, MatchSettings, Notice, Notices, Presence, Probe, RosterChange, Runner,
-};
+use crate::lockstep::{Duty, MatchSettings, Notice, Notices, Presence, RosterChange, Runner};
 
 /// Something that the game must do before it asks for the next step.
 ///
@@ -126,104 +123,6 @@ impl<G: Game> fmt::Debug for Advance<'_, G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Advance")
             .field("tick", &self.tick())
-            .finish_non_exhaustive()
-    }
-}
-
-/// Takes the game's state as named parts. A desync's verdict names the parts that differ.
-///
-/// Give everything that ticks read or write, and nothing that is local, such as the camera. What goes
-/// wrong here comes back as [`Event::StepFailed`](crate::Event::StepFailed).
-#[must_use = "add the state's parts, then call finish"]
-pub struct Inspect<'a> {
-    tick: Tick,
-    probe: &'a mut Probe,
-}
-
-impl<'a> Inspect<'a> {
-    pub(crate) fn new(tick: Tick, probe: &'a mut Probe) -> Self {
-        Self { tick, probe }
-    }
-
-    /// How many ticks have run.
-    pub fn tick(&self) -> Tick {
-        self.tick
-    }
-
-    /// Adds a part: up to 256 of them, under different names of up to 64 bytes.
-    pub fn part<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Self {
-        self.probe.part(name, value);
-        self
-    }
-
-    /// Says that these were all the parts.
-    pub fn finish(self) {
-        self.probe.finish();
-    }
-
-    /// For a world that takes long to hash: puts the step off, so that the game can finish it from a
-    /// copy, later or on another thread.
-    ///
-    /// Ticks go on meanwhile, until 8 steps are open or one has been for 3,600 ticks. A replay waits.
-    /// An open check counts as being behind, so finish it well within the lag limit.
-    pub fn defer(self) -> DeferredInspect {
-        DeferredInspect::new(self.tick, self.probe.defer())
-    }
-}
-
-impl fmt::Debug for Inspect<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Inspect")
-            .field("tick", &self.tick)
-            .finish_non_exhaustive()
-    }
-}
-
-/// Takes the whole world. The library compresses and sends it over the next polls.
-#[must_use = "write the world"]
-pub struct Save<'a> {
-    tick: Tick,
-    limit: usize,
-    probe: &'a mut Probe,
-}
-
-impl<'a> Save<'a> {
-    pub(super) fn new(tick: Tick, limit: usize, probe: &'a mut Probe) -> Self {
-        Self { tick, limit, probe }
-    }
-
-    /// How many ticks have run.
-    pub fn tick(&self) -> Tick {
-        self.tick
-    }
-
-    /// Saves a serde value, for [`Load::read`]. It fails as [`encode`] does.
-    pub fn write<T: Serialize + ?Sized>(self, world: &T) -> Result<(), Error> {
-        self.write_bytes(encode(world)?)
-    }
-
-    /// As [`write`](Self::write), and also fails if the first 256 KiB of the world can't be loaded again.
-    pub fn write_checked<T: Serialize + DeserializeOwned>(self, world: &T) -> Result<(), Error> {
-        self.write_bytes(encode_checked(world)?)
-    }
-
-    /// Saves the game's own format, for [`Load::bytes`]. The bytes are moved, not copied.
-    pub fn write_bytes(self, bytes: Vec<u8>) -> Result<(), Error> {
-        check_size("the saved state", bytes.len(), self.limit)?;
-        self.probe.save(bytes);
-        Ok(())
-    }
-
-    /// For a world that takes long to save: puts the step off, as [`Inspect::defer`] does.
-    pub fn defer(self) -> DeferredSave {
-        DeferredSave::new(self.tick, self.limit, self.probe.defer())
-    }
-}
-
-impl fmt::Debug for Save<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Save")
-            .field("tick", &self.tick)
             .finish_non_exhaustive()
     }
 }
@@ -372,11 +271,11 @@ impl<G: Game> Decoded<G> {
                 })
             }
             Duty::Check | Duty::Dump => Step::Inspect(Inspect::new(tick, &mut runner.probe)),
-            Duty::Save => Step::Save(Save {
+            Duty::Save => Step::Save(Save::new(
                 tick,
-                limit: runner.settings.max_snapshot_bytes,
-                probe: &mut runner.probe,
-            }),
+                runner.settings.max_snapshot_bytes,
+                &mut runner.probe,
+            )),
         }
     }
 }
