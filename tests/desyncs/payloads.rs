@@ -117,6 +117,7 @@ fn a_large_worlds_evidence_is_small_and_stalls_nobody() {
     party.guests.iter_mut().for_each(|it| it.idle_polls = 0);
     let start = party.guests[0].session.tick().get();
     party.run_until(|guest| !reports(&guest.events).is_empty());
+    party.run(300);
     let polls = party.guests[0].session.tick().get() - start;
     for guest in &party.guests {
         assert!(

@@ -31,7 +31,7 @@ fn say_frames(game: &mut Match, frame: &[u8], count: usize) {
     let next = game.client.session.tick().get();
     say(
         game,
-        &blob(&[1, 0, 0, 0, next], &blob(&[], frame).repeat(count)),
+        &blob(&[1, 0, 0, next], &blob(&[], frame).repeat(count)),
     );
 }
 
@@ -60,7 +60,7 @@ fn a_count_past_its_limit_ends_the_match() {
             varints(&[10, 0, 0, 0, 0, 0, 257]),
             "the number of parts is 257",
         ),
-        (varints(&[2, 0, 0, 0, 33]), "the waiting list's size is 33"),
+        (varints(&[2, 0, 0, 33]), "the waiting list's size is 33"),
         (varints(&[13, 0, 513]), "a chat line's length is 513"),
     ];
     for (message, words) in messages {
@@ -129,10 +129,10 @@ fn the_game_is_never_handed_a_player_beyond_the_seats() {
     let messages = [
         [
             blob(&[5, 1, NO_SEAT, 0, 0, 0, 0, 0], b"Eve"),
-            varints(&[9, 0, 0]),
+            varints(&[9, 0, 0, 0]),
         ]
         .concat(),
-        varints(&[2, 0, 0, 0, 1, NO_SEAT, 1000, 0]),
+        varints(&[2, 0, 0, 1, NO_SEAT, 1000, 0]),
         varints(&[10, 0, 0, 0, 0, 1, NO_SEAT, 0]),
         varints(&[11, 1, NO_SEAT]),
     ];

@@ -28,6 +28,8 @@ pub fn on_a_lan(host: impl FnOnce(), browser: impl FnOnce(Process)) {
             bring_up("host0", HOST_IP);
             await_carrier("host0");
             println!("on the LAN");
+            // The link goes with this process, so the browser must have seen it come up.
+            io::stdin().read_line(&mut String::new()).unwrap();
             host();
         }
         Ok("browser") => {
@@ -42,6 +44,7 @@ pub fn on_a_lan(host: impl FnOnce(), browser: impl FnOnce(Process)) {
             host.write_line("");
             host.wait_for("on the LAN", PATIENCE);
             await_carrier("browser0");
+            host.write_line("");
             browser(host);
             println!("the browser is done");
         }
