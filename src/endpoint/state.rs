@@ -176,7 +176,7 @@ impl EndpointState {
                 link.testify(&mut outlet);
             }
         }
-        let verdict = outlet.line.judge(now, lively);
+        let verdict = outlet.line.judge(now, links.len());
         for link in links.values_mut() {
             link.outgoing.pipe.follow(verdict);
         }

@@ -14,7 +14,10 @@ const CUT: f64 = 0.83;
 /// At this many reviews that find the delay as it was, the delay is the route's own.
 const FUTILE_CUTS: u32 = 4;
 const BRIEF_REVIEWS: u32 = 4;
-const MIN_RATE: f64 = 4000.0;
+/// No home's line is thinner than this, so a delay that stays at this rate has another cause.
+const MIN_RATE: f64 = 16_000.0;
+/// Transfers at less than this are only the trickle that they always get.
+const BULK_RATE: f64 = 7000.0;
 /// What a rate gains each second at least, so that a false alarm in light traffic is soon over.
 const LEAST_GROWTH: f64 = 3000.0;
 /// The line counts as open again once this many times what is sent would be allowed.
@@ -64,7 +67,7 @@ impl Allowance {
             self.rate = grown.filter(|&it| it < OPEN_FACTOR * round.others.max(MIN_RATE));
             return false;
         };
-        let has_bulk = round.bulk > round.others / 8.0 + MIN_RATE;
+        let has_bulk = round.bulk > round.others / 8.0 + BULK_RATE;
         let Some(episode) = &mut self.episode else {
             self.episode = Some(Episode {
                 queue,

@@ -22,7 +22,7 @@ const RATE_SPAN: f64 = 0.15;
 /// Less than this fills no line.
 const LIGHT_RATE: f64 = 8000.0;
 /// Messages and transfers get this much even if a match takes the whole line, so that nothing times out.
-const TRICKLE_RATE: f64 = 3000.0;
+const TRICKLE_RATE: f64 = 6000.0;
 /// How often a delay that was put down to the route is questioned, while packets are being lost.
 const DOUBT_INTERVAL: f64 = 10.0;
 
@@ -158,7 +158,7 @@ impl SharedLine {
         self.lossy_witnesses += usize::from(is_lossy);
     }
 
-    /// Ends a round in which so many `connections` were alive.
+    /// Ends a round with so many `connections`. A silent one counts, since it may be about to return.
     pub(crate) fn judge(&mut self, now: Duration, connections: usize) -> LineVerdict {
         let length = (now - std::mem::replace(&mut self.judged_at, now)).as_secs_f64();
         let is_lossy = 2 * std::mem::take(&mut self.lossy_witnesses) > self.readings.len();

@@ -156,6 +156,17 @@ impl Stage {
         )
     }
 
+    /// Whether the host had stopped waiting for this run of a game by then.
+    fn lost_by(&self, peer: &Peer, until: Duration) -> bool {
+        let mut news = self
+            .host_news()
+            .iter()
+            .filter(|it| (peer.born_at..until).contains(&it.0));
+        news.any(|(_, event)| {
+            matches!(event, Event::MemberDropped(it, _) | Event::MemberLeft(it, _) if it.name() == peer.name)
+        })
+    }
+
     fn host_crashed_by(&self, at: Duration) -> bool {
         self.plan.ending == Ending::Crash && self.end_asked_at <= at
     }
@@ -301,8 +312,18 @@ impl Stage {
         // Before the first tick, a world comes from the host.
         let lacked_donor =
             self.watch.had_started(at) && !self.had_donor(name, &before(at, limit + DONOR_MARGIN));
+        // Nobody gets to the front of a Strict match while it waits for someone else.
+        let mut others = self
+            .peers
+            .iter()
+            .filter(|it| it.name != name && it.was_seated);
+        let was_held_up = self.plan.is_strict()
+            && self.watch.had_started(at)
+            && others.any(|it| {
+                !self.lost_by(it, at - limit) && self.outages(it).covers(&before(at, limit))
+            });
         assert!(
-            was_slow || lacked_donor,
+            was_slow || lacked_donor || was_held_up,
             "{name} had no cause to load slowly"
         );
     }

@@ -72,6 +72,13 @@ pub enum Host<'a> {
 }
 
 impl Host<'_> {
+    pub fn line(&self) -> tickwire::HostLine {
+        match self {
+            Self::Player(it) => it.host_line(),
+            Self::Relay(it) => it.host_line(),
+        }
+    }
+
     pub fn tick(&self) -> u64 {
         match self {
             Self::Player(session) => session.tick().get(),

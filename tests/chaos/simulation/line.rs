@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use tickwire::HostLine;
 use tickwire::sim::Rng;
 
 use super::coverage::Situation;
@@ -23,11 +24,13 @@ pub struct Line {
 }
 
 impl Line {
-    /// It has room for the inputs and the packets' headers, which nothing can thin.
+    /// It has room for what nothing can thin: inputs, headers, the roster with everyone's data, and a
+    /// frame that fills a fixed budget.
     pub fn draw(plan: &Plan, rng: &mut Rng) -> Self {
         let players = plan.max_players() as u64;
         let inputs = players * plan.largest_input * plan.tick_rate.max(30) / 4;
-        let needed = (players + 2) * (inputs + 100 * plan.tick_rate);
+        let lumps = (players * 1024 + plan.command_budget as u64) / 4;
+        let needed = (players + 2) * (inputs + 100 * plan.tick_rate + lumps);
         Self {
             bytes_per_second: rng.pick(&[60_000, 125_000, 250_000]).max(2 * needed as u32),
             queue: Duration::from_millis(rng.pick(&[100, 300, 1000, 2000])),
@@ -58,6 +61,13 @@ impl Stage {
         let limit = self.plan.line.map(|it| (it.queue * 3 / 4).min(LONG_QUEUE));
         if limit.is_some_and(|limit| delay > limit) {
             self.host_stalls.add(at..at + delay);
+        }
+        // A burst that a wide budget seals at once queues on every link, as it would on a thin line.
+        let is_thin = self
+            .host()
+            .is_some_and(|it| it.line() > HostLine::SlowsDownloads);
+        if is_thin && self.has_wide_burst {
+            self.host_stalls.add(at..at + SAMPLE_INTERVAL);
         }
     }
 

@@ -29,6 +29,8 @@ const FINISH_WAIT: Duration = Duration::from_millis(4900);
 /// For what a healed link still has to resend, and for the time-outs that are about to fire.
 const AFTERMATH: Duration = Duration::from_millis(1500);
 
+const SEND_BUFFER_BYTES: usize = 512 << 10;
+const NARROWING_TIME: Duration = Duration::from_secs(5);
 const LONG_FRAME: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +51,8 @@ pub struct Stage {
     pub host_stalls: Spans,
     /// When a burst was given under a budget that seals it in one frame.
     pub huge_frames: Vec<Duration>,
+    /// Whether any was given under a budget over the default.
+    pub has_wide_burst: bool,
     pub watch: Watch,
     /// The highest that anyone set.
     pub top_speed: f64,
@@ -90,6 +94,7 @@ impl Stage {
             hub: None,
             host_stalls: Spans::default(),
             huge_frames: Vec::new(),
+            has_wide_burst: false,
             watch: Watch::default(),
             top_speed: 1.0,
             game_settings: game_settings.unwrap_or_default(),
@@ -338,6 +343,10 @@ impl Stage {
             peer.calm_down();
             peer.cuts.close(now);
             peer.background.close(now);
+            // The new link may be far narrower. What it drops of a large snapshot fills the send buffer.
+            if self.plan.ballast_bytes > SEND_BUFFER_BYTES {
+                peer.cuts.add(now..now + NARROWING_TIME);
+            }
             if peer.session.is_some() {
                 peer.stalls.close(now);
             }
