@@ -5,6 +5,8 @@ use crate::report_file::{report_file, wrap};
 use crate::states::units;
 
 const NAMES: [&str; 3] = ["Ana", "Bo", "Cy"];
+/// A report of version 1 whose dumps are of version 2.
+const EXCERPTS: &str = "report-1-dumps-2.bin";
 
 fn one_unit_differs(count: u32, index: usize) -> Vec<u8> {
     let mut odd = units(count);
@@ -36,6 +38,33 @@ fn the_golden_report_names_the_player_the_unit_and_the_field() {
     assert_eq!(report.replay().unwrap(), golden::read("replay-1.bin"));
     // Not compared with the golden bytes, which a new release of the compressor need not repeat.
     assert_eq!(report.to_bytes(), one_unit_differs(8, 4));
+}
+
+/// Of a match whose state had 20,000 units, a map of as many entries, a 100 KB string and two parts that agreed.
+#[test]
+fn the_golden_report_with_excerpts_names_the_field_the_keys_and_the_character() {
+    let report = Report::read(&golden::read(EXCERPTS)[..]).unwrap();
+    for side in report.sides() {
+        assert!(side.dump().unwrap().starts_with(b"TWDP\x02"));
+    }
+    assert!(!report.diff().unwrap().is_truncated());
+    let text = report.to_string();
+    let differences: Vec<_> = text.rsplit("\n\n").next().unwrap().lines().collect();
+    let [fields @ .., log] = &differences[..] else {
+        panic!("{text}");
+    };
+    assert_eq!(
+        fields,
+        [
+            "units[19412].health: 97 (Ana) vs 98 (Bo)",
+            "stock[777]: 5 (Ana) vs 6 (Bo)",
+            "stock[12000]: 5 (Ana) vs absent (Bo)",
+        ]
+    );
+    let (ana, bo) = log.split_once(" vs ").unwrap();
+    assert!(ana.starts_with("log: ") && !ana.contains('x'), "{log}");
+    assert!(bo.contains("012x456"), "{log}");
+    assert!(report.to_html().contains("units[19412].health: 97 vs 98"));
 }
 
 #[test]
