@@ -38,7 +38,7 @@ impl Probe {
     pub(crate) fn finish(&mut self) {
         self.is_finished = true;
         // This hashes the whole dump, so it belongs on whichever thread the game chose.
-        self.held = self.take_dump();
+        self.held = self.dump.take().map(DumpBuilder::hold);
     }
 
     pub(crate) fn save(&mut self, bytes: Vec<u8>) {
@@ -61,6 +61,12 @@ impl Probe {
         })
     }
 
+    /// Forgets an answer that nobody will collect, so that it isn't taken for the next one.
+    pub(super) fn abandon(&mut self) {
+        self.later = None;
+        self.saved = None;
+    }
+
     pub(super) fn is_deferred(&self) -> bool {
         self.later.is_some()
     }
@@ -78,8 +84,10 @@ impl Probe {
         (&mut self.sums, self.error.take().map_or(Ok(is_whole), Err))
     }
 
+    /// The dump, if the game gave its whole state.
     pub(super) fn take_dump(&mut self) -> Option<HeldDump> {
-        (self.dump.take().map(DumpBuilder::hold)).or_else(|| self.held.take())
+        self.dump = None;
+        self.held.take().filter(|_| self.has_parts)
     }
 
     pub(super) fn take_saved(&mut self) -> Option<Vec<u8>> {

@@ -31,8 +31,8 @@ pub(crate) enum Duty {
 #[derive(Debug)]
 pub(crate) enum Done {
     Checked(Tick, u64),
-    /// Of the state before this frame.
-    Dumped(u64, HeldDump),
+    /// Of the state before this frame, unless the game left the step undone.
+    Dumped(u64, Option<HeldDump>),
     Saved(MatchState, Option<Vec<u8>>),
 }
 
@@ -41,6 +41,7 @@ struct Promise {
     duty: Duty,
     tick: Tick,
     frame: u64,
+    made_at: Nanos,
     /// For a save: what goes with the game's bytes.
     state: Option<MatchState>,
     probe: LaterProbe,
@@ -61,6 +62,9 @@ pub(crate) struct Runner {
     /// Handed to the game, and not yet collected.
     open: Option<Duty>,
     promises: VecDeque<Promise>,
+    now: Nanos,
+    /// How long the game took over the last answer.
+    answer_time: Nanos,
 }
 
 impl Runner {
@@ -76,6 +80,8 @@ impl Runner {
             duties: VecDeque::with_capacity(4),
             open: None,
             promises: VecDeque::new(),
+            now: 0,
+            answer_time: 0,
         }
     }
 
@@ -99,6 +105,7 @@ impl Runner {
     pub(crate) fn abandon(&mut self) {
         self.promises.retain(|it| it.duty == Duty::Save);
         self.duties.clear();
+        self.probe.abandon();
         (self.open, self.game_bytes) = (None, None);
     }
 
@@ -172,6 +179,18 @@ impl Runner {
                 .is_some_and(|it| age(it) >= MAX_DEFERRED_FRAMES)
     }
 
+    /// Only [`answer_period`](Self::answer_period) needs the time.
+    pub(crate) fn set_time(&mut self, now: Nanos) {
+        self.now = now;
+    }
+
+    /// The least time between ticks at which the game's late answers stay within their limit, with two to spare.
+    pub(crate) fn answer_period(&self) -> Nanos {
+        let ticks =
+            Nanos::from(self.settings.checksum_interval) * (MAX_DEFERRED_STEPS as Nanos - 2);
+        self.answer_time.checked_div(ticks).unwrap_or(0)
+    }
+
     /// Takes the next result of the duties that were handed out, in their order.
     pub(crate) fn collect(&mut self, notices: &mut Notices) -> Option<Done> {
         let (tick, frame) = (self.state.tick, self.state.frame);
@@ -179,18 +198,21 @@ impl Runner {
             None | Some(Duty::Start | Duty::Advance) => {}
             Some(Duty::Load) => self.game_bytes = None,
             Some(duty) if !self.probe.is_deferred() && self.promises.is_empty() => {
+                self.answer_time = 0;
                 return Some(self.conclude((duty, tick, frame), None, notices));
             }
             Some(duty) => self.promises.push_back(Promise {
                 duty,
                 tick,
                 frame,
+                made_at: self.now,
                 state: (duty == Duty::Save).then(|| self.state.clone()),
                 probe: self.probe.detach(),
             }),
         }
         self.probe = self.promises.front_mut()?.probe.take()?;
         let it = self.promises.pop_front()?;
+        self.answer_time = self.now - it.made_at;
         Some(self.conclude((it.duty, it.tick, it.frame), it.state, notices))
     }
 
@@ -209,7 +231,11 @@ impl Runner {
             }
             return Done::Saved(earlier.unwrap_or_else(|| self.state.clone()), bytes);
         }
-        if let Some(dump) = self.probe.take_dump() {
+        if duty == Duty::Dump {
+            let dump = self.probe.take_dump();
+            if dump.is_none() {
+                fail(StepError::NotInspected(tick));
+            }
             return Done::Dumped(frame, dump);
         }
         let (sums, is_whole) = self.probe.take_sums();

@@ -13,8 +13,10 @@ const FASTEST: u16 = 8000;
 
 /// Whose computers a match slows down for. The host's own always counts, and a slow link never does.
 ///
-/// For others it slows to half speed at most. A player who still can't keep up falls behind, is dropped
-/// at the [lag limit](crate::MatchConfig::with_lag_limit), and comes back by a snapshot.
+/// For others it slows to half speed at most, or to half of what the fastest player's computer runs. A
+/// player who still can't keep up falls behind, is dropped at the
+/// [lag limit](crate::MatchConfig::with_lag_limit), and comes back by a snapshot. A Strict match also
+/// waits for every player's input, whatever the rule.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SpeedRule {
@@ -43,7 +45,8 @@ impl Default for Speed {
 }
 
 impl Speed {
-    /// The speed at which ticks are sealed.
+    /// The speed that the host keeps to. A Strict match is slower while it
+    /// [waits for an input](crate::Session::waiting_for).
     pub fn actual(self) -> f64 {
         f64::from(self.actual) / f64::from(NORMAL)
     }

@@ -180,8 +180,8 @@ impl<G: Game> Session<G> {
 
     /// The next thing that the game must do. After a poll, call it until it returns `None`.
     ///
-    /// A poll yields at most 8 ticks (an eighth of a second's worth at higher tick rates), so a game
-    /// that is catching up still draws. A window that polls seldom, as one in the background does,
+    /// A poll yields at most 8 ticks (an eighth of a second's worth at higher tick rates or speeds), so a
+    /// game that is catching up still draws. A window that polls seldom, as one in the background does,
     /// gets all that are due.
     pub fn next_step(&mut self) -> Option<Step<'_, G>> {
         match &mut self.source {

@@ -130,8 +130,8 @@ impl<W: Testable> Stepper<W> {
 
     pub(super) fn dump(&mut self, plan: &Plan<'_, W>) -> Result<HeldDump, Fault> {
         match self.ask(plan, Duty::Dump)? {
-            Some(Done::Dumped(_, dump)) => Ok(dump),
-            _ => unreachable!("a dump can't fail"),
+            Some(Done::Dumped(_, Some(dump))) => Ok(dump),
+            _ => unreachable!("a dump that was left undone is a failed step"),
         }
     }
 }

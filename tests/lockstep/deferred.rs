@@ -1,10 +1,13 @@
 //! Games that finish their `Inspect` and `Save` steps later.
 
-use tickwire::sim::Link;
-use tickwire::{Event, MatchConfig, Reason, Session, State, Step, StepError};
+use std::io::Cursor;
+use std::time::Instant;
+
+use tickwire::sim::{Link, Network};
+use tickwire::{Event, MatchConfig, Reason, Session, State, Step, StepError, Tick};
 
 use crate::disk::Disk;
-use crate::table::{Table, Workload, World, both_policies, named, replayed};
+use crate::table::{FRAME, Table, Workload, World, both_policies, game, named, replayed, secs};
 
 /// Three players who answer 20, 30 and 40 polls late, with a seat to spare.
 fn deferring(seed: u64, rules: MatchConfig) -> Table {
@@ -77,9 +80,9 @@ fn a_game_that_never_answers_stops_and_holds_nobody_up() {
 fn a_step_can_be_finished_on_another_thread_and_dropping_it_is_a_failure() {
     let rules = MatchConfig::new(1).with_checksum_interval(1);
     let mut session = Session::<World>::offline(named("Ana"), rules).unwrap();
-    let (mut now, mut open) = (std::time::Instant::now(), Vec::new());
+    let (mut now, mut open) = (Instant::now(), Vec::new());
     while open.len() < 2 {
-        now += crate::table::FRAME;
+        now += FRAME;
         session.poll(now);
         while let Some(step) = session.next_step() {
             if let Step::Inspect(state) = step {
@@ -99,4 +102,104 @@ fn a_step_can_be_finished_on_another_thread_and_dropping_it_is_a_failure() {
         _ => None,
     });
     assert_eq!(Vec::from_iter(failures), [StepError::NotInspected(dropped)]);
+}
+
+#[test]
+fn answers_that_come_too_late_for_the_speed_slow_the_match() {
+    for (late, speed, interval, polls) in [
+        (0, 8.0, 60, 90),
+        (1, 8.0, 60, 90),
+        (0, 1.0, 1, 12),
+        (0, 1.0, 60, 600),
+    ] {
+        let rules = MatchConfig::new(2).with_checksum_interval(interval);
+        let mut table = Table::running(1, rules, &[Link::wan()], Workload::Pad);
+        table.peers[late].defers_by = Some(polls);
+        table.peers[0].session.set_speed(speed).unwrap();
+        table.run(60.0);
+        table.reset_meters();
+        table.run(30.0);
+        let holder = table.peers[0].session.speed().held_by();
+        let delay = table.peers[late].meter.delay_ms();
+        assert!(
+            holder.is_some_and(|it| it.index() == late) && delay < 200.0,
+            "{holder:?}, {delay}"
+        );
+        table.peers[late].defers_by = Some(1);
+        table.run_until(30.0, |table| {
+            table.peers[0].session.speed().held_by().is_none()
+        });
+        table.finish_in_sync(0..2);
+    }
+}
+
+#[test]
+fn a_seek_straight_after_a_deferred_check_is_no_desync() {
+    let mut player = Session::<World>::offline(named("Ana"), MatchConfig::new(1)).unwrap();
+    let (disk, mut now) = (Disk::default(), Instant::now());
+    player.record(disk.writer()).unwrap();
+    let mut frame = |session: &mut Session<World>, stop_at| {
+        now += FRAME;
+        session.poll(now);
+        while let Some(step) = session.next_step() {
+            if let Step::Inspect(state) = step {
+                let tick = state.tick().get();
+                state.defer().resume(|it| it.part("tick", &tick).finish());
+                if tick == stop_at {
+                    return true;
+                }
+            }
+        }
+        false
+    };
+    (0..400).for_each(|_| _ = frame(&mut player, u64::MAX));
+    player.leave("");
+    assert!(player.wait_closed(secs(2.0)));
+
+    let mut viewer = Session::replay(Cursor::new(disk.file()), &game()).unwrap();
+    assert!((0..400).any(|_| frame(&mut viewer, 180)));
+    viewer.seek(Tick::new(10)).unwrap();
+    assert!((0..400).any(|_| frame(&mut viewer, 240)));
+    for event in std::iter::from_fn(|| viewer.next_event()) {
+        assert!(
+            !matches!(event, Event::Desync(_) | Event::StepFailed(_)),
+            "{event:?}"
+        );
+    }
+}
+
+#[test]
+fn a_dump_that_is_dropped_is_a_failure_and_no_evidence() {
+    let net = Network::new(1);
+    let listener = net.listen();
+    let guest = Session::<World>::join(net.connect(&listener, Link::lan()), named("Bo")).unwrap();
+    let host = Session::host(listener, named("Ana"), MatchConfig::new(2)).unwrap();
+    let (mut sessions, mut events) = ([host, guest], Vec::new());
+    for _ in 0..240 {
+        net.advance(FRAME);
+        for (index, session) in sessions.iter_mut().enumerate() {
+            session.poll(net.now());
+            while let Some(step) = session.next_step() {
+                match step {
+                    Step::Inspect(it) if index == 1 && it.tick().get() % 60 != 0 => {
+                        drop(it.defer())
+                    }
+                    Step::Inspect(it) => it.part("odd", &index).part("same", &7).finish(),
+                    _ => {}
+                }
+            }
+            events.extend(std::iter::from_fn(|| session.next_event()));
+        }
+    }
+    assert!(
+        events
+            .iter()
+            .any(|it| matches!(it, Event::StepFailed(StepError::NotInspected(_))))
+    );
+    let report = events.iter().find_map(|event| match event {
+        Event::Report(report) => Some(report),
+        _ => None,
+    });
+    let sides = report.unwrap().sides();
+    assert_eq!(sides.iter().filter(|it| it.dump().is_some()).count(), 1);
 }

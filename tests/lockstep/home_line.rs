@@ -284,3 +284,48 @@ fn a_guests_large_inputs_leave_room_for_its_checksums_on_a_thin_uplink() {
         assert!(lag.ticks_behind < 60, "{lag:?}");
     }
 }
+
+#[test]
+fn a_line_that_inputs_alone_fill_is_named_as_the_cause_and_recovers() {
+    let cases = [
+        (8, Workload::Rts, 25),
+        (16, Workload::Mouse, 125),
+        (16, Workload::Rts, 60),
+    ];
+    for (seed, (players, workload, kilobytes)) in (0..2).flat_map(|seed| cases.map(|it| (seed, it)))
+    {
+        let mut table = paced_home(seed, 1000, players, workload);
+        set_line(&mut table, kilobytes);
+        table.run(10.0);
+        let mut blamed = 0;
+        for _ in 0..60 {
+            table.run(1.0);
+            let host = &table.peers[0].session;
+            assert!(queue(&table) > secs(0.5) && host.host_line() >= HostLine::BatchesTicks);
+            blamed += host
+                .members()
+                .iter()
+                .filter(|it| it.lag().slow_link)
+                .count();
+        }
+        assert!(blamed < players * 60 / 20, "{blamed}");
+        assert_eq!(table.roster_of(0).len(), players, "nobody was dropped");
+        set_line(&mut table, 1000);
+        table.run_until(60.0, |table| {
+            table.peers[0].session.host_line() == HostLine::Open
+        });
+        table.finish_in_sync(0..players);
+    }
+}
+
+#[test]
+fn a_route_that_grows_much_longer_for_everyone_is_no_thin_line_for_long() {
+    for (seed, delay, seconds) in [(0, 80, 15.0), (1, 200, 60.0)] {
+        let mut table = paced_home(seed, 1000, 8, Workload::Rts);
+        for peer in &table.peers[1..] {
+            table.network.set_links(table.host, peer.node, link(delay));
+        }
+        table.run(seconds);
+        assert_eq!(watch(&mut table, 20.0).1, HostLine::Open, "{delay} ms");
+    }
+}

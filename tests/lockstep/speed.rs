@@ -354,3 +354,44 @@ fn a_replay_knows_its_length_and_plays_at_the_recorded_speed() {
         Err(Error::NotAReplay)
     ));
 }
+
+#[test]
+fn a_relays_match_slows_further_when_every_player_is_slow() {
+    for players in [1, 2] {
+        let mut table = Table::relay(1, named("Relay"), MatchConfig::new(players), Workload::Pad);
+        table.seat(&vec![Link::wan(); players]);
+        table
+            .peers
+            .iter_mut()
+            .for_each(|it| it.tick_cost = secs(0.05));
+        table.run(40.0);
+        table.reset_meters();
+        let rate = rate(&mut table, 0, 200.0);
+        let delay = table.peers[0].meter.delay_ms();
+        assert!(
+            (14.0..20.1).contains(&rate) && delay < 600.0,
+            "{rate}, {delay}"
+        );
+    }
+}
+
+#[test]
+fn a_player_who_has_left_no_longer_holds_the_speed() {
+    for first in [1, 2] {
+        let mut table = running(
+            1,
+            MatchConfig::new(3).with_speed_rule(SpeedRule::Everyone),
+            3,
+        );
+        for peer in [first, 3 - first] {
+            table.peers[peer].tick_cost = secs(0.036);
+            table.run(6.0);
+        }
+        let holder = table.peers[0].session.speed().held_by().unwrap().index();
+        table.peers[holder].workload = Workload::Idle;
+        table.peers[holder].session.leave("");
+        table.run(2.0);
+        let next = table.peers[0].session.speed().held_by();
+        assert_eq!(next.map(PlayerId::index), Some(3 - holder));
+    }
+}

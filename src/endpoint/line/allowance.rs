@@ -13,6 +13,11 @@ const DRAIN: f64 = 0.07;
 const CUT: f64 = 0.83;
 /// At this many reviews that find the delay as it was, the delay is the route's own.
 const FUTILE_CUTS: u32 = 4;
+/// A full queue is steady too, if play can't send less. It loses packets, and is at least this long.
+const SHORTEST_FULL_QUEUE: f64 = 0.06;
+/// Loss is reported late, so a delay of this much is taken for a full queue until it is known.
+const LONG_QUEUE: f64 = 0.2;
+const LOSS_REPORT_TIME: f64 = 45.0;
 const BRIEF_REVIEWS: u32 = 4;
 /// No home's line is thinner than this, so a delay that stays at this rate has another cause.
 const MIN_RATE: f64 = 16_000.0;
@@ -34,6 +39,7 @@ struct Episode {
     had_bulk: bool,
     reviews: u32,
     futile_cuts: u32,
+    age: f64,
 }
 
 #[derive(Debug, Default)]
@@ -50,7 +56,7 @@ impl Allowance {
     }
 
     /// Returns whether the delay has turned out to be no queue of ours.
-    pub(super) fn judge(&mut self, round: &LineRound) -> bool {
+    pub(super) fn judge(&mut self, round: &LineRound, is_lossy: bool) -> bool {
         let Some(queue) = round.queue else {
             // After a long episode the width is that of a line which has changed, or lost packets.
             if self
@@ -76,6 +82,7 @@ impl Allowance {
                 had_bulk: has_bulk,
                 reviews: 0,
                 futile_cuts: 0,
+                age: 0.0,
             });
             // A rate that was growing has met the limit again, and there is no burst to wait out.
             if self.rate.is_some_and(|rate| round.others > CUT * rate) && !has_bulk {
@@ -84,6 +91,7 @@ impl Allowance {
             return false;
         };
         episode.waited += round.length;
+        episode.age += round.length;
         episode.smoothed += (queue - episode.smoothed) * round.length / (round.length + TREND_TIME);
         if episode.waited < REVIEW_TIME + round.ping.min(1.0) {
             return false;
@@ -101,9 +109,12 @@ impl Allowance {
         } else {
             0
         };
+        let may_be_full = round.others > MIN_RATE
+            && ((is_lossy && queue > SHORTEST_FULL_QUEUE)
+                || (episode.age < LOSS_REPORT_TIME && queue > LONG_QUEUE));
         // A full queue is steady however much too much is sent, and a growing one tells how much.
         match episode.futile_cuts {
-            FUTILE_CUTS.. => return true,
+            FUTILE_CUTS.. if !may_be_full => return true,
             2.. => self.cut(CUT / 2.0, round),
             _ if trend > -DRAIN => self.cut((CUT / (1.0 + trend)).max(CUT / 2.0), round),
             _ => {}

@@ -186,7 +186,7 @@ impl SharedLine {
         self.is_shared = connections > 1;
         self.since_doubt += length;
         (self.scavenger).judge(&round, std::mem::take(&mut self.was_refused));
-        if self.allowance.judge(&round) || !self.is_shared {
+        if self.allowance.judge(&round, is_lossy) || !self.is_shared {
             self.allowance = Allowance::default();
             self.scavenger.restart();
             self.last_reading = 0.0;

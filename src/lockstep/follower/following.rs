@@ -617,9 +617,12 @@ impl Follower {
                     }
                 }
                 Done::Dumped(frame, dump) if fresh.is_some_and(|fresh| frame > fresh) => {
-                    let outline = Bytes::copy_from_slice(dump.outline());
+                    let outline = dump.as_ref().map_or(&[][..], |it| it.outline());
+                    let outline = Bytes::copy_from_slice(outline);
                     (self.outbox).push(PeerId::HOST, Output::Transfer(Cargo::Dump(frame), outline));
-                    self.checks.hold_dump(frame, dump, self.now);
+                    if let Some(dump) = dump {
+                        self.checks.hold_dump(frame, dump, self.now);
+                    }
                 }
                 Done::Dumped(..) => {}
                 Done::Saved(state, game) => self.saver.saved(&state, game, &mut self.outbox),

@@ -168,6 +168,11 @@ impl Replica {
     }
 
     pub(super) fn progress(&self) -> Play<'static> {
+        let mut load = self.pacer.load();
+        let answer_period = self.runner.answer_period();
+        if answer_period > self.runner.period() / 2 {
+            load.need = load.need.max(answer_period);
+        }
         Play {
             received: self.inbox.end(),
             gap: Gap {
@@ -175,7 +180,7 @@ impl Replica {
                 held: self.early.held(),
             },
             unrun: self.inbox.len() as u64,
-            load: self.pacer.load(),
+            load,
             strain_ms: (self.pacer.strain() / MILLISECOND) as u64,
             ..Play::default()
         }
@@ -203,6 +208,7 @@ impl Replica {
 
     pub(super) fn begin_poll(&mut self, now: Nanos) -> Result<(), Malformed> {
         self.pacer.begin_poll(now, self.inbox.len());
+        self.runner.set_time(now);
         let worked = self.unpacker.as_mut().map_or(Ok(()), Unpacker::work);
         worked.inspect_err(|_| self.unpacker = None)
     }

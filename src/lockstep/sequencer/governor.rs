@@ -66,7 +66,10 @@ impl Governor {
         }
         self.next_review = now + REVIEW_INTERVAL;
         let speed = self.pick(computers);
+        // Of two who are as slow, the one who is named stays so.
+        let is_still_slow = |holder| self.needs.iter().any(|it| it.0 > 0 && it.1 == holder);
         let differs = is_newly_set
+            || self.sealed.held_by().is_some_and(|it| !is_still_slow(it))
             || speed.held_by().is_some() != self.sealed.held_by().is_some()
             || (speed.actual() / self.sealed.actual() - 1.0).abs() > TOLERANCE;
         differs.then(|| {
@@ -77,10 +80,10 @@ impl Governor {
 
     fn pick(&mut self, computers: impl Iterator<Item = Computer>) -> Speed {
         let (period, wanted) = (self.period, self.wanted.stretch(self.period));
-        let longest = 2 * wanted.max(period);
         let scaled = |span: Nanos, share: f64| (span as f64 * (1.0 + share)) as Nanos;
         let is_within = |span| span <= scaled(wanted, TOLERANCE);
         let mut speed = self.wanted;
+        let mut joiner = None;
         self.needs.clear();
         for it in computers {
             let backlog = it.backlog as f64 * wanted as f64 / SECOND as f64;
@@ -96,9 +99,15 @@ impl Governor {
             if it.is_hosts {
                 speed = speed.held_to(need, period, it.player);
             } else if is_helped && self.rule != SpeedRule::HostOnly {
-                speed = speed.held_to(need.min(longest), period, it.player);
+                joiner = joiner.max(Some((need, it.player)));
             }
             self.needs.push((need, it.player));
+        }
+        // Nobody can hold the match below half of what the fastest computer runs.
+        let fastest = self.needs.iter().map(|it| it.0).min().unwrap_or(0);
+        let longest = 2 * wanted.max(period).max(fastest);
+        if let Some((need, player)) = joiner {
+            speed = speed.held_to(need.min(longest), period, player);
         }
         let counted = match self.rule {
             SpeedRule::Majority => self.needs.len() / 2,

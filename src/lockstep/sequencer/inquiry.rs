@@ -117,7 +117,8 @@ impl Inquiry {
                 outlines,
             } if *frame == Some(at) => {
                 if let Some(side) = strike(asked, player) {
-                    outlines[side] = Some((player, bytes));
+                    // An empty one says that the game left the step undone.
+                    outlines[side] = (!bytes.is_empty()).then_some((player, bytes));
                 }
             }
             Question::Excerpts { asked, frame } if *frame == at => {
