@@ -15,7 +15,7 @@ const DRAINED: Duration = Duration::from_millis(60);
 const LONG_QUEUE: Duration = Duration::from_millis(300);
 const DRAIN_PATIENCE: Duration = Duration::from_secs(10);
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
-const DRAINED_SAMPLES: u32 = 20;
+const DRAINED_SAMPLES: usize = 20;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Line {
@@ -77,13 +77,21 @@ impl Stage {
             return;
         }
         (self.peers.iter_mut()).for_each(|peer| peer.is_busy = !peer.has_left);
-        let (deadline, mut streak) = (self.network.elapsed() + DRAIN_PATIENCE, 0);
-        while streak < DRAINED_SAMPLES {
+        let (deadline, mut delays) = (self.network.elapsed() + DRAIN_PATIENCE, Vec::new());
+        // On a thin line a single command makes a brief queue, so a low mean will do too.
+        let is_drained = |second: &[Duration]| {
+            second.iter().all(|&it| it < DRAINED)
+                || second.iter().sum::<Duration>() < DRAINED / 2 * second.len() as u32
+        };
+        while !delays
+            .last_chunk::<DRAINED_SAMPLES>()
+            .is_some_and(|it| is_drained(it))
+        {
             let delay = self.network.line_delay(self.host_node);
             self.coverage
                 .note(Situation::QueueDrained, delay >= DRAINED);
-            streak = if delay < DRAINED { streak + 1 } else { 0 };
-            let is_in_time = streak > 0 || self.network.elapsed() < deadline;
+            delays.push(delay);
+            let is_in_time = delay < DRAINED || self.network.elapsed() < deadline;
             assert!(is_in_time, "the line's queue is still {delay:.3?}");
             self.run_for(SAMPLE_INTERVAL);
         }

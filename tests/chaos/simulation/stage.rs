@@ -215,6 +215,8 @@ impl Stage {
     /// Runs the next cue, unless that comes after `deadline`.
     fn step(&mut self, deadline: Duration) -> bool {
         if self.cues.peek().is_none_or(|next| next.0.0 > deadline) {
+            // The last cue is no place to stop: an ended peer has cues until its recording's thread is done.
+            self.network.advance_to(self.epoch + deadline);
             return false;
         }
         let Reverse((at, cue)) = self.cues.pop().unwrap();
@@ -287,7 +289,6 @@ impl Stage {
     pub fn run_for(&mut self, span: Duration) {
         let until = self.network.elapsed() + span;
         while self.step(until) {}
-        self.network.advance_to(self.epoch + until);
     }
 
     /// Runs until `is_done`, which is asked ten times a second.
