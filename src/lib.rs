@@ -9,6 +9,7 @@
 //! | play a lockstep match | [`Session`], with [`Simulation`] or [`Step`] |
 //! | host matches without a game | [`Relay`] |
 //! | send only messages | [`endpoint`] |
+//! | send state, for a game that is not deterministic | [`replication`] |
 //! | get a connection | [`socket`], or [`sim`] in tests, or a [`transport`] of your own |
 //! | catch desyncs before players do | [`testing`] |
 //! | read what a player sent in | [`report`], [`replay`] |
@@ -31,6 +32,7 @@ pub mod testing;
 
 pub mod endpoint;
 pub mod replay;
+pub mod replication;
 pub mod report;
 
 pub mod checksum;
@@ -57,6 +59,7 @@ mod binary;
 mod ids;
 mod range;
 mod text;
+mod timing;
 mod wait;
 mod wire;
 

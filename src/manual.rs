@@ -11,6 +11,7 @@ pages! {
     determinism "docs/determinism.md",
     home "docs/home.md",
     recipes "docs/recipes.md",
+    replication "docs/replication.md",
     transports "docs/transports.md",
     values "docs/values.md",
 }

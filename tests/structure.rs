@@ -6,13 +6,13 @@ use std::path::Path;
 
 /// From the bottom up. A module may import from its own files and from earlier rows.
 const LAYERS: &[&[&str]] = &[
-    &["wire", "binary", "text", "ids", "range", "wait"],
+    &["wire", "binary", "text", "ids", "range", "timing", "wait"],
     &["content"],
     &["reason", "game_id"],
     &["transport", "checksum"],
     &["socket", "sim"],
     &["endpoint"],
-    &["lockstep"],
+    &["lockstep", "replication"],
     &["replay", "steam", "discovery"],
     &["report", "save"],
     &["session"],
@@ -130,7 +130,7 @@ fn imports_go_down_the_layers() {
 fn lockstep_and_checksums_know_no_network_clock_or_thread() {
     for (module, code) in sources()
         .iter()
-        .filter(|(it, _)| ["lockstep", "checksum"].contains(&top(it)))
+        .filter(|(it, _)| ["lockstep", "checksum", "timing"].contains(&top(it)))
     {
         let found: Vec<_> = IMPURE.iter().filter(|word| code.contains(**word)).collect();
         assert!(found.is_empty(), "{module} uses {found:?}");

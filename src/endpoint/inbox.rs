@@ -1,6 +1,7 @@
 //! The events that wait for the game.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::time::Instant;
 
 use bytes::{Buf, Bytes};
 
@@ -47,7 +48,7 @@ impl Charge {
 enum InboxItem {
     Event(Event),
     /// Messages are split off as the game takes them, so tiny ones cost no more than their bytes.
-    Run(PeerId, Lane, Bytes),
+    Run(PeerId, Lane, Bytes, Instant),
 }
 
 #[derive(Debug, Default)]
@@ -62,9 +63,16 @@ impl EventInbox {
     }
 
     /// `run` holds one or more whole messages.
-    pub(super) fn push_run(&mut self, charge: Charge, peer: PeerId, lane: Lane, run: Bytes) {
+    pub(super) fn push_run(
+        &mut self,
+        charge: Charge,
+        peer: PeerId,
+        lane: Lane,
+        run: Bytes,
+        arrived: Instant,
+    ) {
         self.entries
-            .push_back((charge, InboxItem::Run(peer, lane, run)));
+            .push_back((charge, InboxItem::Run(peer, lane, run, arrived)));
     }
 
     /// Queues a peer's last event. `held_bytes` is what its untaken events cost.
@@ -89,7 +97,7 @@ impl EventInbox {
     #[inline]
     pub(super) fn pop(&mut self) -> Option<(Event, Option<Charge>)> {
         let event = match &mut self.entries.front_mut()?.1 {
-            InboxItem::Run(peer, lane, run) => {
+            InboxItem::Run(peer, lane, run, arrived) => {
                 let header = MessageHeader::read(run, MAX_MESSAGE_BYTES).ok()?;
                 run.advance(header.header_len);
                 let payload = run.split_to(header.payload_len);
@@ -99,6 +107,7 @@ impl EventInbox {
                     lane,
                     format,
                     payload,
+                    arrived: *arrived,
                 });
                 if !run.is_empty() {
                     return Some((event, None));

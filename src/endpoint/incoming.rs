@@ -254,11 +254,14 @@ impl Inbound {
         run: MessageRun<'_>,
         lane: Lane,
         account: InboxAccount,
-        inbox: &mut EventInbox,
+        sinks: &mut Sinks<'_>,
     ) {
         self.messages += run.messages;
         let charge = self.hold(account, run.bytes.len());
-        inbox.push_run(charge, self.peer, lane, Bytes::from(run.bytes.into_owned()));
+        let run = Bytes::from(run.bytes.into_owned());
+        sinks
+            .inbox
+            .push_run(charge, self.peer, lane, run, sinks.arrived);
     }
 
     fn receive_chunk(
@@ -275,7 +278,7 @@ impl Inbound {
         let account = InboxAccount::Stream(stream);
         while let Some(run) = self.deframers[stream as usize].next_run(&mut chunk, limit)? {
             if let Some(lane) = lane {
-                self.deliver(run, lane, account, sinks.inbox);
+                self.deliver(run, lane, account, sinks);
             } else {
                 self.hold(account, run.bytes.len());
                 sinks
@@ -298,12 +301,7 @@ impl Inbound {
                         .shed(self.connection, account, MAX_UNRELIABLE_HELD_BYTES / 2);
                 self.release(account, freed);
             }
-            self.deliver(
-                run,
-                [Lane::Unreliable, Lane::Newest][index],
-                account,
-                sinks.inbox,
-            );
+            self.deliver(run, [Lane::Unreliable, Lane::Newest][index], account, sinks);
         }
         Ok(())
     }

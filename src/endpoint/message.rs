@@ -1,5 +1,7 @@
 //! A message as the game receives it, and the header that frames it on the wire.
 
+use std::time::Instant;
+
 use bytes::Bytes;
 use serde::Deserialize;
 
@@ -75,15 +77,29 @@ impl MessageHeader {
 }
 
 /// A message from a peer.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Eq)]
 pub struct Message {
     pub(super) peer: PeerId,
     pub(super) lane: Lane,
     pub(super) format: Format,
     pub(super) payload: Bytes,
+    pub(super) arrived: Instant,
+}
+
+/// When it arrived doesn't count.
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        (self.peer, self.lane, self.format, &self.payload)
+            == (other.peer, other.lane, other.format, &other.payload)
+    }
 }
 
 impl Message {
+    /// When it reached this computer, which may be well before the poll. If the transport can't tell, the poll's time.
+    pub fn arrived(&self) -> Instant {
+        self.arrived
+    }
+
     /// Who sent it.
     pub fn peer(&self) -> PeerId {
         self.peer

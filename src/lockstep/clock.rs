@@ -1,22 +1,9 @@
-//! Time as a number, and when in it a tick may run.
+//! When a tick may run.
 
-use std::time::Duration;
-
-/// Nanoseconds since the session's first poll, or a span of them.
-pub(crate) type Nanos = i64;
-
-pub(crate) const MILLISECOND: Nanos = 1_000_000;
-pub(crate) const SECOND: Nanos = 1000 * MILLISECOND;
-/// A gap that is no longer jitter: clocks rebase instead of bursting, and inputs fall to default.
-pub(crate) const HITCH: Nanos = 250 * MILLISECOND;
+pub(crate) use crate::timing::{HITCH, MILLISECOND, Nanos, SECOND, nanos};
 
 /// A browser wakes a page in the background once a second.
 const MAX_HABITUAL_GAP: Nanos = 1100 * MILLISECOND;
-
-/// Saturates at about nine years, which leaves room for sums and small multiples.
-pub(crate) fn nanos(duration: Duration) -> Nanos {
-    duration.as_nanos().min(1 << 58) as Nanos
-}
 
 /// The most ticks that one poll usually yields: an eighth of a second's worth, and at least 8.
 pub(crate) fn ticks_per_poll(period: Nanos) -> i64 {

@@ -1,36 +1,12 @@
 //! When to run each frame, so that the link's jitter and loss don't show.
 //!
-//! The host seals one frame per period, so a frame's arrival time less its number of periods is the
-//! path's delay plus an unknown constant. No correction made here changes that sample, which is why
-//! steering by it can't oscillate. Frames run at the recent lowest sample plus a margin. The lowest
-//! sample follows clock drift, a changed route and a host that rebased; the margin covers all but
-//! about one frame in 200.
+//! The host seals one frame per period, so a frame's number stands for the host's time.
 
 use std::collections::VecDeque;
 
-use super::clock::{HITCH, MILLISECOND, Nanos};
+use crate::timing::{MILLISECOND, Nanos, Schedule, Tuning};
 
-const BUCKET_FRAMES: u32 = 15;
-/// Buckets that the margin remembers: 16 s at 60 Hz.
-const WINDOW: usize = 64;
-/// One bucket in this many may hold a frame that comes too late.
-const BUCKETS_PER_MISS: usize = 16;
-/// Until this many buckets are in, the margin is at least one tick.
-const WARM_UP: usize = 8;
-/// A frame later than this met an outage. Waiting for the next outage would cost more than it saves.
 const OUTAGE: Nanos = 200 * MILLISECOND;
-const SAFETY: Nanos = MILLISECOND / 2;
-
-#[derive(Debug, Clone, Copy)]
-struct Bucket {
-    lowest: Nanos,
-    highest: Nanos,
-}
-
-const EMPTY: Bucket = Bucket {
-    lowest: Nanos::MAX,
-    highest: Nanos::MIN,
-};
 
 /// Frames that the host sealed at one speed.
 #[derive(Debug, Clone, Copy)]
@@ -45,13 +21,7 @@ pub(crate) struct Playout {
     /// Those that are before the newest and may have frames left to run.
     older: VecDeque<Stretch>,
     newest: Stretch,
-    /// Oldest first; the last one is being filled.
-    buckets: [Bucket; 3],
-    filled: u32,
-    peaks: [Nanos; WINDOW],
-    peaks_seen: usize,
-    margin: Nanos,
-    offset: Option<Nanos>,
+    schedule: Schedule,
 }
 
 impl Playout {
@@ -63,12 +33,7 @@ impl Playout {
                 start: 0,
                 period,
             },
-            buckets: [EMPTY; 3],
-            filled: 0,
-            peaks: [0; WINDOW],
-            peaks_seen: 0,
-            margin: period,
-            offset: None,
+            schedule: Schedule::new(period),
         }
     }
 
@@ -101,64 +66,26 @@ impl Playout {
         }
     }
 
-    fn target(&self) -> Nanos {
-        let lowest = self.buckets.iter().map(|bucket| bucket.lowest).min();
-        lowest.unwrap_or(0) + self.margin + SAFETY
+    fn tuning(&self) -> Tuning {
+        Tuning {
+            period: self.newest.period,
+            outage: OUTAGE,
+            least_margin: 0,
+            most_margin: Nanos::MAX,
+        }
     }
 
     /// Notes a frame's first arrival. A lost frame arrives with the next, so loss shows as jitter.
     pub(crate) fn arrived(&mut self, frame: u64, at: Nanos) {
         let sample = at - self.nominal(frame);
-        let bucket = &mut self.buckets[2];
-        bucket.lowest = bucket.lowest.min(sample);
-        bucket.highest = bucket.highest.max(sample);
-        self.filled += 1;
-        if self.filled == BUCKET_FRAMES {
-            self.close_bucket();
-        }
-        // The wait for a late frame has already been felt, so rising that far is free.
-        let target = self.target();
-        self.offset = Some(
-            self.offset
-                .map_or(target, |old| old.max(sample.min(target))),
-        );
+        self.schedule.arrived(sample, 0, self.tuning());
     }
 
-    fn close_bucket(&mut self) {
-        let [before, middle, after] = self.buckets;
-        (self.buckets, self.filled) = ([middle, after, EMPTY], 0);
-        if before.lowest == Nanos::MAX {
-            return;
-        }
-        // Measured against the higher neighbour, a lasting step in delay is not taken for jitter.
-        let peak = (middle.highest - before.lowest.max(after.lowest)).max(0);
-        self.peaks[self.peaks_seen % WINDOW] = if peak > OUTAGE { 0 } else { peak };
-        self.peaks_seen += 1;
-
-        let mut peaks = self.peaks;
-        let peaks = &mut peaks[..self.peaks_seen.min(WINDOW)];
-        let misses = (peaks.len() - 1) / BUCKETS_PER_MISS;
-        self.margin = *peaks.select_nth_unstable_by(misses, |a, b| b.cmp(a)).1;
-        if self.peaks_seen < WARM_UP {
-            self.margin = self.margin.max(self.newest.period);
-        }
-    }
-
-    /// Moves the schedule toward its target, as far as `elapsed` time allows without being seen.
     pub(crate) fn slew(&mut self, elapsed: Nanos) {
-        let Some(offset) = self.offset else { return };
-        let error = self.target() - offset;
-        let step = if error < -HITCH {
-            error
-        } else if error < -2 * self.newest.period {
-            error.max(-elapsed / 20)
-        } else {
-            error.clamp(-elapsed / 100, elapsed / 20)
-        };
-        self.offset = Some(offset + step);
+        self.schedule.slew(elapsed, self.tuning());
     }
 
     pub(crate) fn due(&self, frame: u64) -> Nanos {
-        self.nominal(frame) + self.offset.unwrap_or(0)
+        self.nominal(frame) + self.schedule.offset()
     }
 }

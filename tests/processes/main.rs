@@ -13,5 +13,6 @@ mod desyncs;
 mod replays;
 mod roster;
 mod sequels;
+mod swarm;
 #[cfg(feature = "cli")]
 mod tool;
