@@ -11,6 +11,9 @@ const BACKLOG_BYTES: usize = 1200;
 /// After a backlog the rate starts this far above what got through, and doubles in each second.
 const PROBE: f64 = 1.1;
 const LEAST_RATE: f64 = 2000.0;
+/// The rate halves in no fewer seconds than this. What gets through in a shorter time says little: a host
+/// that runs two ticks in a frame has sent nothing between them.
+const HALF_LIFE: f64 = 0.025;
 
 #[derive(Debug, Default)]
 pub(super) struct Budget {
@@ -42,7 +45,11 @@ impl Budget {
         let sent = (stats.bytes_sent)
             .saturating_sub(std::mem::replace(&mut self.bytes_sent, stats.bytes_sent));
         let ceiling = match stats.queued_bytes > BACKLOG_BYTES {
-            true => Some((PROBE * sent as f64 / seconds).max(LEAST_RATE)),
+            _ if span.is_zero() => self.ceiling,
+            true => {
+                let least = self.ceiling.unwrap_or(carried) * (-seconds / HALF_LIFE).exp2();
+                Some((PROBE * sent as f64 / seconds).max(least).max(LEAST_RATE))
+            }
             false => self.ceiling.map(|rate| rate * seconds.exp2()),
         };
         self.ceiling = ceiling.filter(|&rate| rate < carried);

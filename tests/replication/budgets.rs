@@ -162,3 +162,41 @@ fn a_budget_follows_what_the_connection_carries() {
         }
     }
 }
+
+#[test]
+fn a_host_that_catches_up_with_several_ticks_in_a_frame_keeps_its_rate() {
+    for between_ticks in [ms(0), ms(2)] {
+        let net = Network::new(1);
+        let config = EndpointConfig::new(GameId::new("catch up", "1"));
+        let listener = net.listen();
+        let dialled = net.connect(&listener, Link::lan());
+        let mut client = Endpoint::join(dialled, config.clone()).unwrap();
+        let mut host = Endpoint::host(listener, config).unwrap();
+        let mut interest = Interest::<2>::new(Rings::default());
+        for frame in 0..60 {
+            net.advance(ms(50));
+            host.poll(net.now());
+            if let Some(Event::Connected { peer, .. }) = host.next_event() {
+                interest.set_viewer(peer, [0.0; 2]).unwrap();
+            }
+            let mut sent = 0;
+            for tick in 0..if frame == 40 { 3 } else { 1 } {
+                interest.follow_send_rates(host.peers());
+                let now = net.now() + between_ticks * tick;
+                interest.update(now, (0..100).map(|id| (id, [0.0; 2])));
+                for view in interest.views() {
+                    while view.next_change().is_some() {
+                        (host.send(view.viewer(), Lane::Unreliable, &[0; 30])).unwrap();
+                        view.spend(30);
+                        sent += 1;
+                    }
+                }
+            }
+            assert!(frame < 20 || sent >= 100, "frame {frame}: {sent}");
+            host.flush();
+            client.poll(net.now());
+            while client.next_event().is_some() {}
+            client.flush();
+        }
+    }
+}
