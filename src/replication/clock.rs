@@ -7,7 +7,7 @@ use crate::timing::{HITCH, MILLISECOND, Nanos, SECOND, Schedule, Tuning, nanos};
 
 /// A stamp that is further than this from the expected one is doubted.
 const JUMP: Nanos = SECOND;
-/// After this long with none but doubted stamps, the sender's clock has restarted.
+/// After this long with none but doubted or overdue stamps, the sender's clock has restarted or paused.
 const PATIENCE: Nanos = 500 * MILLISECOND;
 /// The time between updates, until it has been measured.
 const FIRST_PERIOD: Nanos = 100 * MILLISECOND;
@@ -18,7 +18,8 @@ const MAX_MOMENT: i128 = 1 << 60;
 
 /// A time on one sender's time line, which goes on unbroken when that sender's clock restarts.
 ///
-/// A [`RemoteClock`] makes them. To use a [`Track`](super::Track) without one, convert the time since any start.
+/// A [`RemoteClock`] makes them, and those of two clocks can't be compared or given to one track.
+/// To use a [`Track`](super::Track) without one, convert the time since any start.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Moment(Nanos);
 
@@ -49,10 +50,11 @@ struct Era {
 
 /// Follows one sender's clock from the time stamps on its updates. Keep one for each sender.
 ///
-/// The sender stamps all of a tick's messages with one time, counted from any start, and sends at least one
-/// in every tick.
+/// The sender stamps all of a tick's messages with one time, counted from any start by a clock that runs at
+/// the speed of real time, and sends at least one in every tick.
 #[derive(Debug, Clone)]
 pub struct RemoteClock {
+    min_delay: Nanos,
     max_delay: Nanos,
     start: Option<Instant>,
     now: Nanos,
@@ -76,6 +78,7 @@ impl RemoteClock {
     /// A clock that has yet to hear from its sender.
     pub fn new() -> Self {
         Self {
+            min_delay: 0,
             max_delay: Nanos::MAX,
             start: None,
             now: 0,
@@ -87,6 +90,14 @@ impl RemoteClock {
             drawn: -MAX_MOMENT as Nanos,
             slewed_at: 0,
         }
+    }
+
+    /// Keeps at least this [`delay`](Self::delay), unless the most is less.
+    ///
+    /// Without it, the least is the time between ticks, so an entity that is sent less often is mostly extrapolated.
+    pub fn with_min_delay(mut self, delay: Duration) -> Self {
+        self.min_delay = nanos(delay);
+        self
     }
 
     /// Aims for no more [`delay`](Self::delay) than this, at the price of more extrapolation.
@@ -102,7 +113,7 @@ impl RemoteClock {
         Tuning {
             period,
             outage: period + OUTAGE,
-            least_margin: period,
+            least_margin: period.max(self.min_delay),
             most_margin: self.max_delay,
         }
     }
@@ -120,21 +131,32 @@ impl RemoteClock {
     /// moment at which to [`push`](super::Track::push) its values.
     ///
     /// A stamp that is over a second off doesn't move the clock, and one that far ahead counts as the
-    /// present. After half a second of only such stamps, the clock follows them.
+    /// present. After half a second of only such stamps, the clock follows them. So it does with stamps that
+    /// come over 250 ms after their moment was drawn.
     pub fn observe(&mut self, stamp: Duration, arrived: Instant) -> Moment {
         let (at, stamp) = (self.advance(arrived), stamp.as_nanos() as i128);
         let Some(era) = &self.era else {
-            return self.begin_era(stamp, at, at);
+            return self.begin_era(stamp, at, at, at);
         };
         let moment = (stamp - era.shift).clamp(-MAX_MOMENT, MAX_MOMENT) as Nanos;
         let expected = at - self.schedule.lowest();
-        if (moment - expected).abs() > JUMP {
-            return match at - *self.doubted_since.get_or_insert(at) < PATIENCE {
-                true => Moment(moment.min(expected)),
-                false => self.begin_era(stamp, expected.max(self.newest + 1), at),
+        let is_doubted = (moment - expected).abs() > JUMP;
+        // The schedule would take 45 updates to follow, and no entity would be interpolated until then.
+        let is_overdue = moment >= self.newest && at - moment > self.schedule.offset() + HITCH;
+        if !is_doubted && !is_overdue {
+            self.doubted_since = None;
+        } else if at - *self.doubted_since.get_or_insert(at) >= PATIENCE {
+            let resumed = expected.max(self.newest + 1);
+            // After a pause, the sender's time waits for the stamps to catch up with it.
+            let told = match is_doubted {
+                true => resumed,
+                false => resumed + (era.told - moment),
             };
+            return self.begin_era(stamp, resumed, told, at);
         }
-        self.doubted_since = None;
+        if is_doubted {
+            return Moment(moment.min(expected));
+        }
         if moment > self.newest {
             // Drawing needed this update as soon as it had passed the one before.
             let gap = moment - replace(&mut self.newest, moment);
@@ -145,12 +167,12 @@ impl RemoteClock {
         Moment(moment)
     }
 
-    fn begin_era(&mut self, stamp: i128, moment: Nanos, at: Nanos) -> Moment {
+    fn begin_era(&mut self, stamp: i128, moment: Nanos, told: Nanos, at: Nanos) -> Moment {
         self.era = Some(Era {
             shift: stamp - i128::from(moment),
             floor: at - moment,
             slewed_at: self.now,
-            told: moment,
+            told,
         });
         self.newest = moment;
         self.doubted_since = None;

@@ -178,6 +178,47 @@ fn an_outage_or_a_stopped_clock_leaves_no_lasting_delay() {
 }
 
 #[test]
+fn a_short_pause_of_the_senders_clock_is_over_within_a_second() {
+    for (span, period) in [(400, 50), (800, 50), (800, 200)] {
+        let mut watcher = Watcher::new();
+        let before = watcher.run(20_000, period, Some);
+        watcher.run(span, period, |_| None);
+        let mut estimate = watcher.estimate();
+        for step in 0..10 {
+            watcher.run(200, period, |now| Some(now - ms(span)));
+            assert!(watcher.estimate() >= std::mem::replace(&mut estimate, watcher.estimate()));
+            let drawn = watcher.track.draw(watcher.drawn_at.unwrap()).unwrap();
+            let behind = watcher.elapsed.as_secs_f64() - drawn.value;
+            assert!(
+                step < 4 || drawn.fit == Fit::Interpolated && (behind - before).abs() < 0.01,
+                "{span}, {period}, step {step}: {drawn:?}"
+            );
+        }
+        assert_eq!(estimate, watcher.elapsed - ms(span));
+    }
+}
+
+#[test]
+fn a_least_delay_lets_a_slow_ring_be_interpolated() {
+    let clock = RemoteClock::new().with_min_delay(ms(200));
+    let (mut clock, mut track) = (clock, Track::new());
+    for poll in polls(1, Link::lan(), FRAME, 0.0).take(1200) {
+        for (stamp, arrived) in poll.stamps {
+            let at = clock.observe(stamp, arrived);
+            if stamp.as_millis() % 200 == 0 {
+                track.push(at, stamp.as_secs_f64()).unwrap();
+            }
+        }
+        let drawn = clock.draw_time(poll.now).and_then(|at| track.draw(at));
+        assert!(poll.elapsed < ms(1000) || drawn.unwrap().fit == Fit::Interpolated);
+    }
+    assert!((ms(200)..ms(205)).contains(&clock.delay()));
+
+    let endless = RemoteClock::new().with_min_delay(Duration::MAX);
+    assert!(play(0, Link::lan(), endless.with_max_delay(ms(80))).0 < ms(90));
+}
+
+#[test]
 fn a_receiver_that_was_loading_catches_up_at_once() {
     let mut watcher = Watcher::new();
     watcher.elapsed = ms(7960);
@@ -222,5 +263,21 @@ fn drawn_time_never_goes_back_whatever_the_sender_says() {
             watcher.estimate().abs_diff(watcher.elapsed) < ms(5),
             "seed {seed}"
         );
+    }
+}
+
+#[test]
+fn a_link_that_freezes_is_not_taken_for_a_pause() {
+    for seed in 0..5 {
+        let mut clock = RemoteClock::new();
+        for poll in polls(seed, Link::laggard(), FRAME, 0.0).take(7200) {
+            for (stamp, arrived) in poll.stamps {
+                clock.observe(stamp, arrived);
+            }
+            if poll.elapsed > ms(5000) {
+                let lag = poll.truth - clock.sender_time(poll.now).unwrap();
+                assert!(lag < ms(250), "seed {seed} at {:?}: {lag:?}", poll.elapsed);
+            }
+        }
     }
 }
