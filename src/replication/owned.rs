@@ -49,7 +49,7 @@ impl Version {
 pub enum Claims {
     /// It lets it.
     Allow,
-    /// It keeps the owner and the value that it has.
+    /// It keeps the owner and the value that it has. What the owner sets until it hears of that is lost.
     Refuse,
 }
 

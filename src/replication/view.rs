@@ -67,7 +67,8 @@ impl View {
 
     /// The next thing to send, until there is none or the budget is spent. Every `Left` comes first.
     ///
-    /// What you don't take is not lost: it comes after a later update, if it still holds.
+    /// What you don't take is not lost: it comes after a later update, if it still holds. What you take
+    /// counts as sent, so drop a viewer to whom an `Entered` or a `Left` can't be sent.
     #[inline]
     pub fn next_change(&mut self) -> Option<Change> {
         if let Some(index) = self.left.pop() {
