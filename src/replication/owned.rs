@@ -12,8 +12,10 @@ const MAX_EPOCHS_AHEAD: i32 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Version {
-    /// Raised by each hand-off. It wraps.
+    /// Raised by each hand-off, and by each refusal of one. It wraps.
     epoch: u32,
+    /// The epoch in which the owner got the value.
+    tenure: u32,
     owner: PeerId,
     /// Raised by each value that the owner sets, and 0 after a hand-off. It wraps.
     sequence: u32,
@@ -26,10 +28,20 @@ fn lead(number: u32, over: u32) -> i32 {
 }
 
 impl Version {
-    /// The greater one counts.
+    fn shares_tenure(self, other: Self) -> bool {
+        (self.owner, self.tenure) == (other.owner, other.tenure)
+    }
+
+    /// The greater one counts. Within a tenure epochs don't, so that a refused claim costs the owner nothing.
     fn compare(self, other: Self) -> Ordering {
-        (lead(self.epoch, other.epoch).cmp(&0))
+        let epochs = if self.shares_tenure(other) {
+            0
+        } else {
+            lead(self.epoch, other.epoch)
+        };
+        (epochs.cmp(&0))
             .then(other.owner.cmp(&self.owner))
+            .then(lead(self.tenure, other.tenure).cmp(&0))
             .then(lead(self.sequence, other.sequence).cmp(&0))
             .then(other.author.cmp(&self.author))
     }
@@ -37,6 +49,7 @@ impl Version {
     fn handed(self, by: PeerId, to: PeerId) -> Self {
         Self {
             epoch: self.epoch.wrapping_add(1),
+            tenure: self.epoch.wrapping_add(1),
             owner: to,
             sequence: 0,
             author: by,
@@ -49,7 +62,7 @@ impl Version {
 pub enum Claims {
     /// It lets it.
     Allow,
-    /// It keeps the owner and the value that it has. What the owner sets until it hears of that is lost.
+    /// It keeps the owner and the value that it has.
     Refuse,
 }
 
@@ -85,6 +98,7 @@ impl<T> Owned<T> {
     pub fn new(owner: PeerId, value: T) -> Self {
         let version = Version {
             epoch: 0,
+            tenure: 0,
             owner,
             sequence: 0,
             author: owner,
@@ -132,6 +146,10 @@ impl<T> Owned<T> {
         claims: Claims,
     ) -> Result<Merged, ReplicationError> {
         let (old, new) = (self.version, update.version);
+        // Only the host refuses, so only its word raises an epoch within a tenure.
+        if new.shares_tenure(old) && from == PeerId::HOST && lead(new.epoch, old.epoch) > 0 {
+            self.version.epoch = new.epoch;
+        }
         if new.compare(old).is_le() {
             return Ok(Merged::Stale);
         }
@@ -141,11 +159,17 @@ impl<T> Owned<T> {
                 return Err(ReplicationError::Forged(from));
             }
             if from != old.owner && claims == Claims::Refuse {
-                self.version = new.handed(PeerId::HOST, old.owner);
+                self.version.epoch = new.epoch.wrapping_add(1);
                 return Ok(Merged::Refused);
             }
         }
-        *self = update;
+        let epoch = if new.shares_tenure(old) {
+            self.version.epoch
+        } else {
+            new.epoch
+        };
+        self.version = Version { epoch, ..new };
+        self.value = update.value;
         Ok(match new.owner == old.owner {
             true => Merged::Updated,
             false => Merged::HandedOver { from: old.owner },
@@ -153,19 +177,29 @@ impl<T> Owned<T> {
     }
 }
 
-/// As the tuple `(epoch, owner, sequence, author, value)`, which costs no names on the wire.
+/// As the tuple `(epoch, tenure, owner, sequence, author, value)`, which costs no names on the wire.
 impl<T: Serialize> Serialize for Owned<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let it = self.version;
-        (it.epoch, it.owner, it.sequence, it.author, &self.value).serialize(serializer)
+        (
+            it.epoch,
+            it.tenure,
+            it.owner,
+            it.sequence,
+            it.author,
+            &self.value,
+        )
+            .serialize(serializer)
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Owned<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (epoch, owner, sequence, author, value) = Deserialize::deserialize(deserializer)?;
+        let (epoch, tenure, owner, sequence, author, value) =
+            Deserialize::deserialize(deserializer)?;
         let version = Version {
             epoch,
+            tenure,
             owner,
             sequence,
             author,

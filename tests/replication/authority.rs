@@ -1,6 +1,6 @@
 //! One owner and one value, whatever the network does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use tickwire::PeerId;
 use tickwire::replication::{Claims, Merged, Owned, ReplicationError};
@@ -11,7 +11,8 @@ const ANA: PeerId = PeerId::new(1);
 const BO: PeerId = PeerId::new(2);
 
 fn made_up(epoch: u32, owner: PeerId, sequence: u32, author: PeerId) -> Owned<u32> {
-    tickwire::decode(&tickwire::encode(&(epoch, owner, sequence, author, 0u32)).unwrap()).unwrap()
+    tickwire::decode(&tickwire::encode(&(epoch, epoch, owner, sequence, author, 0u32)).unwrap())
+        .unwrap()
 }
 
 /// Clients send to the host and the host to all, and each message takes any time.
@@ -159,7 +160,7 @@ fn a_refused_claim_is_undone_and_an_owner_may_still_hand_over() {
 
     assert_eq!(
         ana.merge(HOST, host.clone(), Claims::Refuse),
-        Ok(Merged::Updated)
+        Ok(Merged::Stale)
     );
     ana.hand_to(ANA, BO);
     assert_eq!(
@@ -183,5 +184,29 @@ fn a_client_cant_speak_for_another_or_run_the_count_round() {
             Err(ReplicationError::Forged(BO))
         );
         assert_eq!(ball, Owned::new(ANA, 7));
+    }
+}
+
+#[test]
+fn a_client_that_keeps_claiming_costs_the_owner_nothing() {
+    let mut host = Owned::new(ANA, 0);
+    let (mut ana, mut bo) = (host.clone(), host.clone());
+    // The owner's line takes five frames each way, and the other's none.
+    let [mut up, mut down] = [(); 2].map(|()| VecDeque::from(vec![host.clone(); 5]));
+    for value in 1..100 {
+        ana.set(ANA, value).unwrap();
+        up.push_back(ana.clone());
+        bo.hand_to(BO, BO);
+        assert_eq!(
+            host.merge(BO, bo.clone(), Claims::Refuse),
+            Ok(Merged::Refused)
+        );
+        host.merge(ANA, up.pop_front().unwrap(), Claims::Refuse)
+            .unwrap();
+        down.push_back(host.clone());
+        bo.merge(HOST, host.clone(), Claims::Refuse).unwrap();
+        ana.merge(HOST, down.pop_front().unwrap(), Claims::Refuse)
+            .unwrap();
+        assert_eq!((*ana.value(), *host.value()), (value, (value - 5).max(0)));
     }
 }
