@@ -87,10 +87,18 @@ pub enum Merged {
 ///
 /// Peers that have merged the same copies agree, in whatever order those came. A later hand-off beats an
 /// earlier one, of two at once the lower new owner wins, and an owner's later value beats its earlier ones.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Eq)]
 pub struct Owned<T> {
     version: Version,
     value: T,
+    /// The sequence that this copy gave out last. A hand-off that is undone must not bring a number back into use.
+    last_set: u32,
+}
+
+impl<T: PartialEq> PartialEq for Owned<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.version == other.version && self.value == other.value
+    }
 }
 
 impl<T> Owned<T> {
@@ -103,7 +111,11 @@ impl<T> Owned<T> {
             sequence: 0,
             author: owner,
         };
-        Self { version, value }
+        Self {
+            version,
+            value,
+            last_set: version.sequence,
+        }
     }
 
     /// The newest value that this copy has met.
@@ -122,7 +134,14 @@ impl<T> Owned<T> {
         if me != owner {
             return Err(ReplicationError::NotOwner { owner });
         }
-        self.version.sequence = self.version.sequence.wrapping_add(1);
+        let is_reused = (0..1 << 30).contains(&lead(self.last_set, self.version.sequence));
+        self.last_set = if is_reused {
+            self.last_set
+        } else {
+            self.version.sequence
+        }
+        .wrapping_add(1);
+        self.version.sequence = self.last_set;
         self.version.author = me;
         self.value = value;
         Ok(())
@@ -159,7 +178,14 @@ impl<T> Owned<T> {
                 return Err(ReplicationError::Forged(from));
             }
             if from != old.owner && claims == Claims::Refuse {
-                self.version.epoch = new.epoch.wrapping_add(1);
+                self.version = match new.shares_tenure(old) {
+                    // It made the same hand-off as another did, with its own value.
+                    true => old.handed(PeerId::HOST, old.owner),
+                    false => Version {
+                        epoch: new.epoch.wrapping_add(1),
+                        ..old
+                    },
+                };
                 return Ok(Merged::Refused);
             }
         }
@@ -204,6 +230,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Owned<T> {
             sequence,
             author,
         };
-        Ok(Self { version, value })
+        Ok(Self {
+            version,
+            value,
+            last_set: version.sequence,
+        })
     }
 }
