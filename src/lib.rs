@@ -7,6 +7,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | play a lockstep match | [`Session`], with [`Simulation`] or [`Step`] |
+//! | show a player's own input at once | [`Predictor`], or [`Session::predicted_ticks`] |
 //! | host matches without a game | [`Relay`] |
 //! | send only messages | [`endpoint`] |
 //! | send state, for a game that is not deterministic | [`replication`] |
@@ -29,6 +30,8 @@ pub mod fuzzing;
 mod manual;
 
 pub mod testing;
+
+mod prediction;
 
 pub mod endpoint;
 pub mod replay;
@@ -76,12 +79,13 @@ pub use lockstep::{
     MAX_MEMBER_DATA_BYTES, MatchConfig, MatchSettings, Member, PauseRule, Policy, RosterChange,
     SeatToken, SeatTokenError, Speed, SpeedRule, StartRule, State, StepError,
 };
+pub use prediction::{Effect, Effects, PredictionEvent, PredictionStats, Predictor};
 pub use range::ConfigError;
 pub use reason::Reason;
 pub use save::{SaveError, SavedMatch};
 pub use session::{
-    Advance, DeferredInspect, DeferredSave, Error, Event, Game, Inspect, Load, LocalMatch, Payload,
-    RawBytes, Relay, Role, Save, Session, SessionConfig, Simulation, Start, Stats, Step, decode,
-    encode,
+    Advance, DeferredInspect, DeferredSave, Error, Event, Game, Inspect, Load, LocalMatch,
+    OwnedTick, Payload, PredictionConfig, RawBytes, Relay, Role, Save, Session, SessionConfig,
+    Simulation, Start, Stats, Step, decode, encode,
 };
 pub use text::Escaped;

@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["replay", "steam", "discovery"],
     &["report", "save"],
     &["session"],
-    &["testing"],
+    &["testing", "prediction"],
 ];
 
 /// What lockstep and checksums must do without, although it lies below them.

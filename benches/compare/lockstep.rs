@@ -10,7 +10,7 @@ use tickwire::transport::Transport;
 use crate::chart::Point;
 use crate::clock::thread_cpu_time;
 use crate::links::Link as MeshLink;
-use crate::mesh::Mesh;
+use crate::mesh::{Mesh, Mode};
 use crate::player::{FRAME_RATE, Figures};
 use crate::rows::{Row, Target, mean, medians};
 use crate::star::Star;
@@ -55,7 +55,13 @@ pub fn timed_star(
 }
 
 fn wan_mesh(players: usize, delay_ticks: usize, worst: MeshLink) -> Mesh {
-    Mesh::started(SEED, players, delay_ticks, MeshLink::wan(), worst)
+    Mesh::started(
+        SEED,
+        players,
+        Mode::Lockstep(delay_ticks),
+        MeshLink::wan(),
+        worst,
+    )
 }
 
 /// GGRS's least delay, from `least_ticks` up, at which its peers are 99% smooth, and that match.
@@ -199,7 +205,8 @@ pub fn delay() -> Vec<Row> {
         let mut star = Star::simulated(SEED, MatchConfig::new(8), &links);
         star.start();
         let (smooth, delay_ms) = feel(&played(star)[1..7]);
-        let start = |ticks| Mesh::started(SEED, 8, ticks, mesh_links[0], mesh_links[1]);
+        let start =
+            |ticks| Mesh::started(SEED, 8, Mode::Lockstep(ticks), mesh_links[0], mesh_links[1]);
         let (ticks, mut mesh) = least_delay(1, start);
         let (ggrs_smooth, ggrs_delay_ms) = feel(&mesh.take_figures()[..7]);
         let mut row = Row::new(format!("Input delay, {name}"), "ms", delay_ms);

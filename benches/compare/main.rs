@@ -9,6 +9,7 @@ mod links;
 mod lockstep;
 mod mesh;
 mod pairs;
+mod prediction;
 mod rows;
 mod scale;
 mod sockets;
@@ -44,12 +45,13 @@ use rows::Row;
 
 type Benchmark = (&'static str, fn() -> Vec<Row>);
 
-const BENCHMARKS: [Benchmark; 17] = [
+const BENCHMARKS: [Benchmark; 18] = [
     ("traffic-8", lockstep::traffic_8),
     ("traffic-32", lockstep::traffic_32),
     ("cost", lockstep::cost),
     ("allocations", lockstep::allocations),
     ("delay", lockstep::delay),
+    ("prediction", prediction::rows),
     ("wifi", workloads::wifi),
     ("upload", workloads::upload),
     ("scaling", scale::host_cost),

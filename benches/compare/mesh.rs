@@ -1,4 +1,4 @@
-//! A GGRS match of `pad` players in lockstep mode, in virtual time.
+//! A GGRS match of `pad` players in lockstep mode or with rollback, in virtual time.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,16 +14,25 @@ use tickwire::sim::Rng;
 use crate::clock;
 use crate::heap::Usage;
 use crate::links::{Link, Path};
-use crate::player::{FRAME, FRAME_RATE, Figures, Pad, Player, WARM_UP_FRAMES, phases};
+use crate::player::{FRAME, FRAME_RATE, Figures, Pad, Player, WARM_UP_FRAMES, World, phases};
 
 const IP_AND_UDP_BYTES: usize = 28;
+
+/// How GGRS hides the network.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    /// Behind an input delay of so many ticks.
+    Lockstep(usize),
+    /// With no delay, and its default window of 8 ticks.
+    Rollback,
+}
 
 struct Types;
 
 impl ggrs::Config for Types {
     type Input = Pad;
     type InputPredictor = ggrs::PredictRepeatLast;
-    type State = ();
+    type State = World;
     type Address = usize;
 }
 
@@ -62,6 +71,10 @@ pub struct Peer {
     pub bytes_up: usize,
     /// The bytes that have reached it, counted in the same way.
     pub bytes_down: usize,
+    /// Ticks simulated, and saves and loads of the world.
+    pub work: u64,
+    /// The most ticks that its world has had.
+    drawn: u64,
     session: P2PSession<Types>,
     socket: Socket,
     paths: Vec<Path>,
@@ -70,10 +83,14 @@ pub struct Peer {
 }
 
 impl Peer {
-    fn new(me: usize, delay_ticks: usize, paths: Vec<Path>, rng: Rng) -> Result<Self, GgrsError> {
+    fn new(me: usize, mode: Mode, paths: Vec<Path>, rng: Rng) -> Result<Self, GgrsError> {
+        let (window, delay_ticks) = match mode {
+            Mode::Lockstep(delay_ticks) => (0, delay_ticks),
+            Mode::Rollback => (8, 0),
+        };
         let mut builder = SessionBuilder::new()
             .with_num_players(paths.len())?
-            .with_max_prediction_window(0)
+            .with_max_prediction_window(window)
             .with_input_delay(delay_ticks)
             .with_disconnect_timeout(Duration::from_secs(10));
         for handle in 0..paths.len() {
@@ -85,6 +102,8 @@ impl Peer {
             player: Player::new(rng),
             bytes_up: 0,
             bytes_down: 0,
+            work: 0,
+            drawn: 0,
             session: clock::at(Duration::ZERO, || builder.start_p2p_session(socket.clone()))?,
             socket,
             paths,
@@ -106,9 +125,19 @@ impl Peer {
                 requests => requests.unwrap(),
             };
             for request in requests {
-                if let GgrsRequest::AdvanceFrame { inputs } = request {
-                    world.advance(inputs.iter().map(|(pad, _)| *pad));
-                    ran.push(inputs[me].0);
+                self.work += 1;
+                match request {
+                    GgrsRequest::AdvanceFrame { inputs } => {
+                        world.advance(inputs.iter().map(|(pad, _)| *pad));
+                        if world.ticks() > self.drawn {
+                            self.drawn = world.ticks();
+                            ran.push(inputs[me].0);
+                        }
+                    }
+                    GgrsRequest::SaveGameState { cell, frame } => {
+                        cell.save(frame, Some(*world), None)
+                    }
+                    GgrsRequest::LoadGameState { cell, .. } => *world = cell.load().unwrap(),
                 }
             }
             session.events().for_each(drop);
@@ -128,13 +157,7 @@ pub struct Mesh {
 impl Mesh {
     /// A match that has run through its warm-up. Every path has the `usual` link, once, except that
     /// those of the last player have the `worst`.
-    pub fn started(
-        seed: u64,
-        players: usize,
-        delay_ticks: usize,
-        usual: Link,
-        worst: Link,
-    ) -> Self {
+    pub fn started(seed: u64, players: usize, mode: Mode, usual: Link, worst: Link) -> Self {
         assert!(clock::is_virtual(), "GGRS can't be given virtual time here");
         let mut rng = Rng::new(seed);
         let peers = (0..players).map(|from| {
@@ -148,7 +171,7 @@ impl Mesh {
             let paths = (0..players)
                 .map(|to| Path::new(link(to), rng.fork()))
                 .collect();
-            Peer::new(from, delay_ticks, paths, rng.fork()).unwrap()
+            Peer::new(from, mode, paths, rng.fork()).unwrap()
         });
         let mut mesh = Self {
             peers: peers.collect(),
@@ -165,7 +188,7 @@ impl Mesh {
         mesh.run(WARM_UP_FRAMES);
         mesh.take_figures();
         for peer in &mut mesh.peers {
-            (peer.bytes_up, peer.bytes_down) = (0, 0);
+            (peer.bytes_up, peer.bytes_down, peer.work) = (0, 0, 0);
         }
         mesh
     }

@@ -97,6 +97,9 @@ pub struct Options {
     /// Prints each second's smooth frames and input delays, as JSON.
     #[arg(long, global = true)]
     pub samples: bool,
+    /// Shows this player's input at once. It is on by default in a window, where F2 switches it.
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    pub predict: Option<bool>,
     /// Opens no window. Without a display there is none anyway.
     #[arg(long, global = true)]
     pub headless: bool,

@@ -38,7 +38,7 @@ pub fn run(mode: &Mode, options: &Options, is_interrupted: &AtomicBool) -> Outco
         if is_replay {
             continue;
         }
-        let reached = visit.net.world.tick / TICKS_PER_PROGRESS_LINE * TICKS_PER_PROGRESS_LINE;
+        let reached = visit.net.world().tick / TICKS_PER_PROGRESS_LINE * TICKS_PER_PROGRESS_LINE;
         if std::mem::replace(&mut progress, reached) < reached {
             say(format_args!("reached tick {reached}"));
         }

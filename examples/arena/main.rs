@@ -6,6 +6,7 @@ mod bot;
 mod cli;
 mod colour;
 mod dial;
+mod glide;
 mod headless;
 mod meter;
 mod net;

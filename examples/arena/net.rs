@@ -8,11 +8,12 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use tickwire::transport::Transport;
 use tickwire::{
-    GameId, MatchConfig, PauseRule, Policy, Role, SavedMatch, SeatToken, Session, SessionConfig,
-    StartRule, State, Step, Tick,
+    GameId, MatchConfig, PauseRule, Policy, PredictionConfig, PredictionEvent, Predictor, Role,
+    SavedMatch, SeatToken, Session, SessionConfig, StartRule, State, Step, Tick,
 };
 
 use crate::cli::{self, Hosting, Options};
+use crate::glide::Glide;
 use crate::meter::Meter;
 use crate::outcome::Outcome;
 use crate::world::{Order, Pad, Rng, World};
@@ -109,10 +110,12 @@ pub fn replay(path: &Path) -> Result<Session<World>, Box<dyn Error>> {
     Ok(Session::replay(file, &game())?)
 }
 
-/// A session, and the world that it keeps in step with everyone else's.
+/// A session, the world that it keeps in step with everyone else's, and the predicted one.
 pub struct Net {
     pub session: Session<World>,
-    pub world: World,
+    pub worlds: Predictor<World>,
+    pub is_predicting: bool,
+    pub glide: Glide,
     pub meter: Meter,
     pub corrupt_at: Option<u64>,
     /// No tick runs from this one on.
@@ -122,6 +125,11 @@ pub struct Net {
 }
 
 impl Net {
+    /// The confirmed world.
+    pub fn world(&self) -> &World {
+        self.worlds.confirmed()
+    }
+
     /// Gives this frame's input and orders, and runs the ticks that are due.
     pub fn frame(
         &mut self,
@@ -141,27 +149,40 @@ impl Net {
 
         let me = self.session.local_player();
         let is_replay = self.session.role() == Role::Replay;
-        while self.stop_at.is_none_or(|tick| self.world.tick < tick)
+        let drawn = self.worlds.tick();
+        let mut watch = |event: PredictionEvent<'_, World>| match event {
+            PredictionEvent::Ticked { tick, .. } if tick.tick() >= drawn => {
+                self.meter.tick(me.and_then(|me| tick.input(me)), now);
+            }
+            PredictionEvent::Corrected { before, after, .. } => self.glide.correct(before, after),
+            _ => {}
+        };
+        while self
+            .stop_at
+            .is_none_or(|tick| self.worlds.confirmed().tick < tick)
             && let Some(step) = self.session.next_step()
         {
-            match &step {
-                Step::Advance(tick) => self.meter.tick(me.and_then(|me| tick.input(me)), now),
-                Step::Start(_) if self.world.tick > 0 && !is_replay => {
-                    self.last_match = Some(Outcome::of(&self.world));
-                }
-                _ => {}
-            }
             let is_start = matches!(step, Step::Start(_));
-            step.apply(&mut self.world)?;
-            if is_start {
-                let bytes = self.plan().ballast.min(cli::MAX_BALLAST_BYTES);
-                self.world.ballast = Rng(0).bytes(bytes as usize);
+            if is_start && self.worlds.confirmed().tick > 0 && !is_replay {
+                self.last_match = Some(Outcome::of(self.worlds.confirmed()));
             }
-            let tick = self.world.tick;
+            self.worlds.apply(step, &mut watch)?;
+            if is_start {
+                let bytes = plan(&self.session).ballast.min(cli::MAX_BALLAST_BYTES);
+                self.worlds.confirmed_mut().ballast = Rng(0).bytes(bytes as usize);
+            }
+            let tick = self.worlds.confirmed().tick;
             if self.corrupt_at.take_if(|at| *at <= tick).is_some() {
-                self.world.corrupt();
+                self.worlds.confirmed_mut().corrupt();
             }
         }
+        let config = PredictionConfig::new();
+        self.worlds.set_config(if self.is_predicting {
+            config
+        } else {
+            config.with_max_depth(0)
+        });
+        self.worlds.predict(&mut self.session, watch);
         self.meter
             .end_frame(self.session.state() == State::Paused, now);
         Ok(())
@@ -174,13 +195,14 @@ impl Net {
 
     /// Back in the lobby, the world is still that of the match before.
     pub fn is_in_match(&self) -> bool {
-        self.world.tick > 0 && self.session.state() != State::Lobby
+        self.world().tick > 0 && self.session.state() != State::Lobby
     }
+}
 
-    /// A relay has none.
-    pub fn plan(&self) -> Plan {
-        let settings = self.session.settings();
-        let plan = settings.and_then(|it| tickwire::decode(it.game_settings()).ok());
-        plan.unwrap_or_default()
-    }
+/// A relay has none.
+pub fn plan(session: &Session<World>) -> Plan {
+    let plan = session
+        .settings()
+        .and_then(|it| tickwire::decode(it.game_settings()).ok());
+    plan.unwrap_or_default()
 }

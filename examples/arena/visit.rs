@@ -7,16 +7,19 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use tickwire::{Event, Member, MemberId, Reason, Role, SavedMatch, State, Step, Tick, Verdict};
+use tickwire::{
+    Event, Member, MemberId, Predictor, Reason, Role, SavedMatch, State, Step, Tick, Verdict,
+};
 
 use crate::bot::Bot;
 use crate::cli::{Mode, Options};
 use crate::dial::{self, steam::Lobby};
+use crate::glide::Glide;
 use crate::meter::Meter;
 use crate::net::{self, Net};
 use crate::outcome::{Outcome, say};
 use crate::recording::Recording;
-use crate::world::{Order, Pad, World};
+use crate::world::{Order, Pad};
 use crate::{news, save, seat};
 
 /// How long a peer that leaves early waits to hear whether its last checksum agreed.
@@ -124,7 +127,9 @@ impl Visit {
             awaits_report: options.report_dir.is_some() && session.role() == Role::Player,
             net: Net {
                 session,
-                world: World::default(),
+                worlds: Predictor::default(),
+                is_predicting: options.predict.unwrap_or(false),
+                glide: Glide::default(),
                 meter: Meter::default(),
                 corrupt_at: options.corrupt_at,
                 stop_at: None,
@@ -153,7 +158,7 @@ impl Visit {
     /// Plays one frame, and returns its news, which it has also printed.
     pub fn frame(&mut self, now: Instant, mut pad: Pad, mut orders: Vec<Order>) -> Vec<String> {
         if let Some(bot) = &mut self.bot {
-            pad = bot.play(&self.net.world, &mut orders);
+            pad = bot.play(self.net.worlds.world(), &mut orders);
         }
         let leaves_at = self.leaves_at();
         // The dumps for a report are taken on a later tick, so a peer that wants one plays on.
@@ -162,7 +167,7 @@ impl Visit {
         if let Err(error) = self.net.frame(now, pad, &orders) {
             self.closed = Some(error.to_string());
         }
-        if let Some(tick) = leaves_at.filter(|&tick| self.net.world.tick >= tick)
+        if let Some(tick) = leaves_at.filter(|&tick| self.net.world().tick >= tick)
             && self.arrival.is_none()
         {
             self.arrive(tick, now);
@@ -186,7 +191,7 @@ impl Visit {
             && self
                 .options
                 .ticks
-                .is_some_and(|it| self.net.world.tick >= it);
+                .is_some_and(|it| self.net.world().tick >= it);
         if is_due && !self.is_rematch_called {
             self.is_rematch_called = self.net.session.rematch().is_ok();
         }
@@ -214,7 +219,7 @@ impl Visit {
     pub fn save(&mut self) -> Result<String, String> {
         let path = self.options.save.as_deref();
         let path = path.unwrap_or(Path::new(save::DEFAULT_FILE));
-        let line = save::store(path, &self.net.session, &self.net.world)?;
+        let line = save::store(path, &self.net.session, self.net.world())?;
         self.has_saved = true;
         Ok(line)
     }
@@ -246,15 +251,15 @@ impl Visit {
     /// The tick at which this peer leaves, unless the match ends by then anyway.
     fn leaves_at(&self) -> Option<u64> {
         let is_replay = self.net.session.role() == Role::Replay;
-        let end = self.net.plan().end.filter(|_| !is_replay);
+        let end = net::plan(&self.net.session).end.filter(|_| !is_replay);
         self.options
             .ticks
             .filter(|&tick| end.is_none_or(|end| tick < end))
     }
 
     fn arrive(&mut self, tick: u64, now: Instant) {
-        let reached = self.net.world.tick;
-        self.arrival = Some((now, Outcome::of(&self.net.world)));
+        let reached = self.net.world().tick;
+        self.arrival = Some((now, Outcome::of(self.net.world())));
         if reached > tick {
             self.closed = Some(format!(
                 "the match was at tick {reached}, past --ticks {tick}"
@@ -262,7 +267,7 @@ impl Visit {
         } else if self.last_check(tick) == Some(tick)
             && let Some(step @ Step::Inspect(_)) = self.net.session.next_step()
         {
-            step.apply(&mut self.net.world).ok();
+            self.net.worlds.apply(step, |_| {}).ok();
         }
     }
 
@@ -340,11 +345,11 @@ impl Visit {
                 let was_heard =
                     self.net.session.local_player().is_some() || *reason != Reason::Left;
                 if let Some(path) = self.seat_file.as_ref().filter(|_| was_heard) {
-                    let saves = self.options.save.is_some() && self.net.world.tick > 0;
+                    let saves = self.options.save.is_some() && self.net.world().tick > 0;
                     seat::release(
                         path,
                         reason,
-                        saves || self.has_saved || self.net.plan().is_saved,
+                        saves || self.has_saved || net::plan(&self.net.session).is_saved,
                     );
                 }
                 // A replay that plays to its end is complete, however the match ended.
@@ -355,7 +360,7 @@ impl Visit {
                     || self
                         .options
                         .ticks
-                        .is_some_and(|tick| tick == self.net.world.tick);
+                        .is_some_and(|tick| tick == self.net.world().tick);
                 if !is_complete {
                     self.closed.get_or_insert_with(|| reason.to_string());
                 }
@@ -399,7 +404,7 @@ impl Visit {
             ping: self.ping,
             bytes_sent: stats.bytes_sent,
             bytes_received: stats.bytes_received,
-            ..last.unwrap_or_else(|| Outcome::of(&self.net.world))
+            ..last.unwrap_or_else(|| Outcome::of(self.net.world()))
         }
     }
 }

@@ -80,7 +80,15 @@ impl Cadence {
         self.taken += 1;
     }
 
-    fn usual_ticks(&self) -> i64 {
+    pub(crate) fn now(&self) -> Nanos {
+        self.now.unwrap_or(0)
+    }
+
+    pub(crate) fn mean_gap(&self) -> Nanos {
+        self.mean_gap
+    }
+
+    pub(crate) fn usual_ticks(&self) -> i64 {
         ((self.mean_gap + self.period / 2) / self.period).max(1)
     }
 

@@ -20,7 +20,15 @@ use crate::wire::{Malformed, Reader, Writer};
 /// The most players named as holding up a match.
 pub(crate) const MAX_WAITING: usize = 16;
 /// The most that a [`Frames`] takes besides its records.
-pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 35 + 2 * MAX_WAITING;
+pub(crate) const FRAMES_OVERHEAD_BYTES: usize = 38 + 2 * MAX_WAITING;
+
+/// Tells a player who aims which frame its newest datagram was in time for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Echo {
+    pub(crate) sent_at: u16,
+    /// The low byte of the frame's number.
+    pub(crate) frame: u8,
+}
 
 /// Sealed frames, with what the host has of the receiver's play. It usually travels as a datagram.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -31,6 +39,7 @@ pub(crate) struct Frames<'a> {
     /// The players that a Strict match waits for, as varints.
     pub(crate) waiting: &'a [u8],
     pub(crate) frames: Run<'a>,
+    pub(crate) echo: Option<Echo>,
 }
 
 /// Gives a peer its place: on admission, for each further match, and when the host moves it.
@@ -139,8 +148,10 @@ pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
 impl<'a> Downstream<'a> {
     fn kind(&self) -> u8 {
         match self {
-            Self::Frames(frames) if frames.waiting.is_empty() => 1,
-            Self::Frames(_) => 2,
+            Self::Frames(frames) => {
+                let first = if frames.echo.is_some() { 18 } else { 1 };
+                first + u8::from(!frames.waiting.is_empty())
+            }
             Self::Welcome(_) => 3,
             Self::Sync(_) => 4,
             Self::Roster(_) => 5,
@@ -219,7 +230,9 @@ impl<'a> Downstream<'a> {
         use Origin::{Continue, Reload, Resume, Snapshot, Start};
         let reader = &mut Reader::new(bytes);
         Ok(Some(match reader.u8()? {
-            kind @ (1 | 2) => Self::Frames(Frames::decode(kind == 2, reader)?),
+            kind @ (1 | 2 | 18 | 19) => {
+                Self::Frames(Frames::decode(matches!(kind, 2 | 19), kind >= 18, reader)?)
+            }
             3 => Self::Welcome(Welcome::decode(reader)?),
             4 => Self::Sync(StreamStart {
                 origin: [Start, Snapshot, Resume, Reload, Continue]
@@ -272,9 +285,17 @@ impl<'a> Frames<'a> {
             out.put_blob(self.waiting);
         }
         self.frames.encode(out);
+        if let Some(echo) = self.echo {
+            out.extend(echo.sent_at.to_le_bytes());
+            out.push(echo.frame);
+        }
     }
 
-    fn decode(has_waiting: bool, reader: &mut Reader<'a>) -> Result<Self, Malformed> {
+    fn decode(
+        has_waiting: bool,
+        has_echo: bool,
+        reader: &mut Reader<'a>,
+    ) -> Result<Self, Malformed> {
         Ok(Self {
             inputs_received: read_number(reader)?,
             commands_received: read_number(reader)?,
@@ -283,6 +304,10 @@ impl<'a> Frames<'a> {
                 false => &[],
             },
             frames: Run::decode(reader)?,
+            echo: (has_echo.then(|| reader.array()).transpose()?).map(|[low, high, frame]| Echo {
+                sent_at: u16::from_le_bytes([low, high]),
+                frame,
+            }),
         })
     }
 }

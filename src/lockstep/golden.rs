@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::config::MatchConfig;
 use super::control::{Control, RosterChange};
 use super::cursor::Gap;
-use super::downstream::{Agreed, Downstream, Frames, Origin, StreamStart, Welcome};
+use super::downstream::{Agreed, Downstream, Echo, Frames, Origin, StreamStart, Welcome};
 use super::evidence::{DisputedSide, Evidence, Witness};
 use super::frame::{Frame, FrameWriter};
 use super::hello::{Bookmark, Build, Hello, Holding, Rejoin};
@@ -19,7 +19,7 @@ use super::occupant::{Account, Occupant};
 use super::settings::{MatchSettings, Policy};
 use super::snapshot::{Packer, Unpacker};
 use super::speed::{Speed, TickLoad};
-use super::state::{Effects, MatchState};
+use super::state::{FrameOutcome, MatchState};
 use super::token::SeatToken;
 use super::upstream::{ChatLine, Play, Upstream};
 use crate::checksum::Verdict;
@@ -125,6 +125,7 @@ fn messages_to_the_host() {
             cost: 20_000,
             need: 30_000,
         },
+        sent_at: None,
         through: 301,
         inputs: Run {
             first: 4,
@@ -169,6 +170,14 @@ fn messages_to_the_host() {
         );
         assert_eq!(Upstream::decode(&hex(bytes)), Ok(Some(message)));
     }
+    let aimed = Play {
+        sent_at: Some(0x1234),
+        ..Play::default()
+    };
+    assert_eq!(
+        Upstream::decode(&hex("a0 000000 3412")),
+        Ok(Some(Upstream::Play(aimed)))
+    );
     assert_eq!(Upstream::decode(&[0x40, 1, 2]), Ok(None));
 }
 
@@ -178,6 +187,7 @@ fn messages_from_the_host() {
         inputs_received: 1,
         commands_received: 2,
         waiting: &[],
+        echo: None,
         frames: Run {
             first: 300,
             records: &[1, 1],
@@ -221,6 +231,16 @@ fn messages_from_the_host() {
                 ..frames
             }),
             "02 01 02 0103 ac02 020101",
+        ),
+        (
+            Downstream::Frames(Frames {
+                echo: Some(Echo {
+                    sent_at: 0x1234,
+                    frame: 44,
+                }),
+                ..frames
+            }),
+            "12 01 02 ac02 020101 3412 2c",
         ),
         (
             Downstream::Welcome(welcome),
@@ -359,7 +379,7 @@ fn a_frame_and_the_snapshot_after_it() {
     state
         .apply(
             &Frame::open(&frame).unwrap(),
-            &mut Effects::new(&settings()),
+            &mut FrameOutcome::new(&settings()),
         )
         .unwrap();
     let head = format!("02 01 13 01 00 05 00 01 {BO} 00 0209 01 0108");
@@ -382,7 +402,7 @@ fn a_frame_and_the_snapshot_after_it() {
 fn players_from_version_1_get_ids_of_their_own() {
     let snapshot = hex("01 01 0c 01 00 00 01 02426f 0209 01 0108 03 03616263");
     let mut state = Unpacker::new(snapshot.into(), &settings()).unwrap().state;
-    let mut effects = Effects::new(&settings());
+    let mut effects = FrameOutcome::new(&settings());
     let frame = hex("05 01 030400024379");
     (state.apply(&Frame::open(&frame).unwrap(), &mut effects)).unwrap();
     let cy = Occupant {

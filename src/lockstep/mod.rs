@@ -12,6 +12,7 @@ mod cursor;
 mod downstream;
 mod evidence;
 mod follower;
+mod foresight;
 mod frame;
 #[cfg(test)]
 mod golden;
@@ -62,6 +63,7 @@ pub(crate) use control::Control;
 pub(crate) use downstream::Agreed;
 pub(crate) use evidence::Evidence;
 pub(crate) use follower::Follower;
+pub(crate) use foresight::{Foreseen, Signature};
 pub(crate) use frame::{Frame, FrameWriter};
 pub(crate) use hello::Hello;
 pub(crate) use journal::{Journal, JournalEntry, Scribe};
@@ -77,7 +79,7 @@ pub(crate) use recipient::Recipient;
 pub(crate) use runner::{Done, Duty, Runner};
 pub(crate) use sequencer::{Applicant, LinkHealth, Refusal, Sequel, Sequencer};
 pub(crate) use snapshot::Unpacker;
-pub(crate) use state::{Effects, MatchState, Presence};
+pub(crate) use state::{FrameOutcome, MatchState, Presence};
 
 /// What only the fuzzer reads from outside.
 #[cfg(any(test, fuzzing))]

@@ -80,6 +80,19 @@ impl InputQueue {
         InputChange::decode(self.0.get(number)?).ok()
     }
 
+    /// The changes with their numbers, oldest first.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, InputChange<'_>)> {
+        (self.0.first()..).map_while(|number| Some((number, self.get(number)?)))
+    }
+
+    pub(crate) fn first(&self) -> u64 {
+        self.0.first()
+    }
+
+    pub(crate) fn drop_through(&mut self, number: u64) {
+        self.0.trim(number + 1);
+    }
+
     /// Forgets the changes that were meant for a tick before this one.
     pub(crate) fn drop_before(&mut self, tick: Tick) {
         while (self.get(self.0.first())).is_some_and(|change| change.earliest < tick.0) {
@@ -97,9 +110,18 @@ impl InputQueue {
     /// Takes the changes that are due at `tick`, up to the first tap, and hands them to `each`, oldest
     /// first, with whether it is the last. Of those before the last, only the newest few are handed
     /// over, and none that was meant for a tick before `since`.
-    pub(crate) fn take(&mut self, since: Tick, tick: Tick, mut each: impl FnMut(&[u8], bool)) {
-        let first = self.0.first();
-        let stops_at_taps = self.0.len() <= MAX_TAP_BACKLOG;
+    pub(crate) fn take(&mut self, since: Tick, tick: Tick, each: impl FnMut(&[u8], bool)) {
+        self.0.trim(self.peek(self.0.first(), (since, tick), each));
+    }
+
+    /// As [`take`](Self::take) would if the change `first` were the oldest. Returns the first that is left.
+    pub(crate) fn peek<'a>(
+        &'a self,
+        first: u64,
+        (since, tick): (Tick, Tick),
+        mut each: impl FnMut(&'a [u8], bool),
+    ) -> u64 {
+        let stops_at_taps = self.0.end() - first <= MAX_TAP_BACKLOG as u64;
         let goes_in = |&number: &u64| {
             self.get(number).is_some_and(|change| {
                 let must_wait = change.ends_tap && stops_at_taps && number > first;
@@ -107,7 +129,7 @@ impl InputQueue {
             })
         };
         let Some(last) = (first..).take_while(goes_in).last() else {
-            return;
+            return first;
         };
         let mut bytes = 0;
         let merged = (first..last).rev().take(MAX_MERGED_INPUTS);
@@ -122,7 +144,7 @@ impl InputQueue {
                 each(change.input, number == last);
             }
         }
-        self.0.trim(last + 1);
+        last + 1
     }
 }
 

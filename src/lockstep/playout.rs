@@ -85,6 +85,12 @@ impl Playout {
         self.schedule.slew(elapsed, self.tuning());
     }
 
+    /// When the frame would arrive by the quickest way, once any has.
+    pub(crate) fn quickest(&self, frame: u64) -> Option<Nanos> {
+        let lowest = Some(self.schedule.lowest()).filter(|&it| it != Nanos::MAX)?;
+        Some(self.nominal(frame) + lowest)
+    }
+
     pub(crate) fn due(&self, frame: u64) -> Nanos {
         self.nominal(frame) + self.schedule.offset()
     }

@@ -11,7 +11,7 @@ use super::limits::{HELD_DUMP_BYTES, MAX_DEFERRED_FRAMES, MAX_DEFERRED_STEPS};
 use super::notice::{Notice, Notices, StepError};
 use super::probe::{LaterProbe, Probe};
 use super::settings::MatchSettings;
-use super::state::{Effects, MatchState};
+use super::state::{FrameOutcome, MatchState};
 use crate::checksum::{DumpBuilder, HeldDump};
 use crate::ids::Tick;
 use crate::wire::Malformed;
@@ -48,10 +48,10 @@ struct Promise {
 }
 
 pub(crate) struct Runner {
-    pub(crate) settings: MatchSettings,
+    pub(crate) settings: Arc<MatchSettings>,
     pub(crate) state: MatchState,
     /// Of the frame that ran last.
-    pub(crate) effects: Effects,
+    pub(crate) effects: FrameOutcome,
     pub(crate) probe: Probe,
     pub(crate) ledger: Ledger,
     /// The game's bytes, on their way in for a load.
@@ -71,8 +71,8 @@ impl Runner {
     pub(crate) fn new(settings: MatchSettings) -> Self {
         Self {
             state: MatchState::new(&settings),
-            effects: Effects::new(&settings),
-            settings,
+            effects: FrameOutcome::new(&settings),
+            settings: Arc::new(settings),
             probe: Probe::default(),
             ledger: Ledger::default(),
             game_bytes: None,

@@ -67,7 +67,7 @@ pub(crate) fn check_players(
 
 /// What one frame did.
 #[derive(Debug)]
-pub(crate) struct Effects {
+pub(crate) struct FrameOutcome {
     pub(crate) advanced: bool,
     pub(crate) roster: Vec<RosterChange>,
     /// Every control but the roster's.
@@ -82,7 +82,7 @@ pub(crate) struct Effects {
     commands: Log,
 }
 
-impl Effects {
+impl FrameOutcome {
     pub(crate) fn new(settings: &MatchSettings) -> Self {
         Self {
             advanced: false,
@@ -185,7 +185,11 @@ impl MatchState {
     }
 
     /// Runs a frame. After an error the state is of no further use.
-    pub(crate) fn apply(&mut self, frame: &Frame<'_>, out: &mut Effects) -> Result<(), Malformed> {
+    pub(crate) fn apply(
+        &mut self,
+        frame: &Frame<'_>,
+        out: &mut FrameOutcome,
+    ) -> Result<(), Malformed> {
         if frame.is_draft() {
             return Err(Malformed::Invalid("draft frame"));
         }
@@ -197,7 +201,7 @@ impl MatchState {
         Ok(())
     }
 
-    fn apply_item(&mut self, item: FrameItem<'_>, out: &mut Effects) -> Result<(), Malformed> {
+    fn apply_item(&mut self, item: FrameItem<'_>, out: &mut FrameOutcome) -> Result<(), Malformed> {
         match item {
             FrameItem::Control(Control::Roster(mut change)) if out.advanced => {
                 if let (Some(newcomer), RosterChange::Joined { member, .. }) =

@@ -19,6 +19,8 @@ pub(crate) struct Play<'a> {
     /// How late this computer runs its ticks, in milliseconds.
     pub(crate) strain_ms: u64,
     pub(crate) load: TickLoad,
+    /// From a player who aims: the time in wrapping milliseconds, for the host to echo.
+    pub(crate) sent_at: Option<u16>,
     /// Under Strict: with the inputs up to the end of this run, every tick before this one has its input.
     pub(crate) through: u64,
     pub(crate) inputs: Run<'a>,
@@ -83,7 +85,7 @@ pub(crate) enum Upstream<'a> {
 }
 
 /// The most that a [`Play`] takes besides its records.
-pub(crate) const PLAY_OVERHEAD_BYTES: usize = 76;
+pub(crate) const PLAY_OVERHEAD_BYTES: usize = 78;
 
 // A first byte with its top bit set is a `Play`, and its other bits say which fields follow.
 const PLAY: u8 = 0x80;
@@ -92,6 +94,7 @@ const HAS_INPUTS: u8 = 2;
 const HAS_COMMANDS: u8 = 4;
 const HAS_GAP: u8 = 8;
 const HAS_LOAD: u8 = 16;
+const HAS_TIME: u8 = 32;
 /// Kinds from here up to `PLAY` may be ignored by a host that doesn't know them.
 pub(crate) const FIRST_OPTIONAL_KIND: u8 = 0x40;
 
@@ -176,7 +179,8 @@ impl<'a> Play<'a> {
                 | flag(HAS_INPUTS, has_inputs)
                 | flag(HAS_COMMANDS, has_commands)
                 | flag(HAS_GAP, has_gap)
-                | flag(HAS_LOAD, has_load),
+                | flag(HAS_LOAD, has_load)
+                | flag(HAS_TIME, self.sent_at.is_some()),
         );
         out.put_varint(self.received);
         out.put_varint(self.unrun);
@@ -197,6 +201,7 @@ impl<'a> Play<'a> {
         if has_load {
             self.load.encode(out);
         }
+        out.extend(self.sent_at.iter().flat_map(|it| it.to_le_bytes()));
     }
 
     fn decode(flags: u8, reader: &mut Reader<'a>) -> Result<Self, Malformed> {
@@ -221,6 +226,9 @@ impl<'a> Play<'a> {
         }
         if flags & HAS_LOAD != 0 {
             play.load = TickLoad::decode(reader)?;
+        }
+        if flags & HAS_TIME != 0 {
+            play.sent_at = Some(u16::from_le_bytes(reader.array()?));
         }
         Ok(play)
     }

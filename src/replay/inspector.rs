@@ -8,7 +8,7 @@ use super::record::Record;
 use crate::game_id::GameId;
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::{
-    Effects, Frame, MatchSettings, MatchState, Presence, RosterChange, Unpacker,
+    Frame, FrameOutcome, MatchSettings, MatchState, Presence, RosterChange, Unpacker,
 };
 use crate::reason::Reason;
 use crate::wire::Malformed;
@@ -35,7 +35,7 @@ pub struct Inspector<R> {
     reader: ReplayReader<R>,
     settings: MatchSettings,
     state: MatchState,
-    effects: Effects,
+    effects: FrameOutcome,
     /// Whether the next frame follows from `state`. If not, a snapshot may come first.
     has_state: bool,
     failed: Option<ReplayError>,
@@ -101,7 +101,7 @@ impl<R: Read> Inspector<R> {
         Ok(Self {
             reader,
             state: MatchState::new(&settings),
-            effects: Effects::new(&settings),
+            effects: FrameOutcome::new(&settings),
             settings,
             has_state: false,
             failed: None,
@@ -174,7 +174,11 @@ impl<R: Read> Inspector<R> {
     }
 }
 
-fn run(frame: &[u8], state: &mut MatchState, effects: &mut Effects) -> Result<Entry, Malformed> {
+fn run(
+    frame: &[u8],
+    state: &mut MatchState,
+    effects: &mut FrameOutcome,
+) -> Result<Entry, Malformed> {
     let tick = state.tick;
     state.apply(&Frame::open(frame)?, effects)?;
     effects.changed.sort_unstable();

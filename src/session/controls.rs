@@ -10,7 +10,9 @@ use super::game::{Game, encode};
 use super::live::Live;
 use super::play::Session;
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Charter, MAX_CHAT_BYTES, MAX_MEMBER_DATA_BYTES, Speed, State};
+use crate::lockstep::{
+    Charter, MAX_CHAT_BYTES, MAX_MEMBER_DATA_BYTES, MatchSettings, Speed, State,
+};
 use crate::save::SavedMatch;
 
 impl<G: Game> Session<G> {
@@ -137,7 +139,7 @@ impl<G: Game> Session<G> {
         )?;
         let roster = self.live().map(|live| live.follower().roster());
         let mut charter = Charter {
-            settings: runner.settings.clone(),
+            settings: MatchSettings::clone(&runner.settings),
             state: runner.state.clone(),
             untold: roster.map_or(Vec::new(), |it| it.untold(&runner.state)),
             author: None,

@@ -4,18 +4,21 @@ use std::fmt;
 use std::io::{Read, Seek};
 use std::time::{Duration, Instant};
 
+use super::advance::Advance;
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
+use super::forecast::Forecast;
 use super::game::sealed::Codec;
 use super::game::{Game, ValuePacker};
 use super::hub::no_messages;
 use super::live::Live;
+use super::outlook::PredictionConfig;
 use super::step::{Decoded, Step};
 use super::time::SessionClock;
 use crate::endpoint::Messages;
 use crate::game_id::GameId;
-use crate::lockstep::{Follower, MatchConfig, Nanos, Runner};
+use crate::lockstep::{Follower, MatchConfig, Nanos, Runner, Signature};
 use crate::reason::Reason;
 use crate::replay::Playback;
 use crate::transport::Transport;
@@ -64,6 +67,8 @@ pub struct Session<G: Game> {
     source: StepSource,
     clock: SessionClock,
     decoded: Decoded<G>,
+    prediction: Option<PredictionConfig>,
+    forecast: Forecast<G>,
     packer: ValuePacker,
     /// Stands in for the endpoint's, offline and in a replay.
     no_messages: Option<Box<Messages>>,
@@ -75,6 +80,8 @@ impl<G: Game> Session<G> {
             source,
             clock: SessionClock::default(),
             decoded: Decoded::new(),
+            prediction: None,
+            forecast: Forecast::new(),
             packer: ValuePacker::new(),
             no_messages: None,
         }
@@ -192,7 +199,13 @@ impl<G: Game> Session<G> {
                     live.hub()?;
                     live.follower_mut().next_duty()
                 })?;
-                Some(self.decoded.step(duty, live.follower_mut().step_parts()?))
+                let me = self.prediction.and(live.follower().player());
+                let parts = live.follower_mut().step_parts()?;
+                let signature = me.and_then(|me| Signature::of_last_tick(parts.0, me));
+                Some(match self.decoded.step(duty, parts) {
+                    Step::Advance(tick) => Step::Advance(tick.signed(signature)),
+                    step => step,
+                })
             }
             StepSource::Replay(playback, _) => {
                 let duty = playback.next_duty()?;
@@ -205,6 +218,64 @@ impl<G: Game> Session<G> {
                 Some(self.decoded.step(duty, parts))
             }
         }
+    }
+
+    /// Makes this player aim each input and command at the tick that it can just reach, so that
+    /// [`predicted_ticks`](Self::predicted_ticks) can show it at once. `None`, the default, ends that.
+    ///
+    /// A [`Predictor`](crate::Predictor) calls this for you.
+    pub fn set_prediction(&mut self, config: impl Into<Option<PredictionConfig>>) {
+        self.prediction = config.into().filter(PredictionConfig::is_on);
+        if let StepSource::Live(live) = &mut self.source {
+            live.follower_mut().set_aiming(self.prediction.is_some());
+        }
+    }
+
+    /// The ticks from the confirmed one to the present, as they are expected: with this player's input and
+    /// commands where they will land, and everyone else's held input repeated.
+    ///
+    /// Call it after the frame's steps, and run all of them on a fresh copy of whatever you predict. There
+    /// are none without [`set_prediction`](Self::set_prediction), and none while this peer has no part in the play.
+    pub fn predicted_ticks(&mut self) -> impl ExactSizeIterator<Item = Advance<'_, G>> {
+        let (_, ticks) = self.forecast(self.outlook().0);
+        ticks.map(|(_, tick)| tick)
+    }
+
+    /// As [`tick_fraction`](Self::tick_fraction), for the last of the predicted ticks.
+    pub fn predicted_fraction(&self) -> f32 {
+        self.outlook().1
+    }
+
+    /// How many ticks to predict, and the fraction that goes with the last.
+    pub(crate) fn outlook(&self) -> (usize, f32) {
+        let ahead = self
+            .prediction
+            .zip(self.follower().and_then(Follower::horizon));
+        let (depth, fraction) = ahead.map_or((0, None), |(config, (horizon, fraction))| {
+            let (depth, is_whole) = config.depth(self.tick(), horizon);
+            (depth, fraction.filter(|_| is_whole))
+        });
+        (depth, fraction.unwrap_or_else(|| self.tick_fraction()))
+    }
+
+    /// The number of a new run, and its ticks.
+    pub(crate) fn forecast(
+        &mut self,
+        depth: usize,
+    ) -> (
+        u64,
+        impl ExactSizeIterator<Item = (Signature, Advance<'_, G>)> + Clone,
+    ) {
+        let follower = match &self.source {
+            StepSource::Live(live) => Some(live.follower()),
+            StepSource::Replay(..) => None,
+        };
+        self.forecast.make(follower, depth);
+        let (forecast, decoded) = (&self.forecast, &self.decoded);
+        (
+            forecast.run(),
+            forecast.ticks(follower.and_then(Follower::runner), decoded),
+        )
     }
 
     /// The next piece of news. Up to 8,192 wait, of which 4 about reports and recordings, and then old ones go.

@@ -3,11 +3,12 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::advance::Advance;
 use super::answers::Inspect;
 use super::error::Error;
 use super::game::Game;
 use super::play::Session;
-use super::step::{Advance, Step};
+use super::step::Step;
 use crate::lockstep::MatchSettings;
 
 /// A game whose whole state is one serde value. [`Session::drive`] carries out its steps, and

@@ -41,6 +41,10 @@ pub struct Stats {
     pub checks_agreed: u64,
     /// The tick of the last of them.
     pub last_agreed: Option<Tick>,
+    /// While predicting under Paced: how many changes of input have landed.
+    pub inputs_aimed: u64,
+    /// How many of them landed after the tick on which they were predicted.
+    pub inputs_late: u64,
 }
 
 impl<G: Game> Session<G> {
@@ -175,7 +179,10 @@ impl<G: Game> Session<G> {
         let bytes = endpoint
             .map(|endpoint| endpoint.byte_counts())
             .unwrap_or_default();
+        let (inputs_aimed, inputs_late) = self.follower().map_or((0, 0), Follower::landings);
         Stats {
+            inputs_aimed,
+            inputs_late,
             ping: endpoint
                 .and_then(|it| it.ping(PeerId::HOST))
                 .unwrap_or_default(),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::advance::{Advance, TickPlay};
 use super::answers::{Inspect, Save};
 use super::error::Error;
 use super::game::sealed::Codec;
 use super::game::{Game, decode};
 use crate::ids::{PlayerId, Tick};
-use crate::lockstep::{Duty, MatchSettings, Notice, Notices, Presence, RosterChange, Runner};
+use crate::lockstep::{Duty, MatchSettings, Notice, Notices, Presence, Runner};
 
 /// Something that the game must do before it asks for the next step.
 ///
@@ -47,83 +48,6 @@ impl<'a> Start<'a> {
     /// [`finish_loading`](crate::Session::finish_loading).
     pub fn defer(self) {
         *self.deferred = true;
-    }
-}
-
-/// One tick: who joined or left, what everyone holds, and what they ordered. Apply them in that order.
-pub struct Advance<'a, G: Game> {
-    runner: &'a Runner,
-    decoded: &'a Decoded<G>,
-}
-
-impl<'a, G: Game> Advance<'a, G> {
-    /// The tick's number.
-    pub fn tick(&self) -> Tick {
-        Tick(self.runner.state.tick.0 - 1)
-    }
-
-    /// The rules, the seed and the game's own settings.
-    pub fn settings(&self) -> &'a MatchSettings {
-        &self.runner.settings
-    }
-
-    /// Who joined, left, dropped or came back on this tick, in seat order.
-    pub fn roster_changes(&self) -> &'a [RosterChange] {
-        &self.runner.effects.roster
-    }
-
-    /// The input of every player in the match, in seat order. A dropped player's is the default.
-    pub fn inputs(&self) -> impl Iterator<Item = (PlayerId, &'a G::Input)> + use<'a, G> {
-        let seats = self
-            .runner
-            .state
-            .players
-            .iter()
-            .zip(&self.decoded.inputs)
-            .enumerate();
-        seats
-            .filter(|(_, (state, _))| state.presence != Presence::Absent)
-            .map(|(index, (_, input))| (PlayerId(index as u16), input))
-    }
-
-    /// One player's input, or `None` if the seat is empty.
-    pub fn input(&self, player: PlayerId) -> Option<&'a G::Input> {
-        let state = self.runner.state.players.get(player.index())?;
-        let input = self.decoded.inputs.get(player.index());
-        input.filter(|_| state.presence != Presence::Absent)
-    }
-
-    /// The values that a player's input passed through since the last tick, oldest first, before the one
-    /// that this tick has. There are some when it changes faster than ticks run, or after a loss.
-    ///
-    /// Read them for a click that came while the mouse moved, or to draw a stroke whole. A tick has the
-    /// newest 63 of them, or 384 bytes.
-    pub fn merged_inputs(
-        &self,
-        player: PlayerId,
-    ) -> impl Iterator<Item = &'a G::Input> + use<'a, G> {
-        let merged = &self.decoded.merged;
-        let first = merged.partition_point(|(merger, _)| *merger < player);
-        let own = merged[first..]
-            .iter()
-            .take_while(move |(merger, _)| *merger == player);
-        own.map(|(_, input)| input)
-    }
-
-    /// This tick's commands, in seat order and then in the order given.
-    pub fn commands(&self) -> impl Iterator<Item = (PlayerId, &'a G::Command)> + use<'a, G> {
-        self.decoded
-            .commands
-            .iter()
-            .map(|(player, command)| (*player, command))
-    }
-}
-
-impl<G: Game> fmt::Debug for Advance<'_, G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Advance")
-            .field("tick", &self.tick())
-            .finish_non_exhaustive()
     }
 }
 
@@ -179,7 +103,8 @@ impl fmt::Debug for Load<'_> {
 
 /// The held inputs and one tick's commands as the game's types. Only changes are decoded.
 pub(crate) struct Decoded<G: Game> {
-    inputs: Vec<G::Input>,
+    /// `None` for an empty seat.
+    inputs: Vec<Option<G::Input>>,
     /// In seat order.
     merged: Vec<(PlayerId, G::Input)>,
     commands: Vec<(PlayerId, G::Command)>,
@@ -207,12 +132,11 @@ impl<G: Game> Decoded<G> {
 
     /// Returns whether it decoded. If not, every peer puts the default in its place.
     fn update_input(&mut self, runner: &Runner, index: usize) -> bool {
-        let decoded = runner.state.players[index]
-            .input
-            .get()
-            .map(G::Input::decode_from);
+        let state = &runner.state.players[index];
+        let decoded = state.input.get().map(G::Input::decode_from);
         let is_sound = !matches!(decoded, Some(Err(_)));
-        self.inputs[index] = decoded.and_then(Result::ok).unwrap_or_default();
+        let input = || decoded.and_then(Result::ok).unwrap_or_default();
+        self.inputs[index] = (state.presence != Presence::Absent).then(input);
         is_sound
     }
 
@@ -241,6 +165,21 @@ impl<G: Game> Decoded<G> {
         }
     }
 
+    pub(super) fn held(&self) -> &[Option<G::Input>] {
+        &self.inputs
+    }
+
+    /// A tick in which everyone goes on as in the last one.
+    pub(crate) fn repeat<'a>(&'a self, tick: Tick, runner: &'a Runner) -> Advance<'a, G> {
+        let play = TickPlay {
+            roster: &[],
+            own_input: None,
+            merged: &[],
+            commands: &[],
+        };
+        Advance::new(tick, &runner.settings, &self.inputs, play)
+    }
+
     pub(crate) fn step<'a>(
         &'a mut self,
         duty: Duty,
@@ -265,10 +204,18 @@ impl<G: Game> Decoded<G> {
             }
             Duty::Advance => {
                 self.update(runner, notices);
-                Step::Advance(Advance {
-                    runner,
-                    decoded: self,
-                })
+                let play = TickPlay {
+                    roster: &runner.effects.roster,
+                    own_input: None,
+                    merged: &self.merged,
+                    commands: &self.commands,
+                };
+                Step::Advance(Advance::new(
+                    Tick(tick.0 - 1),
+                    &runner.settings,
+                    &self.inputs,
+                    play,
+                ))
             }
             Duty::Check | Duty::Dump => Step::Inspect(Inspect::new(tick, &mut runner.probe)),
             Duty::Save => Step::Save(Save::new(

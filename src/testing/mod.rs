@@ -31,6 +31,7 @@ mod failure;
 mod judge;
 mod online;
 mod plan;
+mod rollback;
 mod script;
 mod stepper;
 mod tandem;

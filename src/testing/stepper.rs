@@ -8,10 +8,14 @@ use super::testable::Testable;
 use crate::checksum::{HeldDump, PartSums};
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::{Done, Duty, MatchSettings, MatchState, Notice, Notices, Runner};
-use crate::session::{Decoded, Step};
+use crate::session::{Decoded, Guess, Step};
 use crate::wait;
 
 const DEFERRAL_LIMIT: Duration = Duration::from_secs(60);
+const GUESS: Guess = Guess {
+    run: 0,
+    confirmed: Tick(0),
+};
 
 /// A game, and whose it is.
 pub(super) struct Instance<W> {
@@ -38,6 +42,7 @@ pub(super) struct Stepper<W: Testable> {
     pub(super) game: Instance<W>,
     runner: Runner,
     decoded: Decoded<W::Game>,
+    is_predicted: bool,
 }
 
 impl<W: Testable> Stepper<W> {
@@ -48,6 +53,7 @@ impl<W: Testable> Stepper<W> {
             game: Instance { world, player },
             runner: Runner::new(settings.clone()),
             decoded: Decoded::new(),
+            is_predicted: false,
         }
     }
 
@@ -70,7 +76,11 @@ impl<W: Testable> Stepper<W> {
         while let Some(duty) = self.runner.next_duty() {
             let mut deferred = false;
             let parts = (&mut self.runner, &mut deferred, &mut notices);
-            let outcome = self.game.carry_out(plan, self.decoded.step(duty, parts));
+            let step = match self.decoded.step(duty, parts) {
+                Step::Advance(tick) if self.is_predicted => Step::Advance(tick.guessed(GUESS)),
+                step => step,
+            };
+            let outcome = self.game.carry_out(plan, step);
             outcome.map_err(|cause| self.fault(cause))?;
             let is_answered = wait::until(None, DEFERRAL_LIMIT, |_| {
                 done = self.runner.collect(&mut notices);
@@ -105,6 +115,20 @@ impl<W: Testable> Stepper<W> {
         let ran = self.runner.run(frame, &mut Notices::default());
         ran.map_err(|error| self.fault(Cause::Unfinished(error.to_string())))?;
         self.work(plan).map(drop)
+    }
+
+    /// Its ticks say that they are predicted from now on.
+    pub(super) fn mark_predicted(&mut self) {
+        self.is_predicted = true;
+    }
+
+    /// Gives the game ticks in which nothing changes, and which never happen. Its world is then of no use.
+    pub(super) fn run_on(&mut self, plan: &Plan<'_, W>, ticks: u64) -> Result<(), Fault> {
+        for tick in (self.tick().0..).take(ticks as usize).map(Tick) {
+            let step = Step::Advance(self.decoded.repeat(tick, &self.runner).guessed(GUESS));
+            (self.game.carry_out(plan, step)).map_err(|cause| Fault::new(tick, cause))?;
+        }
+        Ok(())
     }
 
     pub(super) fn save(&mut self, plan: &Plan<'_, W>) -> Result<Vec<u8>, Fault> {

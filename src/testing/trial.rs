@@ -1,4 +1,4 @@
-//! [`Trial`]: its settings and its three checks.
+//! [`Trial`]: its settings and its checks.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::failure::Failure;
 use super::plan::{Plan, Turn};
 use super::testable::Testable;
-use super::{online, tandem};
+use super::{online, rollback, tandem};
 use crate::ids::PlayerId;
 use crate::lockstep::MatchConfig;
 use crate::sim::Link;
@@ -94,6 +94,18 @@ impl<'a, W: Testable> Trial<'a, W> {
         let advice = "If run_twice passes, the save leaves out these fields, or one that the last tick read.";
         tandem::save_and_load(&mut self.0, every_ticks.max(1))
             .map_err(|fault| Failure::new(self.0.seed, advice, fault))
+    }
+
+    /// Runs copies ahead and throws them away, as a [`Predictor`](crate::Predictor) does.
+    ///
+    /// It finds a `Clone` that leaves something out or shares it, and a tick that depends on
+    /// [`is_predicted`](crate::Advance::is_predicted) or on anything outside the world.
+    pub fn roll_back(&mut self) -> Result<(), Failure>
+    where
+        W: Clone,
+    {
+        let advice = "If run_twice passes, look for a field that Clone leaves out or shares through an Rc or an Arc, or a rule that reads is_predicted.";
+        rollback::roll_back(&mut self.0).map_err(|fault| Failure::new(self.0.seed, advice, fault))
     }
 
     /// Plays a match over the simulated network, with a session and a copy for each bot.

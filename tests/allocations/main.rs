@@ -45,6 +45,29 @@ fn a_strict_match_allocates_nothing() {
 }
 
 #[test]
+fn a_predicted_frame_allocates_nothing() {
+    let strict = MatchConfig::new(8).with_policy(Policy::Strict);
+    for rules in [MatchConfig::new(8), strict.with_input_delay(10)] {
+        let mut star = Star::simulated(0, rules, &[Link::wan(); 7]);
+        star.predict();
+        star.start_with_commands_and_recording();
+        star.run(120 * FRAME_RATE);
+        let allocations = Vec::from_iter(star.take_figures().iter().map(|it| it.allocations));
+        assert_eq!(allocations, [0; 8]);
+        assert!(
+            star.peers[1]
+                .predictor
+                .as_ref()
+                .unwrap()
+                .stats()
+                .corrections
+                > 1000
+        );
+        assert_eq!(star.finish(), 0);
+    }
+}
+
+#[test]
 fn an_allocation_in_a_frame_is_counted() {
     let mut player = Player::new(Rng::new(0));
     player.frame(Duration::ZERO, |_, _, _| drop(black_box(vec![1_u8; 100])));

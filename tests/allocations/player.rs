@@ -109,6 +109,8 @@ pub struct Player {
     pub heap: Usage,
     /// The clock that frames are timed by.
     pub stopwatch: fn() -> Duration,
+    /// The chance of a new value in each frame.
+    pub restlessness: f64,
     held: Pad,
     unseen: VecDeque<(Duration, Pad)>,
     ran: Vec<Pad>,
@@ -123,6 +125,7 @@ impl Player {
             figures: Figures::default(),
             heap: Usage::default(),
             stopwatch: Duration::default,
+            restlessness: 0.1,
             held: Pad::default(),
             unseen: VecDeque::new(),
             ran: Vec::with_capacity(64),
@@ -132,7 +135,7 @@ impl Player {
 
     /// Plays a frame. `library` gives the pad, runs the ticks due, and lists this player's input in each.
     pub fn frame(&mut self, now: Duration, library: impl FnOnce(Pad, &mut World, &mut Vec<Pad>)) {
-        if self.rng.chance(0.1) {
+        if self.rng.chance(self.restlessness) {
             let bits = self.rng.next_u64();
             let (buttons, x, y) = (bits as u16, (bits >> 16) as i8, (bits >> 24) as i8);
             self.held = Pad { buttons, x, y };

@@ -6,7 +6,10 @@ use std::{io, mem, thread};
 use serde::{Deserialize, Serialize};
 use tickwire::sim::{Link, Network, NodeId, Rng, SimTransport};
 use tickwire::transport::Transport;
-use tickwire::{Game, GameId, MatchConfig, Reason, Session, State, Step};
+use tickwire::{
+    Advance, Game, GameId, MatchConfig, PredictionConfig, PredictionEvent, Predictor, Reason,
+    Session, Simulation, State, Step,
+};
 
 use crate::heap::Uncharged;
 use crate::player::{FRAME, FRAME_RATE, Figures, Pad, Player, WARM_UP_FRAMES, World, phases};
@@ -28,6 +31,14 @@ impl Game for World {
     type Command = Order;
 }
 
+impl Simulation for World {
+    fn advance(&mut self, tick: &Advance<'_, Self>) {
+        self.advance(tick.inputs().map(|(_, pad)| *pad));
+        tick.commands()
+            .for_each(|(_, order)| self.mix(order.target));
+    }
+}
+
 /// One computer in the match.
 pub struct Peer {
     /// Who plays at it.
@@ -38,7 +49,10 @@ pub struct Peer {
     pub checksums: u64,
     /// Runs before and after each of its frames, outside every figure.
     pub between_frames: Box<dyn Fn(Instant)>,
-    session: Session<World>,
+    /// If it predicts. Then its figures are those of the drawn world.
+    pub predictor: Option<Predictor<World>>,
+    /// Its session.
+    pub session: Session<World>,
 }
 
 impl Peer {
@@ -49,6 +63,7 @@ impl Peer {
             commands: 0,
             checksums: 0,
             between_frames: Box::new(drop),
+            predictor: None,
         }
     }
 
@@ -62,19 +77,27 @@ impl Peer {
             }
             session.poll(now);
             let me = session.local_player();
+            if let Some(predictor) = &mut self.predictor {
+                let drawn = predictor.tick();
+                let outcome = predictor.drive_with(session, |event| match event {
+                    PredictionEvent::Ticked { tick, .. } if tick.tick() >= drawn => {
+                        ran.extend(me.and_then(|me| tick.input(me)))
+                    }
+                    _ => {}
+                });
+                outcome.unwrap();
+                *world = *predictor.confirmed();
+            }
             while let Some(step) = session.next_step() {
                 match step {
                     Step::Start(_) => *world = World::default(),
                     Step::Advance(tick) => {
-                        world.advance(tick.inputs().map(|(_, pad)| *pad));
-                        for (_, order) in tick.commands() {
-                            world.mix(order.target);
-                            self.commands += 1;
-                        }
+                        Simulation::advance(world, &tick);
+                        self.commands += tick.commands().count() as u64;
                         ran.extend(me.and_then(|me| tick.input(me)));
                     }
                     Step::Inspect(state) => {
-                        state.part("world", world).finish();
+                        world.inspect(state);
                         self.checksums += 1;
                     }
                     Step::Save(save) => save.write(world).unwrap(),
@@ -159,6 +182,13 @@ impl Star {
         (star.epoch, star.frame_start) = (network.now(), network.now());
         star.network = Some((network, nodes));
         star
+    }
+
+    /// Has everyone predict. Call it before the start.
+    pub fn predict(&mut self) {
+        // Time is virtual, so a busy machine must not count as a heavy game.
+        let config = PredictionConfig::new().with_work_limit(Duration::MAX);
+        (self.peers.iter_mut()).for_each(|peer| peer.predictor = Some(Predictor::new(config)));
     }
 
     /// Runs until everyone plays, and then through the warm-up.

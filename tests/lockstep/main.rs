@@ -18,6 +18,8 @@ mod lobby;
 mod pacing;
 mod paused_saves;
 mod play;
+mod prediction;
+mod predictor;
 mod relay;
 mod rematch;
 mod saves;

@@ -10,7 +10,8 @@ fn three_players_behind_a_lossy_proxy() {
     together!(
         agree_when_paced,
         agree_when_strict,
-        all_name_the_corrupted_one
+        all_name_the_corrupted_one,
+        those_who_predict_agree_with_one_who_does_not
     );
 }
 
@@ -70,4 +71,15 @@ fn a_laggard_among_eight_holds_nobody_up() {
             "{endings:#?}"
         );
     }
+}
+
+fn those_who_predict_agree_with_one_who_does_not() {
+    let (host, addr) = host("--players 5 --ticks 600", &[]);
+    let proxy = Proxy::start(addr, Link::wan()).unwrap();
+    let guests =
+        ["", "--predict", "--predict", "--predict"].map(|words| join(proxy.addr(), words, &[]));
+    let endings = Vec::from_iter([host].into_iter().chain(guests).map(finish));
+    assert_in_sync(&endings, 600);
+    let is_quicker = |it: &Ending| it.input_delay_ms < endings[1].input_delay_ms / 2.0;
+    assert!(endings[2..].iter().all(is_quicker), "{endings:#?}");
 }

@@ -19,6 +19,7 @@ fn arena_is_deterministic() -> Result<(), Failure> {
     });
     trial.run_twice()?;
     trial.save_and_load(7)?;
+    trial.roll_back()?;
     trial.play_online()
 }
 

@@ -6,5 +6,6 @@ pub mod world;
 mod arena;
 mod misuse;
 mod planted;
+mod rollback;
 mod sound;
 mod village;

@@ -7,6 +7,7 @@ use tickwire::{Member, PlayerId};
 
 use super::ui;
 use crate::colour::Colour;
+use crate::glide::Glide;
 use crate::world::{FULL_HEALTH, Hero, Order, Point, RECRUIT_RADIUS, Unit, WIDTH, World};
 
 const ZOOM: f32 = ui::SIZE.x / WIDTH as f32;
@@ -22,7 +23,12 @@ pub fn under_mouse() -> Point {
     Point::on_field(at.x as i32, at.y as i32)
 }
 
-pub fn draw(world: &World, fraction: f32, members: &[Member], me: Option<PlayerId>) {
+pub fn draw(
+    world: &World,
+    (fraction, glide): (f32, &Glide),
+    members: &[Member],
+    me: Option<PlayerId>,
+) {
     let seats = (0..world.heroes.len() as u16).map(PlayerId::new);
     let colours = Vec::from_iter(seats.clone().map(|player| {
         let member = members.iter().find(|it| it.player() == Some(player));
@@ -45,7 +51,8 @@ pub fn draw(world: &World, fraction: f32, members: &[Member], me: Option<PlayerI
     }
     for (player, &colour) in seats.zip(&colours) {
         if let Some(hero) = world.hero(player) {
-            draw_hero(hero, colour, fraction, me == Some(player));
+            let offset = Vec2::from(glide.offset(player)) * ZOOM;
+            draw_hero(hero, colour, (fraction, offset), me == Some(player));
         }
     }
 }
@@ -66,9 +73,9 @@ fn draw_unit(unit: &Unit, colours: &[Color], fraction: f32) {
     draw_triangle(at + ahead, tail + wing, tail - wing, colour);
 }
 
-fn draw_hero(hero: &Hero, colour: Color, fraction: f32, is_mine: bool) {
+fn draw_hero(hero: &Hero, colour: Color, (fraction, offset): (f32, Vec2), is_mine: bool) {
     let (from, to) = (on_canvas(hero.was_at), on_canvas(hero.at));
-    let at = from.lerp(to, fraction);
+    let at = from.lerp(to, fraction) + offset;
     for (squad, post) in hero.posts.iter().enumerate() {
         if let Some(post) = post.map(on_canvas) {
             draw_line(at.x, at.y, post.x, post.y, 1.0, colour.with_alpha(0.16));

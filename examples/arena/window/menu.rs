@@ -63,7 +63,7 @@ impl Menu {
     }
 
     pub fn frame(&mut self) -> Option<Play> {
-        field::draw(&self.backdrop, 1.0, &[], None);
+        field::draw(&self.backdrop, (1.0, &Default::default()), &[], None);
         ui::panel(Rect::new(LEFT - 36.0, 36.0, WIDTH + 72.0, 648.0));
         ui::centred("ARENA", vec2(640.0, 86.0), 52.0, ui::ACCENT);
         let motto = "3,000 units in lockstep, on tickwire";

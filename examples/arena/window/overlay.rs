@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use macroquad::prelude::*;
-use tickwire::{Activity, HostLine, Lag, Member, PlayerId, Role, Session, State};
+use tickwire::{Activity, HostLine, Lag, Member, PlayerId, PredictionStats, Role, Session, State};
 
 use super::ui;
+use crate::net::Net;
 use crate::visit::Visit;
 use crate::world::World;
 
@@ -23,6 +24,8 @@ const DELAY: Color = ui::WARNING;
 pub struct Overlay {
     pub hides_players: bool,
     history: BTreeMap<PlayerId, VecDeque<Lag>>,
+    /// The newest first, over two seconds.
+    predictions: VecDeque<(Instant, PredictionStats)>,
     sampled_at: Option<Instant>,
     news: VecDeque<(Instant, String)>,
 }
@@ -42,13 +45,15 @@ impl Overlay {
         self.news.truncate(MAX_LINES);
     }
 
-    pub fn sample(&mut self, session: &Session<World>, now: Instant) {
+    pub fn sample(&mut self, net: &Net, now: Instant) {
         if self.sampled_at.is_some_and(|at| now - at < SAMPLE_INTERVAL) {
             return;
         }
         self.sampled_at = Some(now);
+        self.predictions.push_front((now, net.worlds.stats()));
+        self.predictions.truncate(9);
         let mut old = std::mem::take(&mut self.history);
-        for (player, member) in players(session) {
+        for (player, member) in players(&net.session) {
             let mut samples = old.remove(&player).unwrap_or_default();
             samples.push_front(member.lag());
             samples.truncate(SAMPLES);
@@ -69,13 +74,36 @@ impl Overlay {
         }
     }
 
-    pub fn draw_players(&self, session: &Session<World>, world: &World) {
+    fn prediction(&self, net: &Net) -> Option<[String; 2]> {
+        let ((now, new), (then, old)) = (self.predictions.front()?, self.predictions.back()?);
+        if !net.is_predicting {
+            return Some(["prediction is off".into(), "F2 switches it on".into()]);
+        }
+        let seconds = (*now - *then).as_secs_f32().max(0.001);
+        let corrections = (new.corrections - old.corrections) as f32 / seconds;
+        let work = (new.ticks + new.copies - old.ticks - old.copies) as f32
+            / (new.frames - old.frames).max(1) as f32;
+        let limit = if new.is_work_limited {
+            ", work-limited"
+        } else {
+            ""
+        };
+        Some([
+            format!("predicting {} ticks{limit}", new.depth),
+            format!("{corrections:.0} corrections/s, work {work:.1} a frame"),
+        ])
+    }
+
+    pub fn draw_players(&self, net: &Net) {
+        let (session, world) = (&net.session, net.worlds.world());
         if self.hides_players {
             return;
         }
         let is_live = session.role() != Role::Replay;
         let count = players(session).count();
-        let height = 60.0 + count.min(MAX_ROWS) as f32 * ROW_HEIGHT;
+        let prediction = session.local_player().and_then(|_| self.prediction(net));
+        let height = if prediction.is_some() { 100.0 } else { 60.0 }
+            + count.min(MAX_ROWS) as f32 * ROW_HEIGHT;
         let width = if is_live { 350.0 } else { 220.0 };
         let area = Rect::new(ui::SIZE.x - 12.0 - width, 12.0, width, height);
         ui::panel(area);
@@ -105,7 +133,11 @@ impl Overlay {
         if count > MAX_ROWS {
             foot += &format!(", {} more play", count - MAX_ROWS);
         }
-        ui::text(&foot, vec2(left, area.bottom() - 15.0), ui::SMALL, ui::DIM);
+        let lines = prediction.into_iter().flatten().chain([foot]).rev();
+        for (row, line) in lines.enumerate() {
+            let y = area.bottom() - 15.0 - 20.0 * row as f32;
+            ui::text(&line, vec2(left, y), ui::SMALL, ui::DIM);
+        }
     }
 }
 

@@ -40,8 +40,10 @@ pub struct Play {
 
 impl Play {
     pub fn begin(mode: &Mode, options: &Options) -> Result<Self, String> {
+        let mut visit = Visit::begin(mode, options).map_err(|error| error.to_string())?;
+        visit.net.is_predicting = options.predict.unwrap_or(true);
         Ok(Self {
-            visit: Visit::begin(mode, options).map_err(|error| error.to_string())?,
+            visit,
             outcome: None,
             replay: match mode {
                 Mode::Replay { file } => Some(file.clone()),
@@ -75,16 +77,18 @@ impl Play {
         if !self.is_over() {
             self.play(now);
         }
-        let (session, world) = (&self.visit.net.session, &self.visit.net.world);
+        let net = &self.visit.net;
         field::draw(
-            world,
-            session.tick_fraction(),
-            session.members(),
-            session.local_player(),
+            net.worlds.world(),
+            (net.worlds.tick_fraction(), &net.glide),
+            net.session.members(),
+            net.session.local_player(),
         );
-        session.pending_commands().for_each(field::draw_pending);
-        if self.visit.net.is_in_match() {
-            self.overlay.draw_players(session, world);
+        if net.worlds.stats().depth == 0 {
+            net.session.pending_commands().for_each(field::draw_pending);
+        }
+        if net.is_in_match() {
+            self.overlay.draw_players(net);
             overlay::draw_warnings(&self.visit);
         }
         let click = self.dialog();
@@ -105,6 +109,7 @@ impl Play {
             } else if !self.visit.net.is_in_match() {
                 self.asks_to_leave = false;
             } else {
+                self.visit.net.is_predicting ^= is_key_pressed(KeyCode::F2);
                 if is_key_pressed(KeyCode::F5) {
                     let (Ok(line) | Err(line)) = self.visit.save();
                     self.overlay.tell(line, now);
@@ -121,7 +126,8 @@ impl Play {
                 self.overlay.tell(line, now);
             }
         }
-        self.overlay.sample(&self.visit.net.session, now);
+        self.overlay.sample(&self.visit.net, now);
+        self.visit.net.glide.fade(get_frame_time());
         if self.outcome.is_none() && self.visit.is_over(now) {
             self.outcome = Some(self.visit.end());
         }
@@ -262,8 +268,8 @@ impl Play {
             _ if !self.visit.net.is_in_match() => "Enter chat".to_owned(),
             Role::Spectator => "Spectating  ·  Enter chat  ·  Tab players  ·  Esc leave".to_owned(),
             _ => format!(
-                "WASD move · Shift dash · click squad {squad} · right-click all · \
-                 Space recall · Enter chat · P pause · -/= speed · F5 save · Tab players · Esc leave"
+                "WASD move · Shift dash · click squad {squad} · right all · \
+                 Space recall · Enter chat · P pause · -/= speed · F2 predict · F5 save · Tab players · Esc leave"
             ),
         };
         let bar = Rect::new(0.0, ui::SIZE.y - 28.0, ui::SIZE.x, 28.0);

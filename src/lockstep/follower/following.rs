@@ -1,5 +1,6 @@
 //! The follower: it owns a peer's parts, and takes the host's messages and the game's calls to them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::lockstep::clock::{HITCH, Nanos, SECOND, nanos};
 use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::evidence::Evidence;
+use crate::lockstep::foresight::Foreseen;
 use crate::lockstep::hello::{Build, Hello, Rejoin};
 use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::line::HostLine;
@@ -242,6 +244,25 @@ impl Follower {
         self.uplink.pending_commands()
     }
 
+    /// See [`Replica::horizon`].
+    pub(crate) fn horizon(&self) -> Option<(Tick, Option<f32>)> {
+        let replica = self.replica.as_ref().filter(|it| it.runner().is_in_step());
+        replica
+            .filter(|_| !self.deferred && !self.has_ended())?
+            .horizon()
+    }
+
+    pub(crate) fn foresee(&self, depth: usize, each: impl FnMut(Foreseen<'_>)) {
+        if let (Some(runner), Some(me)) = (self.runner(), self.player()) {
+            self.uplink.foresee(runner, me, depth, each);
+        }
+    }
+
+    /// How many aimed inputs have landed, and how many of them late.
+    pub(crate) fn landings(&self) -> (u64, u64) {
+        self.uplink.landing_counts()
+    }
+
     pub(crate) fn outbox(&mut self) -> &mut Outbox {
         &mut self.outbox
     }
@@ -268,8 +289,14 @@ impl Follower {
 
     /// Returns whether there was room.
     pub(crate) fn command(&mut self, command: &[u8]) -> bool {
-        let earliest = self.replica.as_ref().map_or(0, Replica::earliest_tick);
+        let earliest = self.replica.as_ref().map_or(0, Replica::command_tick);
         self.uplink.command(earliest, command)
+    }
+
+    pub(crate) fn set_aiming(&mut self, is_aiming: bool) {
+        if self.uplink.set_aiming(is_aiming && !self.spectate) {
+            self.replica.iter_mut().for_each(Replica::forget_aim);
+        }
     }
 
     pub(crate) fn finish_loading(&mut self) {
@@ -497,7 +524,7 @@ impl Follower {
                 }
             }
             Downstream::GameSettings(bytes) if footing == Footing::Lobby => {
-                runner.settings.game = bytes.to_vec();
+                Arc::make_mut(&mut runner.settings).game = bytes.to_vec();
                 self.ready = false;
                 self.roster.clear_ready_flags();
                 self.notices.push(Notice::GameSettingsChanged);
@@ -578,7 +605,11 @@ impl Follower {
         self.checks.forget_old_dump(now);
         self.uplink.begin_poll(now);
         self.saver.work(&mut self.journal, &mut self.outbox);
-        if let Some(Err(error)) = self.replica.as_mut().map(|it| it.begin_poll(now)) {
+        if let Some(Err(error)) = self
+            .replica
+            .as_mut()
+            .map(|it| it.begin_poll(now, &self.uplink))
+        {
             self.fail(error);
         }
         self.undergo(Happening::TimePassed(gap));
@@ -586,16 +617,21 @@ impl Follower {
 
     /// Queues a datagram for the host if one is due.
     pub(crate) fn send(&mut self) {
-        let (Some(replica), Some(_)) = (&self.replica, self.contact.fresh()) else {
+        let (Some(replica), Some(_)) = (&mut self.replica, self.contact.fresh()) else {
             return;
         };
+        let earliest = replica.take_input_tick();
         let (runner, progress) = (replica.runner(), replica.progress());
-        (self.uplink).sample(runner, replica.earliest_tick(), replica.is_playing());
+        (self.uplink).sample(runner, earliest, replica.is_playing());
         if self
             .uplink
             .is_due(runner, self.is_local, progress.gap.len > 0)
         {
-            (self.uplink).send(runner.settings.is_strict(), progress, &mut self.outbox);
+            (self.uplink).send(
+                (runner.settings.is_strict(), self.is_local),
+                progress,
+                &mut self.outbox,
+            );
         }
     }
 

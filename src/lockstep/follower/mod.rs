@@ -1,10 +1,12 @@
 //! A peer's side of lockstep.
 
+mod aim;
 mod checks;
 mod contact;
 mod download;
 mod early;
 mod following;
+mod landings;
 mod load;
 mod pacer;
 mod replica;

@@ -1,9 +1,15 @@
 //! Decides whether the next frame may run now, and notes when this computer can't keep up.
 
+use super::aim::{Horizon, Lead};
 use super::load::LoadMeter;
-use crate::lockstep::clock::{Cadence, Metronome, Nanos, SECOND, ticks_per_poll};
+use crate::lockstep::clock::{
+    Cadence, HITCH, MILLISECOND, Metronome, Nanos, SECOND, ticks_per_poll,
+};
+use crate::lockstep::downstream::Echo;
+use crate::lockstep::loss::wrapped_millis;
 use crate::lockstep::playout::Playout;
 use crate::lockstep::speed::TickLoad;
+use crate::lockstep::state::MatchState;
 
 /// Which clock a peer runs by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,6 +28,8 @@ pub(super) struct Pacer {
     metronome: Metronome,
     playout: Playout,
     meter: LoadMeter,
+    lead: Lead,
+    horizon: Horizon,
     /// How many of this poll's frames had a tick.
     ticks: i64,
     /// Whether the game took every due frame since the last poll.
@@ -39,6 +47,8 @@ impl Pacer {
             metronome: Metronome::default(),
             playout: Playout::new(period, first_frame),
             meter: LoadMeter::new(),
+            lead: Lead::default(),
+            horizon: Horizon::default(),
             ticks: 0,
             kept_up: true,
             backlog: 0,
@@ -94,6 +104,65 @@ impl Pacer {
 
     pub(super) fn arrived(&mut self, frame: u64, at: Nanos) {
         self.playout.arrived(frame, at);
+    }
+
+    /// Takes an echo that came with the frames before `end`.
+    pub(super) fn echoed(&mut self, echo: Echo, end: u64) {
+        let frame = end.saturating_add_signed((echo.frame.wrapping_sub(end as u8) as i8).into());
+        let now = self.cadence.now();
+        let age = Nanos::from(wrapped_millis(now).wrapping_sub(echo.sent_at)) * MILLISECOND;
+        if let Some(arrival) = self.playout.quickest(frame) {
+            self.lead.note(arrival - (now - now % MILLISECOND - age));
+        }
+    }
+
+    /// Moves the horizon on, for a world at `state` and frames that have come up to `received`. `repeat_time`
+    /// says how much to allow for a loss, and is `None` to hold the horizon.
+    pub(super) fn aim(
+        &mut self,
+        state: &MatchState,
+        received: u64,
+        repeat_time: impl Fn(Nanos, Nanos) -> Option<Nanos>,
+    ) {
+        let period = self.cadence.period();
+        let lead = self
+            .lead
+            .get()
+            .zip(repeat_time(self.cadence.mean_gap(), period));
+        let backlog = received.saturating_sub(state.frame);
+        // A long backlog may hold a pause, and then the ticks after it can't be told.
+        let lead = lead.filter(|_| backlog as Nanos <= 2 * HITCH / period + 2);
+        let Some((lead, repeat)) = lead else {
+            return self.horizon.hold();
+        };
+        // Without news of the host, it is taken to have gone on for a hitch at most.
+        let (tick, lead) = (state.tick.0, lead + repeat);
+        let most = tick + backlog + ((lead + HITCH) / period) as u64 + 1;
+        let arrival = |later: u64| self.playout.quickest(state.frame + (later - tick));
+        (self.horizon).advance(&self.cadence, (tick, most), |later| {
+            arrival(later).map_or(Nanos::MAX / 2, |it| it - lead)
+        });
+    }
+
+    pub(super) fn horizon(&self) -> &Horizon {
+        &self.horizon
+    }
+
+    /// What a command that is given now aims at. It is sent in the next poll.
+    pub(super) fn command_aim(&self) -> u64 {
+        match self.horizon.tick() {
+            0 => 0,
+            tick => tick + self.cadence.usual_ticks() as u64 - 1,
+        }
+    }
+
+    pub(super) fn close_aim(&mut self) {
+        self.horizon.close_poll();
+    }
+
+    pub(super) fn forget_aim(&mut self) {
+        self.lead = Lead::default();
+        self.horizon = Horizon::default();
     }
 
     /// Catching up is spread over polls, so that the game still draws.

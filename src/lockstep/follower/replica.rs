@@ -155,11 +155,36 @@ impl Replica {
     }
 
     /// The first tick on which something given now may run, or 0 for any.
-    pub(super) fn earliest_tick(&self) -> u64 {
+    fn earliest_tick(&self) -> u64 {
         match self.settings().delay {
             0 => 0,
             delay => self.runner.state.tick.0 + u64::from(delay),
         }
+    }
+
+    /// The tick before which a command that is given now must not run, or 0.
+    pub(super) fn command_tick(&self) -> u64 {
+        self.earliest_tick().max(self.pacer.command_aim())
+    }
+
+    /// The same for an input that is sent now. Any later one aims past the ticks that this poll predicts.
+    pub(super) fn take_input_tick(&mut self) -> u64 {
+        let tick = self.earliest_tick().max(self.pacer.horizon().aim());
+        self.pacer.close_aim();
+        tick
+    }
+
+    pub(super) fn forget_aim(&mut self) {
+        self.pacer.forget_aim();
+    }
+
+    /// While this player's input counts: the first tick on which nothing given so far is meant to run, and how
+    /// near that is to moving on if it goes by a clock of its own.
+    pub(super) fn horizon(&self) -> Option<(Tick, Option<f32>)> {
+        let plays = self.seating == Seating::Seated && self.is_running() && self.end.is_none();
+        let (horizon, earliest) = (self.pacer.horizon(), self.earliest_tick());
+        let fraction = (horizon.tick() > earliest).then(|| horizon.fraction());
+        plays.then(|| (Tick(horizon.tick().max(earliest)), fraction))
     }
 
     /// How many frames the host has sent from the first that has not come.
@@ -206,9 +231,13 @@ impl Replica {
         })
     }
 
-    pub(super) fn begin_poll(&mut self, now: Nanos) -> Result<(), Malformed> {
+    pub(super) fn begin_poll(&mut self, now: Nanos, uplink: &Uplink) -> Result<(), Malformed> {
         self.pacer.begin_poll(now, self.inbox.len());
         self.runner.set_time(now);
+        let is_playing = self.is_playing() && self.footing == Footing::Live;
+        let repeat_time = |gap, period| uplink.repeat_time(gap, period).filter(|_| is_playing);
+        self.pacer
+            .aim(&self.runner.state, self.inbox.end(), repeat_time);
         let worked = self.unpacker.as_mut().map_or(Ok(()), Unpacker::work);
         worked.inspect_err(|_| self.unpacker = None)
     }
@@ -284,6 +313,10 @@ impl Replica {
             }
             Ok(())
         })?;
+        uplink.landings().acknowledged(frames.inputs_received, end);
+        if let Some(echo) = frames.echo {
+            self.pacer.echoed(echo, end);
+        }
         if self.host_end <= Some(end) {
             self.host_end = Some(end);
             self.waiting_for.clear();
@@ -436,6 +469,7 @@ impl Replica {
         self.pacer.set_period(self.runner.period());
 
         self.obey(number, fresh, uplink);
+        uplink.landings().ran(&self.runner, self.seat);
         let gives_input = was_seated || self.seating == Seating::Seated;
         let next = Tick(tick.0 + u64::from(delay));
         if is_strict && advanced && delay > 0 && gives_input && !uplink.commit(&self.runner, next.0)

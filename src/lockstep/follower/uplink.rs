@@ -1,9 +1,11 @@
 //! The local player's inputs and commands, kept and repeated until the host has them.
 
+use super::landings::Landings;
 use super::taps::Taps;
-use crate::ids::{PeerId, Tick};
+use crate::ids::{PeerId, PlayerId, Tick};
 use crate::lockstep::clock::{MILLISECOND, Nanos};
 use crate::lockstep::cursor::Cursor;
+use crate::lockstep::foresight::{Foreseen, Signature};
 use crate::lockstep::limits::{
     DATAGRAM_BYTES, MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS, REPEAT_BYTES,
 };
@@ -23,6 +25,8 @@ const MAX_SPACING: Nanos = 50 * MILLISECOND;
 /// Under Strict, merged changes are sent only while fewer than this wait. That leaves the host's queue
 /// room for one change on every tick of the longest delay, and on as many drafts.
 const MAX_WAITING_WITH_MERGED: usize = MAX_QUEUED_INPUTS - 2 * 66;
+/// With more loss than this, an input is aimed so that its first repeat is in time too.
+const AIMED_LOSS: f32 = 0.005;
 
 #[derive(Debug)]
 pub(super) struct Uplink {
@@ -32,6 +36,8 @@ pub(super) struct Uplink {
     input_cursor: Cursor,
     /// Under Paced: the changes before this one hold a tap, and so may not be skipped.
     taps_until: u64,
+    is_aiming: bool,
+    landings: Landings,
     /// Under Strict: input changes that have no tick yet.
     uncommitted: InputQueue,
     /// Under Strict: input changes whose tick has not run here, to fill in drafts.
@@ -59,6 +65,8 @@ impl Uplink {
             inputs: Log::new(0, 64),
             input_cursor: Cursor::new(0),
             taps_until: 0,
+            is_aiming: false,
+            landings: Landings::new(),
             uncommitted: InputQueue::new(),
             committed: InputQueue::new(),
             through: 0,
@@ -103,8 +111,76 @@ impl Uplink {
     }
 
     pub(super) fn pending_commands(&self) -> impl Iterator<Item = &[u8]> {
+        self.commands_with_ticks().map(|(_, command)| command)
+    }
+
+    fn commands_with_ticks(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let records = (self.commands.first()..).map_while(|number| self.commands.get(number));
-        records.filter_map(|record| Some(read_command(record).ok()?.1))
+        records.filter_map(|record| read_command(record).ok())
+    }
+
+    /// Returns whether that is a change.
+    pub(super) fn set_aiming(&mut self, is_aiming: bool) -> bool {
+        std::mem::replace(&mut self.is_aiming, is_aiming) != is_aiming
+    }
+
+    /// While aiming: the time to allow for a lost datagram, if polls are `gap` apart.
+    pub(super) fn repeat_time(&self, gap: Nanos, period: Nanos) -> Option<Nanos> {
+        let time = gap.max(period * 3 / 4).min(MAX_SPACING);
+        (self.is_aiming).then(|| {
+            if self.loss.outgoing() > AIMED_LOSS {
+                time
+            } else {
+                0
+            }
+        })
+    }
+
+    pub(super) fn landings(&mut self) -> &mut Landings {
+        &mut self.landings
+    }
+
+    pub(super) fn landing_counts(&self) -> (u64, u64) {
+        self.landings.counts()
+    }
+
+    /// Hands over this player's play in each of the next ticks, as the host is expected to seal it.
+    pub(super) fn foresee(
+        &self,
+        runner: &Runner,
+        me: PlayerId,
+        depth: usize,
+        mut each: impl FnMut(Foreseen<'_>),
+    ) {
+        let changes = match runner.settings.is_strict() {
+            true => &self.committed,
+            false => self.landings.changes(),
+        };
+        let mut next = changes.first();
+        let mut held = runner
+            .state
+            .players
+            .get(me.index())
+            .and_then(|it| it.input.get());
+        let mut commands = self.commands_with_ticks().peekable();
+        for tick in (runner.state.tick.0..).take(depth) {
+            let mut signature = Signature::default();
+            next = changes.peek(next, (Tick(0), Tick(tick)), |input, is_last| {
+                if is_last {
+                    held = Some(input);
+                    each(Foreseen::Input(input));
+                } else {
+                    signature.add(Some(input));
+                    each(Foreseen::Merged(input));
+                }
+            });
+            signature.add_held(held);
+            while let Some((_, command)) = commands.next_if(|(earliest, _)| *earliest <= tick) {
+                signature.add(Some(command));
+                each(Foreseen::Command(command));
+            }
+            each(Foreseen::End(signature));
+        }
     }
 
     /// Forgets all that was for the match before.
@@ -138,6 +214,7 @@ impl Uplink {
         self.inputs.restart(0);
         self.input_cursor = Cursor::new(0);
         self.taps_until = 0;
+        self.landings.clear();
         self.uncommitted.clear();
         self.taps.repeat();
     }
@@ -184,6 +261,9 @@ impl Uplink {
         }
         if change.ends_tap {
             self.taps_until = self.inputs.end();
+        }
+        if self.is_aiming {
+            self.landings.push(self.inputs.end(), &self.scratch);
         }
         self.inputs.push(&self.scratch);
         self.has_news = true;
@@ -256,7 +336,12 @@ impl Uplink {
         self.now - self.last_sent >= spacing.min(MAX_SPACING)
     }
 
-    pub(super) fn send(&mut self, is_strict: bool, progress: Play<'static>, outbox: &mut Outbox) {
+    pub(super) fn send(
+        &mut self,
+        (is_strict, is_local): (bool, bool),
+        progress: Play<'static>,
+        outbox: &mut Outbox,
+    ) {
         self.last_sent = self.now;
         self.has_news = false;
         let inputs = if is_strict {
@@ -284,6 +369,7 @@ impl Uplink {
                 );
             });
         let play = Play {
+            sent_at: (self.is_aiming && !is_strict && !is_local).then(|| wrapped_millis(self.now)),
             through: self.through,
             inputs,
             commands,

@@ -7,7 +7,7 @@ use super::ration::Ration;
 use super::transit::Transit;
 use crate::ids::PeerId;
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, RateLimit, SECOND, nanos};
-use crate::lockstep::downstream::{Downstream, Frames};
+use crate::lockstep::downstream::{Downstream, Echo, Frames};
 use crate::lockstep::limits::{CHAT_BURST, CHAT_INTERVAL, DATAGRAM_BYTES};
 use crate::lockstep::log::{Log, Run};
 use crate::lockstep::loss::{LossMeter, wrapped_millis};
@@ -78,6 +78,8 @@ pub(super) struct MemberLink {
     last_heard: Nanos,
     health: LinkHealth,
     loss: LossMeter,
+    /// For the next datagram.
+    echo: Option<Echo>,
     chat: RateLimit,
     settings: SettingsSync,
 }
@@ -92,6 +94,7 @@ impl MemberLink {
             last_heard: now,
             health: LinkHealth::default(),
             loss: LossMeter::default(),
+            echo: None,
             chat: RateLimit::default(),
             settings: SettingsSync::default(),
         }
@@ -210,6 +213,12 @@ impl MemberLink {
             return Ok(None);
         };
         self.last_heard = self.last_heard.max(at);
+        if let (Some(sent_at), Some(frame)) = (play.sent_at, composing)
+            && (self.echo).is_none_or(|it| sent_at.wrapping_sub(it.sent_at) as i16 > 0)
+        {
+            let frame = frame as u8;
+            self.echo = Some(Echo { sent_at, frame });
+        }
         let headway = &mut self.headway;
         if ran >= headway.ran {
             (headway.ran, headway.backlog, headway.load) = (ran, play.unrun, play.load);
@@ -268,7 +277,13 @@ impl MemberLink {
         let frames = feed.send(stream, (filling, now), reliably);
         outbox.send(peer, false, |out| {
             let start = out.len();
-            Downstream::Frames(Frames { frames, ..head }).encode(out);
+            let echo = self.echo.take();
+            Downstream::Frames(Frames {
+                frames,
+                echo,
+                ..head
+            })
+            .encode(out);
             out.extend(self.loss.stamp(wrapped_millis(now)));
             if !is_local {
                 ration.spend(out.len() - start + reliable_bytes);

@@ -23,6 +23,7 @@ situations! {
     Blackout, MassCrash, Replaced, KickHeardOnReturn, SettingsChanged, Full, SeatExpired,
     SavedSeat, Absent, Reassigned, SeatGiven, Ban, BanHeld, Unbanned, MemberData, Rematch, BackInLobby,
     LobbyRedial, QueuedInput, QueueDrained, Slowed, Background, SpeedSet,
+    Predicted, Corrected, PredictedInPause,
 }
 
 /// What one seed reached.

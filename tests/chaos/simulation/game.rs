@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use tickwire::sim::Rng;
 use tickwire::{
-    Advance, Event, Game, PlayerId, RawBytes, RosterChange, Session, State, Step, checksum,
+    Advance, Event, Game, PlayerId, RawBytes, RosterChange, Session, Simulation, State, Step,
+    checksum,
 };
 
 use crate::table::game;
@@ -75,6 +76,12 @@ impl Game for World {
     type Command = RawBytes;
 }
 
+impl Simulation for World {
+    fn advance(&mut self, tick: &Advance<'_, Self>) {
+        self.run(tick);
+    }
+}
+
 impl World {
     pub fn new(hash: u64) -> Self {
         Self {
@@ -107,12 +114,14 @@ impl World {
         paths
     }
 
-    fn advance(&mut self, tick: &Advance<'_, Self>) -> Ran {
+    fn run(&mut self, tick: &Advance<'_, Self>) -> Ran {
         let inputs = tick.inputs().map(|(by, input)| (by, Order::read(input)));
         let commands = tick.commands();
         let commands = commands.map(|(by, bytes)| (by, Order::read(bytes).expect("a command")));
         let (inputs, commands) = (inputs.collect(), commands.collect());
-        self.hash = checksum::of(&(self.hash, &inputs, &commands)).unwrap();
+        let merged = tick.inputs().flat_map(|(by, _)| tick.merged_inputs(by));
+        let merged = Vec::from_iter(merged.map(Order::read));
+        self.hash = checksum::of(&(self.hash, &merged, &inputs, &commands)).unwrap();
         Ran {
             tick: tick.tick().get(),
             hash: self.hash,
@@ -155,7 +164,7 @@ impl Engine {
             Step::Advance(tick) => {
                 assert_eq!(tick.tick().get(), self.next_tick(), "a tick out of turn");
                 let stretch = self.stretches.last_mut().expect("a start before a tick");
-                stretch.push(self.world.advance(&tick));
+                stretch.push(self.world.run(&tick));
                 return stretch.last();
             }
             Step::Start(start) => {

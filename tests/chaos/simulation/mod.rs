@@ -13,6 +13,7 @@ mod line;
 mod member_data;
 mod peer;
 mod plan;
+mod prophet;
 mod rematch;
 mod saves;
 mod seeds;

@@ -10,6 +10,7 @@ use tickwire::{
 
 use super::game::{Engine, Order, Recording, World, disk};
 use super::plan::{Draw, Plan};
+use super::prophet::Prophet;
 use super::rematch::Encore;
 use super::spans::{Span, Spans};
 use crate::memory::footprint;
@@ -30,6 +31,7 @@ pub struct Peer {
     /// `None` once the process is gone.
     pub session: Option<Session<World>>,
     pub engine: Engine,
+    pub prophet: Option<Prophet>,
     pub news: News,
     pub player: Option<PlayerId>,
     pub token: Option<SeatToken>,
@@ -110,6 +112,7 @@ impl Peer {
                 defers_loading: rng.chance(0.2) || plan.has_rough_start,
                 ..Engine::default()
             },
+            prophet: rng.chance(0.4).then(|| Prophet::new(rng.fork())),
             news: News::new(),
             player: None,
             token: None,
@@ -307,6 +310,13 @@ impl Peer {
     fn take_steps(&mut self, at: Duration, plan: &Plan) {
         let (session, mut ticks) = (self.session.as_mut().unwrap(), 0);
         while let Some(step) = session.next_step() {
+            if let Some(prophet) = &mut self.prophet {
+                let encore = self.encore.as_ref().filter(|it| it.has_begun);
+                prophet.see(
+                    &step,
+                    encore.map_or(self.engine.world, |it| it.engine.world),
+                );
+            }
             if let Some(encore) = &mut self.encore {
                 encore.has_begun |= matches!(step, Step::Start(_) | Step::Load(_));
                 if encore.has_begun {
@@ -335,6 +345,13 @@ impl Peer {
             if self.is_seated {
                 self.held.push((ran.tick, self.inputs.last().copied()));
             }
+        }
+        if let Some(prophet) = &mut self.prophet {
+            let encore = self.encore.as_ref().filter(|it| it.has_begun);
+            prophet.predict(
+                session,
+                encore.map_or(self.engine.world, |it| it.engine.world),
+            );
         }
         // At up to twice the speed. A window that polls seldom runs all that is due, and a quarter more.
         self.polled_at.rotate_left(1);

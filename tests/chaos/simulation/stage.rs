@@ -268,6 +268,14 @@ impl Stage {
         let (gap, tick) = (peer.gap(at), session.tick().get());
         self.coverage
             .note(Situation::Slowed, session.speed().held_by().is_some());
+        if let Some(stats) = peer.prophet.as_ref().map(|it| it.stats()) {
+            let is_paused = session.state() == State::Paused;
+            self.coverage.note(Situation::Predicted, stats.depth > 0);
+            self.coverage
+                .note(Situation::Corrected, stats.corrections > 0);
+            self.coverage
+                .note(Situation::PredictedInPause, stats.depth > 0 && is_paused);
+        }
         // A frame that takes long is a freeze like any other.
         if gap > peer.frame.max(LONG_FRAME) {
             match self.is_host(peer) {

@@ -2,6 +2,7 @@
 //! workload, and notes what it saw.
 
 mod peer;
+mod seer;
 mod world;
 
 use std::cmp::Reverse;
@@ -16,6 +17,7 @@ use tickwire::{
 };
 
 pub use peer::{FRAME, Meter, Peer, Workload, replayed};
+pub use seer::Seer;
 pub use world::{World, game, saved};
 
 /// Seconds, with a fraction.
@@ -243,9 +245,12 @@ impl Table {
 
     /// Starts every peer's figures again.
     pub fn reset_meters(&mut self) {
-        self.peers
-            .iter_mut()
-            .for_each(|peer| peer.meter = Meter::default());
+        for peer in &mut self.peers {
+            peer.meter = Meter::default();
+            peer.seer
+                .iter_mut()
+                .for_each(|it| it.meter = Meter::default());
+        }
     }
 
     /// Stops the workloads, lets the last commands run, ends the match and waits for everyone to hear.

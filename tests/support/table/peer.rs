@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use tickwire::sim::{Network, NodeId, Rng};
 use tickwire::{
     DeferredInspect, DeferredSave, Event, MemberId, PlayerId, RawBytes, Reason, RosterChange,
-    SavedMatch, Session, State, Step,
+    SavedMatch, Session, Simulation, State, Step,
 };
 
+use super::seer::Seer;
 use super::world::{World, game, saved};
 
 /// One frame at 60 Hz.
@@ -41,6 +42,24 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// A tick holds this input, and so the `unseen` ones up to it have been seen.
+    pub(super) fn see(
+        &mut self,
+        unseen: &mut VecDeque<(Instant, Vec<u8>)>,
+        held: Option<&RawBytes>,
+        now: Instant,
+    ) {
+        let seen = (unseen.iter()).position(|(_, input)| held.is_some_and(|it| it.0 == *input));
+        for (given_at, _) in unseen.drain(..seen.map_or(0, |at| at + 1)) {
+            self.delay += now - given_at;
+            self.inputs += 1;
+            *self
+                .delays
+                .entry((now - given_at).as_millis() as u64)
+                .or_default() += 1;
+        }
+    }
+
     /// The share of frames in which at least one tick ran.
     pub fn smooth(&self) -> f64 {
         1.0 - self.polls_by_ticks[0] as f64 / self.polls_by_ticks.iter().sum::<u64>() as f64
@@ -111,6 +130,8 @@ pub struct Peer {
     pub saves: u32,
     /// How many commands it has given.
     pub given: u64,
+    /// Its prediction, if it predicts.
+    pub seer: Option<Seer>,
     /// Its figures.
     pub meter: Meter,
     unseen_inputs: VecDeque<(Instant, Vec<u8>)>,
@@ -150,6 +171,7 @@ impl Peer {
             saves: 0,
             given: 0,
             deferred: VecDeque::new(),
+            seer: None,
             meter: Meter::default(),
             unseen_inputs: VecDeque::new(),
             polls: rng.below(600),
@@ -217,6 +239,7 @@ impl Peer {
         if self.rng.chance(0.1) || self.workload == Workload::Mouse {
             let input = (self.rng.next_u64() as u32).to_le_bytes().to_vec();
             self.session.set_input(&RawBytes(input.clone())).unwrap();
+            self.seer.iter_mut().for_each(|it| it.give(now, &input));
             self.unseen_inputs.push_back((now, input));
         }
         if self.workload == Workload::Rts && self.session.state() == State::Running {
@@ -255,25 +278,17 @@ impl Peer {
                 }
                 Step::Advance(tick) => {
                     ticks += 1;
+                    (self.seer.iter_mut()).for_each(|it| it.confirm(tick, &self.world, me, now));
                     self.world.advance(&tick);
                     let number = tick.tick().get();
                     self.stream.push((number, self.world.hash));
                     self.roster
                         .extend(tick.roster_changes().iter().map(|it| (number, it.clone())));
-                    let held = me.and_then(|me| tick.input(me)).map(|input| &input.0);
-                    let seen = self
-                        .unseen_inputs
-                        .iter()
-                        .position(|(_, input)| Some(input) == held);
-                    for (given_at, _) in self.unseen_inputs.drain(..seen.map_or(0, |at| at + 1)) {
-                        self.meter.delay += now - given_at;
-                        self.meter.inputs += 1;
-                        *self
-                            .meter
-                            .delays
-                            .entry((now - given_at).as_millis() as u64)
-                            .or_default() += 1;
-                    }
+                    self.meter.see(
+                        &mut self.unseen_inputs,
+                        me.and_then(|me| tick.input(me)),
+                        now,
+                    );
                 }
                 Step::Inspect(state) => match due {
                     Some(due) => (self.deferred).push_back((
@@ -303,6 +318,9 @@ impl Peer {
                     self.loads += 1;
                 }
             }
+        }
+        if let Some(seer) = &mut self.seer {
+            seer.predict(&mut self.session, &self.world, now);
         }
         self.meter.polls_by_ticks[ticks.min(3)] += 1;
         self.last_ticks = ticks as u32;

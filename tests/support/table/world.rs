@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tickwire::{Advance, Game, GameId, Inspect, PlayerId, RawBytes, RosterChange};
+use tickwire::{Advance, Game, GameId, Inspect, PlayerId, RawBytes, RosterChange, Simulation};
 
 /// The game that every table plays.
 pub fn game() -> GameId {
@@ -40,8 +40,10 @@ impl World {
         }
         state.finish();
     }
+}
 
-    pub(super) fn advance(&mut self, tick: &Advance<'_, Self>) {
+impl Simulation for World {
+    fn advance(&mut self, tick: &Advance<'_, Self>) {
         let mut mix = |bytes: &[u8]| {
             for &byte in bytes.iter().chain(&[0xff]) {
                 self.hash = (self.hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
@@ -56,7 +58,10 @@ impl World {
                 self.commands.insert(*player, 0);
             }
         }
-        tick.inputs().for_each(|(_, input)| mix(&input.0));
+        for (player, input) in tick.inputs() {
+            tick.merged_inputs(player).for_each(|it| mix(&it.0));
+            mix(&input.0);
+        }
         for (player, command) in tick.commands() {
             mix(&command.0);
             let count = self.commands.entry(player).or_default();
