@@ -11,12 +11,16 @@ const BUCKET_SAMPLES: u32 = 15;
 const WINDOW: usize = 32;
 /// One bucket in this many may hold a datagram that came too late.
 const BUCKETS_PER_MISS: usize = 6;
+/// When this many buckets in a row need so much less, a queue has drained and the older ones are forgotten.
+const CALM_BUCKETS: usize = 3;
+const DRAINED: Nanos = 60 * MILLISECOND;
 const SAFETY: Nanos = 2 * MILLISECOND;
 const MAX_LEAD: Nanos = 2 * SECOND;
 
 /// How long before a frame's quickest arrival an input for it must be sent.
 #[derive(Debug, Default)]
 pub(super) struct Lead {
+    /// The newest first.
     peaks: [Nanos; WINDOW],
     peaks_seen: usize,
     peak: Nanos,
@@ -39,10 +43,16 @@ impl Lead {
             return;
         }
         self.filled = 0;
-        self.peaks[self.peaks_seen % WINDOW] = std::mem::take(&mut self.peak);
-        self.peaks_seen += 1;
+        self.peaks.rotate_right(1);
+        self.peaks[0] = std::mem::take(&mut self.peak);
+        let is_calm = |&peak: &Nanos| Some(peak + DRAINED) < self.lead;
+        let most = match self.peaks[..CALM_BUCKETS].iter().all(is_calm) {
+            true => CALM_BUCKETS,
+            false => WINDOW,
+        };
+        self.peaks_seen = most.min(self.peaks_seen + 1);
         let mut peaks = self.peaks;
-        let peaks = &mut peaks[..self.peaks_seen.min(WINDOW)];
+        let peaks = &mut peaks[..self.peaks_seen];
         // Even of two, the higher may be the work of one stall.
         let misses = (peaks.len() / BUCKETS_PER_MISS).max(1).min(peaks.len() - 1);
         self.lead = Some(*peaks.select_nth_unstable_by(misses, |a, b| b.cmp(a)).1);

@@ -183,8 +183,13 @@ impl Replica {
     pub(super) fn horizon(&self) -> Option<(Tick, Option<f32>)> {
         let plays = self.seating == Seating::Seated && self.is_running() && self.end.is_none();
         let (horizon, earliest) = (self.pacer.horizon(), self.earliest_tick());
-        let fraction = (horizon.tick() > earliest).then(|| horizon.fraction());
-        plays.then(|| (Tick(horizon.tick().max(earliest)), fraction))
+        // Under Strict an input's tick is fixed, and only commands are aimed.
+        plays.then(
+            || match horizon.tick() > earliest && !self.settings().is_strict() {
+                true => (Tick(horizon.tick()), Some(horizon.fraction())),
+                false => (Tick(earliest), None),
+            },
+        )
     }
 
     /// How many frames the host has sent from the first that has not come.

@@ -369,7 +369,7 @@ impl Uplink {
                 );
             });
         let play = Play {
-            sent_at: (self.is_aiming && !is_strict && !is_local).then(|| wrapped_millis(self.now)),
+            sent_at: (self.is_aiming && !is_local).then(|| wrapped_millis(self.now)),
             through: self.through,
             inputs,
             commands,

@@ -318,7 +318,9 @@ impl Peer {
                 );
             }
             if let Some(encore) = &mut self.encore {
-                encore.has_begun |= matches!(step, Step::Start(_) | Step::Load(_));
+                // Before that, a load is a repair of the first match.
+                let loads = matches!(step, Step::Load(_)) && encore.is_back_in_lobby;
+                encore.has_begun |= loads || matches!(step, Step::Start(_));
                 if encore.has_begun {
                     encore.engine.carry_out(step);
                     continue;
