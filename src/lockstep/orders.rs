@@ -183,6 +183,11 @@ impl CommandQueue {
         self.commands.bytes_from(0) - self.offset
     }
 
+    /// Whether only a part of the first is sealed.
+    pub(crate) fn is_cut(&self) -> bool {
+        self.offset > 0
+    }
+
     /// How many are sealed whole.
     pub(crate) fn sealed(&self) -> u64 {
         self.commands.first()

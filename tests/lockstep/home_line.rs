@@ -329,3 +329,17 @@ fn a_route_that_grows_much_longer_for_everyone_is_no_thin_line_for_long() {
         assert_eq!(watch(&mut table, 20.0).1, HostLine::Open, "{delay} ms");
     }
 }
+
+#[test]
+fn a_lone_download_that_breaks_its_connection_gets_through_on_the_next() {
+    for seed in SEEDS {
+        let config = |name| named(name).with_timeout(secs(1.0));
+        let rules = MatchConfig::new(1).with_max_players(2);
+        let mut table = Table::host(seed, config("P0"), rules, Workload::Pad);
+        table.network.set_line(table.host, 90_000, secs(0.3));
+        table.peers[0].ballast = noise(600_000);
+        table.run(1.0);
+        let joiner = table.join(config("Late"), home_path());
+        table.wait_for(joiner, State::Running, 40.0);
+    }
+}

@@ -26,6 +26,8 @@ const TRICKLE_RATE: f64 = 6000.0;
 /// How often a delay that was put down to the route is questioned, while packets are being lost.
 const DOUBT_INTERVAL: f64 = 10.0;
 
+const WARY_TIME: Duration = Duration::from_secs(10);
+
 /// Who gives way to whom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Precedence {
@@ -77,6 +79,9 @@ impl Flow {
 pub(crate) struct SharedLine {
     /// With one connection, the line can't be told from the path.
     is_shared: bool,
+    connections: usize,
+    /// Until then a lone connection's transfers start as gently as if the line were shared.
+    wary_until: Duration,
     refilled_at: Duration,
     judged_at: Duration,
     bulk: Flow,
@@ -101,6 +106,8 @@ impl SharedLine {
     pub(crate) fn new() -> Self {
         Self {
             is_shared: false,
+            connections: 0,
+            wary_until: Duration::ZERO,
             refilled_at: Duration::ZERO,
             judged_at: Duration::ZERO,
             bulk: Flow::default(),
@@ -183,7 +190,15 @@ impl SharedLine {
             bulk,
             others,
         };
-        self.is_shared = connections > 1;
+        // A download whose first burst broke its connection would break the next in the same way.
+        if std::mem::replace(&mut self.connections, connections) > 0
+            && connections == 0
+            && self.scavenger.is_busy()
+        {
+            self.wary_until = now + WARY_TIME;
+            self.scavenger.restart();
+        }
+        self.is_shared = connections > 1 || now < self.wary_until;
         self.since_doubt += length;
         (self.scavenger).judge(&round, std::mem::take(&mut self.was_refused));
         if self.allowance.judge(&round, is_lossy) || !self.is_shared {

@@ -48,6 +48,8 @@ pub(super) struct Chair {
     input: HeldInput,
     sealed_input: HeldInput,
     commands: CommandQueue,
+    /// The frames hold part of a command that was discarded, until they tell of the drop.
+    has_stray_piece: bool,
 }
 
 impl Chair {
@@ -65,6 +67,7 @@ impl Chair {
             input: HeldInput::default(),
             sealed_input: HeldInput::default(),
             commands: CommandQueue::new(),
+            has_stray_piece: false,
         }
     }
 
@@ -136,6 +139,7 @@ impl Chair {
         self.inputs.clear();
         self.through = 0;
         self.input.set(None);
+        self.has_stray_piece |= self.commands.is_cut();
         self.commands.discard();
     }
 
@@ -150,7 +154,7 @@ impl Chair {
         // If the frames never told of this member, they still have the one who gave way to it.
         let is_told = self.told.as_ref().is_some_and(|told| told.member == member);
         let reason = if is_told { reason } else { Reason::SeatGiven };
-        let keeps_commands = reason == Reason::Left && self.plays();
+        let keeps_commands = reason == Reason::Left && self.is_present() && !self.has_stray_piece;
         let old = std::mem::replace(self, Self::new(self.player));
         let commands = match keeps_commands {
             true => old.commands,
@@ -226,6 +230,7 @@ impl Chair {
         let player = self.player;
         if let Some(change) = self.next_change(record, writer.control_bytes()) {
             self.sealed_input.set(None);
+            self.has_stray_piece &= self.dropping.is_some();
             writer.control(&Control::Roster(change));
         }
         if self.plays() && !self.is_seated() && record.is_some_and(|it| it.standing().is_live()) {

@@ -62,18 +62,22 @@ impl Stage {
 
     /// When the peer and the host could not hear each other.
     pub fn outages(&self, peer: &Peer) -> Spans {
-        // After an outage a link carries little at first, and a huge frame then takes seconds.
+        // After an outage a link carries little at first, and a huge frame or a burst then takes seconds.
         let mut crawls = Spans::default();
-        for &at in &self.huge_frames {
-            if peer
-                .cuts
-                .touches(&(at.saturating_sub(GOODBYE_MARGIN)..at + HUGE_FRAME_TIME))
+        for &at in self.huge_frames.iter().chain(&peer.bursts) {
+            let when = at.saturating_sub(GOODBYE_MARGIN)..at + HUGE_FRAME_TIME;
+            if peer.cuts.touches(&when)
+                || (peer.bursts.contains(&at) && self.host_stalls.touches(&when))
             {
                 crawls.add(at..at + HUGE_FRAME_TIME);
             }
         }
         let parts = [&peer.cuts, &peer.stalls, &self.host_stalls, &crawls];
         Spans::union(&parts, self.resend_margin())
+    }
+
+    fn is_slow(&self, peer: &Peer) -> bool {
+        peer.tick_cost.mul_f64(self.top_speed / 0.85) > self.plan.period()
     }
 
     fn could_outlast(&self, outages: &Spans, limit: Duration, when: &Span) -> bool {
@@ -138,8 +142,8 @@ impl Stage {
             Reason::TooFarBehind => {
                 // What piled up in an outage drains slowly until the link has sped up again.
                 let when = when.start.saturating_sub(GOODBYE_MARGIN)..when.end;
-                let is_slow = peer.tick_cost.mul_f64(self.top_speed / 0.85) > self.plan.period();
-                is_slow || self.could_outlast(&self.outages(peer), self.plan.lag_limit(), &when)
+                self.is_slow(peer)
+                    || self.could_outlast(&self.outages(peer), self.plan.lag_limit(), &when)
             }
             Reason::TimedOut | Reason::Lost(_) => {
                 self.could_outlast(&self.outages(peer), self.timeout(), when)
@@ -306,8 +310,11 @@ impl Stage {
     fn check_loading_timeout(&self, name: &str, at: Duration) {
         let limit = self.plan.loading_timeout;
         let was_slow = self.lives(name).any(|peer| {
-            let delays = Spans::union(&[&self.outages(peer), &peer.loads], REDIAL_MARGIN);
-            self.could_outlast(&delays, limit, &before(at, REDIAL_MARGIN))
+            let delays = Spans::union(
+                &[&self.outages(peer), &peer.loads, &self.thin_line],
+                REDIAL_MARGIN,
+            );
+            self.is_slow(peer) || self.could_outlast(&delays, limit, &before(at, REDIAL_MARGIN))
         });
         // Before the first tick, a world comes from the host.
         let lacked_donor =

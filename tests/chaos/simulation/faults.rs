@@ -369,6 +369,7 @@ impl Stage {
             Harm::Twin => self.restart(index),
             Harm::Burst => {
                 peer.burst(&self.plan);
+                peer.bursts.push(now);
                 self.has_wide_burst |= self.plan.command_budget > 480;
                 let sealed_at = now + self.plan.period() * self.plan.delay as u32;
                 (self.huge_frames)

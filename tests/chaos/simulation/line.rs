@@ -66,6 +66,7 @@ impl Stage {
         let is_thin = self
             .host()
             .is_some_and(|it| it.line() > HostLine::SlowsDownloads);
+        self.thin_line.sample(at, is_thin);
         if is_thin && self.has_wide_burst {
             self.host_stalls.add(at..at + SAMPLE_INTERVAL);
         }

@@ -78,6 +78,8 @@ pub struct Peer {
     pub held: Vec<(u64, Option<Order>)>,
     /// With how many ticks it had run when the recording began.
     pub recording: Option<(Recording, usize)>,
+    /// When it gave each burst of commands.
+    pub bursts: Vec<Duration>,
     pub footprint_bytes: usize,
     /// In its bursts of commands, and in inputs of more than a few bytes.
     pub large_order_bytes: usize,
@@ -146,6 +148,7 @@ impl Peer {
             commands: Vec::new(),
             held: Vec::new(),
             recording: None,
+            bursts: Vec::new(),
             footprint_bytes: 0,
             large_order_bytes: 0,
             clock_rate: rng.rarely(0.1, &[0.99, 1.01], &[1.0, 0.9998, 1.0002]),

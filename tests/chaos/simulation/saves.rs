@@ -90,7 +90,8 @@ impl Stage {
         let save = self.save.take().filter(|it| !it.claims().is_empty())?;
         // `tests/lockstep/saves.rs` goes on from saves whose seats changed after their last tick.
         let seats = save.seats.iter().map(|(&seat, it)| (Some(seat), it.member));
-        if !seats.eq(save.owners.iter().copied()) {
+        let has_banned = (save.seats.values()).any(|it| self.bans_on(&it.name).next().is_some());
+        if has_banned || !seats.eq(save.owners.iter().copied()) {
             return None;
         }
         Some(Self::open(self.plan.continued(save), self.rng.fork()))

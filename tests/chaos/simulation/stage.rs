@@ -49,6 +49,8 @@ pub struct Stage {
     pub hub: Option<Hub>,
     /// When the host was frozen.
     pub host_stalls: Spans,
+    /// When the host took its line for too thin for play, and so for any download.
+    pub thin_line: Spans,
     /// When a burst was given under a budget that seals it in one frame.
     pub huge_frames: Vec<Duration>,
     /// Whether any was given under a budget over the default.
@@ -93,6 +95,7 @@ impl Stage {
             peers: Vec::new(),
             hub: None,
             host_stalls: Spans::default(),
+            thin_line: Spans::default(),
             huge_frames: Vec::new(),
             has_wide_burst: false,
             watch: Watch::default(),

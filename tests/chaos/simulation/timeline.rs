@@ -88,7 +88,8 @@ impl<'a> Timeline<'a> {
             let sealed = others.input(player).filter(|it| it.peer == peer.index);
             own.peer == peer.index && sealed.is_none_or(|sealed| sealed.serial < own.serial)
         });
-        let latest = ran.tick + self.stage.plan.delay + 1;
+        // A leave is told after the tick that holds the last command.
+        let latest = ran.tick + self.stage.plan.delay + 1 + u64::from(peer.has_left);
         let mut changes = self
             .ticks
             .range(last + 1..=latest)
@@ -166,7 +167,10 @@ impl<'a> Timeline<'a> {
             }
         }
         for (peer, ran) in peers.iter().zip(commands) {
-            let said_goodbye = peer.has_left && peer.is_seated && goodbyes.contains(&peer.name);
+            let was_replaced = (peers[peer.index + 1..].iter())
+                .any(|it| it.name == peer.name && it.was_admitted());
+            let said_goodbye =
+                peer.has_left && peer.is_seated && !was_replaced && goodbyes.contains(&peer.name);
             let may_lose = !said_goodbye && !self.stage.survivors.contains(&peer.index);
             let lost = peer.commands.len() - ran;
             // A rematch drops the command that was given as it was called.
