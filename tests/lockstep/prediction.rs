@@ -102,6 +102,22 @@ fn ones_own_inputs_taps_and_commands_cause_almost_no_correction() {
 }
 
 #[test]
+fn a_strict_match_that_keeps_stalling_holds_no_command_for_long() {
+    for delay in 0..3 {
+        let rules = strict(2).with_input_delay(delay);
+        let mut table = predicting(1, rules, &[Link::wan()], Workload::Pad);
+        for _ in 0..10 {
+            table.run(1.0);
+            table.peers[1].command(40).unwrap();
+            let has_run = |it: &Table| it.peers[1].session.pending_commands().count() == 0;
+            let wait = table.run_until(5.0, has_run);
+            assert!(wait < 0.35, "{wait} s with a delay of {delay}");
+        }
+        table.finish_in_sync(0..2);
+    }
+}
+
+#[test]
 fn the_rest_of_a_long_trip_is_delay_and_nothing_stalls() {
     let config = PredictionConfig::new();
     for (config, one_way, depths, delays) in [

@@ -148,9 +148,10 @@ impl Pacer {
         &self.horizon
     }
 
-    /// What a command that is given now aims at. It is sent in the next poll.
-    pub(super) fn command_aim(&self) -> u64 {
-        match self.horizon.tick() {
+    /// What a command that is given now aims at. It is sent in the next poll. `furthest` is a tick that the
+    /// host can't have begun on, whatever the clock says.
+    pub(super) fn command_aim(&self, furthest: Option<u64>) -> u64 {
+        match self.horizon.tick().min(furthest.unwrap_or(u64::MAX)) {
             0 => 0,
             tick => tick + self.cadence.usual_ticks() as u64 - 1,
         }

@@ -164,7 +164,10 @@ impl Replica {
 
     /// The tick before which a command that is given now must not run, or 0.
     pub(super) fn command_tick(&self) -> u64 {
-        self.earliest_tick().max(self.pacer.command_aim())
+        let (settings, tick) = (self.settings(), self.runner.state.tick.0);
+        // Under Strict the others can't run past our input, nor the host draft past theirs.
+        let furthest = (settings.is_strict()).then(|| tick + 2 * u64::from(settings.delay) + 1);
+        self.earliest_tick().max(self.pacer.command_aim(furthest))
     }
 
     /// The same for an input that is sent now. Any later one aims past the ticks that this poll predicts.
