@@ -122,6 +122,10 @@ impl<K: PartialEq + Clone> Effects<K> {
         let is_over =
             confirmed < self.settled || matches!(session.state(), State::Lobby | State::Ended(_));
         self.settled = confirmed;
+        // No predicted tick moves the effects of those commands along, and they are still to come.
+        if session.has_unforeseen_commands() {
+            (self.open.iter_mut()).for_each(|it| it.tick = it.tick.max(confirmed));
+        }
         let is_past = |it: &mut Open<K>| is_over || it.tick.0 + self.tolerance < confirmed.0;
         let cancelled = self.open.extract_if(.., is_past);
         self.news

@@ -258,6 +258,15 @@ impl<G: Game> Session<G> {
         (depth, fraction.unwrap_or_else(|| self.tick_fraction()))
     }
 
+    /// Whether commands are on their way while prediction rests, as it does after an outage.
+    pub(crate) fn has_unforeseen_commands(&self) -> bool {
+        let follower = self.prediction.and(self.follower());
+        follower.is_some_and(|it| {
+            let is_resting = (it.horizon()).is_none_or(|(horizon, _)| horizon <= self.tick());
+            is_resting && it.pending_commands().next().is_some()
+        })
+    }
+
     /// The number of a new run, and its ticks.
     pub(crate) fn forecast(
         &mut self,

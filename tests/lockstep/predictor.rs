@@ -162,6 +162,35 @@ fn n3_a_shot_that_lands_late_sounds_once_and_is_confirmed() {
 }
 
 #[test]
+fn a_shot_that_lands_after_an_outage_sounds_once() {
+    let (confirmed, cancelled) = (Effect::Confirmed(GUEST), Effect::Cancelled(GUEST));
+    for (frames, end) in [
+        (60, confirmed),
+        (240, confirmed),
+        (900, confirmed),
+        (240, cancelled),
+    ] {
+        let mut pair = Pair::new();
+        let [host, guest] = pair.nodes;
+        pair.network.cut(host, guest);
+        pair.network.cut(guest, host);
+        pair.guest.command(&Order::Shoot).unwrap();
+        if end == cancelled {
+            pair.host.command(&Order::Disarm).unwrap();
+        }
+        pair.run(frames);
+        pair.network.heal(host, guest);
+        pair.network.heal(guest, host);
+        pair.run(600);
+        assert_eq!(
+            pair.sounds,
+            [Effect::Fired(GUEST), end],
+            "after {frames} frames"
+        );
+    }
+}
+
+#[test]
 fn n3_a_shot_that_never_happens_sounds_once_and_is_cancelled() {
     let mut pair = Pair::new();
     pair.host.command(&Order::Disarm).unwrap();
