@@ -24,7 +24,7 @@ pub enum PredictionEvent<'a, G: Simulation> {
     /// The world that was drawn has turned out wrong. It comes once in a frame at most.
     ///
     /// Both worlds are at the same tick, so they differ only by the mistake. The exception is a
-    /// prediction that has been cut short, as by a snapshot or the match's end.
+    /// prediction that has been cut short, as by a snapshot, the match's end or a lower depth.
     #[non_exhaustive]
     Corrected {
         /// What was drawn.
