@@ -395,3 +395,14 @@ fn a_player_who_has_left_no_longer_holds_the_speed() {
         assert_eq!(next.map(PlayerId::index), Some(3 - holder));
     }
 }
+
+#[test]
+fn a_host_in_the_background_blames_nobody_for_its_own_gaps() {
+    let rules = MatchConfig::new(2).with_lag_limit(Some(secs(2.0)));
+    let mut table = running(1, rules, 2);
+    for frame in [1.0, 1.0 / 60.0] {
+        table.peers.iter_mut().for_each(|it| it.frame = secs(frame));
+        table.run(30.0);
+    }
+    assert_eq!(table.roster_of(0).len(), 2, "{:?}", table.roster_of(0));
+}

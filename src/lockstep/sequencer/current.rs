@@ -400,7 +400,10 @@ impl CurrentMatch {
 
     fn most_behind(&self, is_live: bool) -> u64 {
         match is_live {
-            true => self.settings.lag_limit_frames(self.sealer.period()),
+            true => {
+                let limit = self.settings.lag_limit_frames(self.sealer.period());
+                (limit + self.sealer.unanswerable_frames()).min(MAX_BACKLOG_FRAMES - 1)
+            }
             false => MAX_BACKLOG_FRAMES - 1,
         }
     }

@@ -39,6 +39,8 @@ pub(super) struct Sealer {
     /// The next tick to compose.
     tick: Tick,
     cadence: Cadence,
+    /// The usual time between polls, if that has lately been long.
+    lump: Nanos,
     metronome: Metronome,
     is_paused: bool,
     /// A pause or a resume that the frames have yet to tell, and who asked.
@@ -68,6 +70,7 @@ impl Sealer {
             first_frame: state.frame,
             tick: state.tick,
             cadence: Cadence::new(settings.period()),
+            lump: 0,
             metronome: Metronome::default(),
             is_paused: false,
             toggle_pause: None,
@@ -80,11 +83,18 @@ impl Sealer {
 
     pub(super) fn begin_poll(&mut self, now: Nanos) {
         self.cadence.begin_poll(now);
+        self.lump = (self.lump - self.cadence.gap() / 2).max(self.cadence.habitual_gap());
     }
 
     /// The time between frames.
     pub(super) fn period(&self) -> Nanos {
         self.cadence.period()
+    }
+
+    /// A host that polls seldom seals many frames at once, and hears a poll or two later that they have
+    /// run. So many frames are no player's fault.
+    pub(super) fn unanswerable_frames(&self) -> u64 {
+        (2 * self.lump / self.period()) as u64
     }
 
     pub(super) fn set_period(&mut self, period: Nanos) {
