@@ -352,3 +352,22 @@ fn the_largest_inputs_from_everyone_on_every_frame_never_outgrow_a_datagram() {
         }
     }
 }
+
+#[test]
+fn frames_too_large_to_repeat_still_play_smoothly() {
+    let mut table = Table::running(1, MatchConfig::new(3), &[Link::wan(); 2], Workload::Idle);
+    for frame in 0..3600u32 {
+        if frame == 600 {
+            table.reset_meters();
+        }
+        let input = frame.to_le_bytes().repeat(175);
+        table.peers[0]
+            .session
+            .set_input(&tickwire::RawBytes(input))
+            .unwrap();
+        table.run(1.0 / 60.0);
+    }
+    for peer in &table.peers[1..] {
+        assert!(peer.meter.smooth() > 0.98, "{:?}", peer.meter);
+    }
+}

@@ -11,6 +11,9 @@ use crate::lockstep::playout::Playout;
 use crate::lockstep::speed::TickLoad;
 use crate::lockstep::state::MatchState;
 
+const RESENT_WINDOW: f32 = 512.0;
+const COMMONLY_RESENT: f32 = 0.008;
+
 /// Which clock a peer runs by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pace {
@@ -28,6 +31,8 @@ pub(super) struct Pacer {
     metronome: Metronome,
     playout: Playout,
     meter: LoadMeter,
+    /// Of recent frames.
+    resent_share: f32,
     lead: Lead,
     horizon: Horizon,
     /// How many of this poll's frames had a tick.
@@ -47,6 +52,7 @@ impl Pacer {
             metronome: Metronome::default(),
             playout: Playout::new(period, first_frame),
             meter: LoadMeter::new(),
+            resent_share: 0.0,
             lead: Lead::default(),
             horizon: Horizon::default(),
             ticks: 0,
@@ -102,8 +108,13 @@ impl Pacer {
         self.strain
     }
 
-    pub(super) fn arrived(&mut self, frame: u64, at: Nanos) {
-        self.playout.arrived(frame, at);
+    /// To wait for every frame as long as for one that is sent again costs more than it saves, unless
+    /// that is common, as it is when frames are too large to be repeated.
+    pub(super) fn arrived(&mut self, frame: u64, at: Nanos, is_resent: bool) {
+        self.resent_share += (f32::from(is_resent) - self.resent_share) / RESENT_WINDOW;
+        if !is_resent || self.resent_share > COMMONLY_RESENT {
+            self.playout.arrived(frame, at);
+        }
     }
 
     /// Takes an echo that came with the frames before `end`.

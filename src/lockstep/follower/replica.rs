@@ -311,12 +311,11 @@ impl Replica {
             if number > inbox.end() {
                 self.early.hold(inbox.end(), number, frame, at);
             } else if number == inbox.end() {
-                // To wait for every frame as long as for one that is sent again would cost more than it saves.
                 let is_resent = reliable && self.early.held() != 0;
-                let mut next = Some((frame, Some(at).filter(|_| !is_resent)));
+                let mut next = Some((frame, at, is_resent));
                 while let Some(frame) = next {
                     Self::take_in((inbox, pacer, period), frame, uplink)?;
-                    next = (self.early.advance(inbox.end())).map(|(frame, at)| (frame, Some(at)));
+                    next = (self.early.advance(inbox.end())).map(|(frame, at)| (frame, at, false));
                 }
             }
             Ok(())
@@ -345,15 +344,15 @@ impl Replica {
         Ok(())
     }
 
-    /// Takes the frame after those in the inbox, and when it came if that says anything about the link.
+    /// Takes the frame after those in the inbox, when it came, and whether it had to be sent again.
     fn take_in(
         (inbox, pacer, period): (&mut Log, &mut Pacer, Nanos),
-        (frame, at): (&[u8], Option<Nanos>),
+        (frame, at, is_resent): (&[u8], Nanos, bool),
         uplink: &mut Uplink,
     ) -> Result<(), Malformed> {
         let (number, opened) = (inbox.end(), Frame::open(frame)?);
         inbox.push(frame);
-        at.into_iter().for_each(|at| pacer.arrived(number, at));
+        pacer.arrived(number, at, is_resent);
         if let Some(speed) = opened.speed()? {
             pacer.retime(number + 1, speed.stretch(period), inbox.first());
         }
