@@ -4,6 +4,10 @@
 const LONGEST_SWING: u32 = 4;
 /// How many swings the figure covers.
 const MEMORY: u32 = 24;
+/// A busy connection's ping that hardly moves for more readings than this has no such jitter. What was
+/// measured was its own queue, and fades by `FADE` a reading.
+const STEADY_READINGS: u32 = 5;
+const FADE: f64 = 0.1;
 
 #[derive(Debug, Default)]
 pub(super) struct Wobble {
@@ -13,6 +17,7 @@ pub(super) struct Wobble {
     last_swing: f64,
     swings: u32,
     mean: f64,
+    steady_readings: u32,
 }
 
 impl Wobble {
@@ -21,8 +26,18 @@ impl Wobble {
         self.mean
     }
 
-    /// Takes the change from one reading to the next. Swings of less than `least` say nothing.
+    /// Takes the change from one reading to the next. Swings of less than `least` say nothing, and that
+    /// is more than 0 only while the connection is busy.
     pub(super) fn step(&mut self, step: f64, least: f64) {
+        let is_steady = least > 0.0 && step.abs() <= self.mean / 4.0;
+        self.steady_readings = if is_steady {
+            self.steady_readings.saturating_add(1)
+        } else {
+            0
+        };
+        if self.steady_readings > STEADY_READINGS {
+            self.mean *= 1.0 - FADE;
+        }
         if step * self.swing < 0.0 {
             let is_brief = std::mem::take(&mut self.steps) <= LONGEST_SWING;
             let swing = std::mem::take(&mut self.swing).abs();
@@ -37,5 +52,23 @@ impl Wobble {
         }
         self.swing += step;
         self.steps = self.steps.saturating_add((step != 0.0).into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn swings_are_forgotten_once_a_busy_connection_is_steady_but_not_an_idle_one() {
+        for (least, is_kept) in [(0.002, false), (0.0, true)] {
+            let mut wobble = Wobble::default();
+            for step in [0.01, -0.01].repeat(10) {
+                wobble.step(step, least);
+            }
+            assert!(wobble.get() > 0.008);
+            (0..40).for_each(|_| wobble.step(0.0, least));
+            assert_eq!(wobble.get() > 0.001, is_kept);
+        }
     }
 }
