@@ -1,6 +1,8 @@
 //! The one loop that waits in real time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 /// Calls `poll` with instants that go on from `last`, until it returns true or `limit` has passed.
 pub(crate) fn until(

@@ -1,7 +1,9 @@
 //! What waits for a session, apart from the game's events and bounded per peer.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::lanes::{CreditStream, DATAGRAM_BYTES, MAX_CONTROL_BYTES};
 use super::message::MessageHeader;

@@ -1,9 +1,9 @@
 //! The events that wait for the game.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::time::Instant;
 
 use bytes::{Buf, Bytes};
+use web_time::Instant;
 
 use super::event::Event;
 use super::lanes::{CreditStream, Lane, MAX_MESSAGE_BYTES};

@@ -1,8 +1,9 @@
 //! Turns one peer's transport messages into the game's events and the session's controls.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
+use web_time::Instant;
 
 use super::claim::{TransferClaim, UNCLAIMED_BYTES};
 use super::config::{EndpointConfig, MAX_TRANSFER_BYTES};

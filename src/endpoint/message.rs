@@ -1,9 +1,8 @@
 //! A message as the game receives it, and the header that frames it on the wire.
 
-use std::time::Instant;
-
 use bytes::Bytes;
 use serde::Deserialize;
+use web_time::Instant;
 
 use super::error::DecodeError;
 use super::lanes::Lane;

@@ -1,6 +1,8 @@
 //! What an endpoint holds, and how its links are timed, flushed and ended.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::claim::{SHARED_TRANSFER_BYTES, UNCLAIMED_BYTES};
 use super::config::EndpointConfig;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::{Header, Record, Recorder, ReplayReader, Tape};
 use crate::allocations::allocated_bytes;

@@ -3,8 +3,10 @@
 use std::io::{self, BufWriter, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{mem, thread};
+
+use web_time::Instant;
 
 use super::batch::Batch;
 use super::block::{BlockWriter, FULL_BLOCK_BYTES};

@@ -1,8 +1,9 @@
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
+use web_time::Instant;
 
 use super::signature::{FileKind, SIGNATURE_BYTES};
 use super::{Header, Record, RecordError, Recorder, ReplayError, ReplayReader, Tape};

@@ -1,7 +1,9 @@
 //! What time it is at a sender, and what time to draw.
 
 use std::mem::replace;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::timing::{HITCH, MILLISECOND, Nanos, SECOND, Schedule, Tuning, nanos};
 

@@ -1,6 +1,8 @@
 //! Who needs to hear of which entity.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::budget::Budget;
 use super::error::ReplicationError;

@@ -1,6 +1,6 @@
 //! The pump of a session that has joined: bytes between its follower and an endpoint, and dialling again.
 
-use std::time::Instant;
+use web_time::Instant;
 
 use super::carry;
 use super::config::SessionConfig;

@@ -2,7 +2,9 @@
 //! own follower or clerk, and one match after another.
 
 use std::net::IpAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::approvals::Approvals;
 use super::carry;

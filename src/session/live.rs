@@ -1,6 +1,8 @@
 //! A live session's parts, wired together: a follower, its archive, and a hub or a line to one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::archive::Archive;
 use super::config::SessionConfig;

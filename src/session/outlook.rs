@@ -1,6 +1,8 @@
 //! How far ahead of the confirmed ticks a player looks.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::ids::Tick;
 

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::io::{Read, Seek};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::advance::Advance;
 use super::config::SessionConfig;

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::archive::Archive;
 use super::config::SessionConfig;

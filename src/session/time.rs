@@ -1,6 +1,6 @@
 //! The caller's instants as lockstep's numbers.
 
-use std::time::Instant;
+use web_time::Instant;
 
 use crate::lockstep::{Nanos, nanos};
 

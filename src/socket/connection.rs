@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::mem;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::config::SocketConfig;
 use super::config::{rate_settings, timeout_setting};

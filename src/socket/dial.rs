@@ -1,7 +1,9 @@
 //! Tries a host's addresses, a little apart, until one answers.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::farewell::{self, Farewell};
 use super::ffi::{Handle, Setting};

@@ -3,7 +3,9 @@
 //! The library's own linger can't be watched, so nobody would know when it is safe to exit or to close
 //! the listener. Instead a connection stays open until everything is acknowledged.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::farewell::Farewell;
 use super::ffi::{Handle, state};

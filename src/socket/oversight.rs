@@ -1,7 +1,9 @@
 //! Lets a lobby decide who may connect to a socket, and explain why its connections go silent.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::connection::SocketConnection;
 use super::library::Library;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::contract::{
     Advert, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,

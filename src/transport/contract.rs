@@ -1,7 +1,9 @@
 //! [`Transport`] and the types in its signatures.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::game_id::GameId;
 use crate::reason::Reason;

@@ -1,6 +1,8 @@
 //! A listener and its clients under test, and the moves that checks are made of.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::harness::Harness;
 use super::probe::{Checked, HeardMessage, ProbeRecord, ProbeStage, TransportProbe, expect};
