@@ -45,6 +45,8 @@ has_package() {
     libprotobuf-dev) pkg-config --exists protobuf 2>/dev/null ;;
     libssl-dev) pkg-config --exists openssl 2>/dev/null ;;
     iproute2) PATH=$PATH:/usr/sbin:/sbin has_command ip ;;
+    nginx-light) PATH=$PATH:/usr/sbin has_command nginx ;;
+    python3-websockets) /usr/bin/python3 -c 'import websockets' 2>/dev/null ;;
     util-linux) has_command unshare ;;
     *)
         has_command "$1" ||

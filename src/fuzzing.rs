@@ -12,6 +12,8 @@ use crate::lockstep::{
     Control, Evidence, FrameWriter, Hello, MatchConfig, MatchSettings, MatchState, Occupant,
     RosterChange, Unpacker,
 };
+#[cfg(feature = "websocket")]
+pub use crate::websocket::fuzzing::{websocket, websocket_seeds};
 use crate::wire::{Reader, written};
 
 /// Reads bytes, and writes what it read.

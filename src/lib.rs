@@ -19,6 +19,7 @@
 //! |---|---|
 //! | `gns` (default) | sockets by address; builds GNS's C++ |
 //! | `steam` | the `steam` module: lobbies, invites and Valve's relay |
+//! | `websocket` | the `websocket` module: play without UDP, behind a web server or in a browser |
 //! | `discovery` | the `discovery` module: finding hosts on the LAN |
 //! | `cli` | the `tickwire` tool |
 
@@ -44,11 +45,15 @@ pub mod checksum;
 pub mod discovery;
 #[cfg(feature = "steam")]
 pub mod steam;
+#[cfg(feature = "websocket")]
+pub mod websocket;
 
 pub mod sim;
 pub mod socket;
 pub mod transport;
 
+#[cfg(any(feature = "gns", feature = "websocket"))]
+mod dial;
 mod lockstep;
 mod save;
 mod session;
@@ -72,6 +77,8 @@ pub mod allocations;
 
 pub use checksum::Verdict;
 pub use content::ContentMismatch;
+#[cfg(any(feature = "gns", feature = "websocket"))]
+pub use dial::dial;
 pub use game_id::GameId;
 pub use ids::{MemberId, PeerId, PlayerId, Tick};
 pub use lockstep::{

@@ -31,3 +31,6 @@ pages! { discovery "docs/discovery.md" }
 
 #[cfg(all(feature = "gns", feature = "steam"))]
 pages! { steam "docs/steam.md" }
+
+#[cfg(all(feature = "gns", feature = "websocket"))]
+pages! { websocket "docs/websocket.md" }

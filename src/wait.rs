@@ -5,6 +5,8 @@ use std::time::Duration;
 use web_time::Instant;
 
 /// Calls `poll` with instants that go on from `last`, until it returns true or `limit` has passed.
+///
+/// A page can't sleep, and nothing would arrive if it did, so in a browser it calls `poll` once.
 pub(crate) fn until(
     last: Option<Instant>,
     limit: Duration,
@@ -13,7 +15,7 @@ pub(crate) fn until(
     let start = Instant::now();
     let base = last.map_or(start, |last| last.max(start));
     while !poll(base.checked_add(start.elapsed()).unwrap_or(base)) {
-        if start.elapsed() >= limit {
+        if cfg!(target_family = "wasm") || start.elapsed() >= limit {
             return false;
         }
         std::thread::sleep(Duration::from_millis(1));

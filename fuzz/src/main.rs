@@ -15,7 +15,7 @@ use harness::{Target, traffic};
 use tickwire::fuzzing;
 
 /// Parsers that the public API reaches only through a whole session or a network.
-const PRIVATE_TARGETS: [Target; 3] = [
+const PRIVATE_TARGETS: [Target; 4] = [
     Target::new("lockstep", fuzzing::lockstep, lockstep_seeds, MIB),
     Target::new("snapshot", fuzzing::snapshot, snapshot_seeds, 4 * MIB),
     Target::new(
@@ -23,6 +23,12 @@ const PRIVATE_TARGETS: [Target; 3] = [
         fuzzing::announcement,
         fuzzing::announcement_seeds,
         MIB,
+    ),
+    Target::new(
+        "websocket",
+        fuzzing::websocket,
+        fuzzing::websocket_seeds,
+        4 * MIB,
     ),
 ];
 

@@ -63,6 +63,7 @@ impl Batch {
     }
 
     /// Moves all of `later` to the end of this batch. Both keep their buffers.
+    #[cfg(not(target_family = "wasm"))]
     pub(super) fn append(&mut self, later: &mut Self) {
         self.cut();
         later.cut();

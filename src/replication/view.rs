@@ -161,7 +161,7 @@ impl View {
         let (owed, mut count) = (&mut self.owed[..], 0);
         for (index, it) in (0..).zip(&self.sightings) {
             let Some(ring) = it.ring else { continue };
-            let is_overdue = self.update - it.since >= round.period(ring).into();
+            let is_overdue = self.update - it.since >= u64::from(round.period(ring));
             // As in the grid, this is quicker than a branch that can't be foreseen.
             owed[count] = (0, index);
             count += usize::from(is_overdue | round.is_turn_of(it.entity, ring) | !it.is_known);

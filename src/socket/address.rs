@@ -78,6 +78,20 @@ pub enum AddressError {
         Escaped(.0)
     )]
     InvalidLabel(String),
+    /// A URL starts like this, which is neither `ws://` nor `wss://`.
+    #[error("a game's URL starts with ws:// or wss://, not like \"{}\"", Escaped(.0))]
+    Scheme(String),
+    /// A URL's path has this character.
+    #[error("a URL's path can't contain {0:?}; escape it with %, as in %20 for a space")]
+    InvalidPath(char),
+    /// A URL's path is too long.
+    #[error("the URL's path is {len} bytes, over the limit of {limit}")]
+    PathTooLong {
+        /// Its size, with the query.
+        len: usize,
+        /// The most allowed.
+        limit: usize,
+    },
 }
 
 impl Address {
@@ -101,6 +115,19 @@ impl Address {
     pub fn port(&self) -> u16 {
         self.port
     }
+
+    pub(crate) fn parse(text: &str, default_port: u16) -> Result<Self, AddressError> {
+        let text = text.trim();
+        if text.is_empty() {
+            return Err(AddressError::Empty);
+        }
+        if text.contains('/') {
+            return Err(AddressError::Url);
+        }
+        let (host, port) = split(text)?;
+        let port = port.map_or(Ok(default_port), parse_port)?;
+        Ok(Self { host, port })
+    }
 }
 
 impl From<SocketAddr> for Address {
@@ -116,16 +143,7 @@ impl FromStr for Address {
     type Err = AddressError;
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
-        let text = text.trim();
-        if text.is_empty() {
-            return Err(AddressError::Empty);
-        }
-        if text.contains('/') {
-            return Err(AddressError::Url);
-        }
-        let (host, port) = split(text)?;
-        let port = port.map_or(Ok(DEFAULT_PORT), parse_port)?;
-        Ok(Self { host, port })
+        Self::parse(text, DEFAULT_PORT)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Opens a UDP port. GNS can't pick a free one, and doesn't say why one can't be had.
 
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -11,6 +11,7 @@ use web_time::Instant;
 use super::address::Address;
 use super::driver::Driver;
 use super::error::SocketError;
+use super::ips::listening_address;
 use super::library::Place;
 use super::listener::ListeningPort;
 use super::{reaper, wildcard};
@@ -21,7 +22,7 @@ const MAX_TRIES: usize = 16;
 const MAX_RELEASE_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) fn listen(driver: &mut Driver, address: &Address) -> Result<(), SocketError> {
-    let wanted = resolve(address)?;
+    let wanted = listening_address(address)?;
     let port = match driver.adopt_listener(Place::Ip(wanted)) {
         Some(port) => port,
         None => open(driver, wanted)?,
@@ -34,18 +35,6 @@ pub(super) fn listen(driver: &mut Driver, address: &Address) -> Result<(), Socke
     }
     driver.serve(port);
     Ok(())
-}
-
-fn resolve(address: &Address) -> Result<SocketAddr, SocketError> {
-    let lacks_ipv6 = || UdpSocket::bind((Ipv6Addr::UNSPECIFIED, 0)).is_err();
-    match (address.socket_addr(), address.name().unwrap_or_default()) {
-        (Some(any), _) if any.ip() == Ipv6Addr::UNSPECIFIED && lacks_ipv6() => {
-            Ok((Ipv4Addr::UNSPECIFIED, any.port()).into())
-        }
-        (Some(address), _) => Ok(address),
-        (None, "localhost") => Ok((Ipv4Addr::LOCALHOST, address.port()).into()),
-        (None, name) => Err(SocketError::ListenOnName(name.to_owned())),
-    }
 }
 
 fn open(driver: &Driver, wanted: SocketAddr) -> Result<Arc<ListeningPort>, SocketError> {

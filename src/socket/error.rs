@@ -37,7 +37,20 @@ pub enum SocketError {
         /// What the system said.
         cause: io::Error,
     },
-    /// A value in the [`SocketConfig`](super::SocketConfig) is out of range.
+    /// A WebSocket was told to listen on `wss://`.
+    #[error(
+        "can't listen on wss://; listen on ws://, behind a web server that has the certificate"
+    )]
+    ListenOnWss,
+    /// A root certificate for `wss://` can't be used, as the text says.
+    #[error("the root certificate can't be used: {0}")]
+    RootCertificate(String),
+    /// A URL was dialled in a build without feature `websocket`.
+    #[error(
+        "this build of the game can't dial a URL; give a host and port, as in example.org:7777"
+    )]
+    NoWebSocket,
+    /// A setting is out of range.
     #[error(transparent)]
     Config(#[from] ConfigError),
     /// The networking library failed, as the text says. Its log has more.

@@ -4,6 +4,11 @@
 //! Steam. [`Address`] needs neither.
 
 mod address;
+#[cfg(all(
+    any(feature = "gns", feature = "websocket"),
+    not(target_family = "wasm")
+))]
+mod ips;
 mod lan;
 
 #[cfg(any(feature = "gns", feature = "steam"))]
@@ -14,7 +19,7 @@ mod connection;
 mod dial;
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod driver;
-#[cfg(any(feature = "gns", feature = "steam"))]
+#[cfg(any(feature = "gns", feature = "steam", feature = "websocket"))]
 mod error;
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod farewell;
@@ -65,14 +70,17 @@ mod wildcard;
 pub use address::{Address, AddressError, DEFAULT_PORT, ToAddress};
 #[cfg(feature = "gns")]
 pub use created::Created;
+#[cfg(any(feature = "gns", feature = "steam", feature = "websocket"))]
+pub use error::SocketError;
 #[cfg(any(feature = "gns", feature = "steam"))]
 pub use {
     config::SocketConfig,
     connection::LaneStatus,
-    error::SocketError,
     typestate::{Active, Client, Outgoing, Server, Socket},
 };
 
+#[cfg(all(feature = "websocket", not(target_family = "wasm")))]
+pub(crate) use ips::{dialling_order, listening_address};
 pub(crate) use lan::lan_ip;
 
 /// What the Steam back end plugs into.

@@ -15,11 +15,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// This build's features. With any others, cargo would compile the library again.
-const FEATURES: [(&str, bool); 5] = [
+const FEATURES: [(&str, bool); 6] = [
     ("default", cfg!(feature = "default")),
     ("gns", cfg!(feature = "gns")),
     ("steam", cfg!(feature = "steam")),
     ("discovery", cfg!(feature = "discovery")),
+    ("websocket", cfg!(feature = "websocket")),
     ("cli", cfg!(feature = "cli")),
 ];
 

@@ -1,0 +1,19 @@
+//! The WebSocket transport over real sockets on loopback, with a real nginx and a foreign client.
+#![cfg(feature = "websocket")]
+
+#[path = "../support/nginx.rs"]
+pub mod nginx;
+#[path = "../support/process.rs"]
+pub mod process;
+#[path = "../support/tcp_path.rs"]
+pub mod tcp_path;
+
+mod conformance;
+mod dialling;
+mod hidden_tab;
+mod matches;
+mod messages;
+mod proxied;
+mod rig;
+mod strangers;
+mod table;
