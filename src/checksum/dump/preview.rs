@@ -67,6 +67,8 @@ fn write_container(line: &mut Line, mut container: Container<'_>) -> fmt::Result
             write!(line, "{}", Escaped(name))?;
             match container.clone().next().map(|item| item.value) {
                 None => ("", ""),
+                // A name that ends in a space is a label, as in `unit 412`.
+                Some(_) if name.ends_with(' ') => ("", ""),
                 Some(Value::Container(inner)) if inner.kind == Kind::Tuple => ("", ""),
                 Some(Value::Container(inner)) if inner.kind == Kind::Struct => (" ", ""),
                 Some(_) => ("(", ")"),
