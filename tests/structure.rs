@@ -183,7 +183,10 @@ fn no_files_import_each_other_in_a_circle() {
 #[test]
 fn every_page_with_rust_in_it_is_compiled() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let manual = fs::read_to_string(root.join("src/manual.rs")).unwrap();
+    let read = |path: &str| fs::read_to_string(root.join(path));
+    // The plugin compiles its own page. A published tickwire comes without the plugin.
+    let plugin = read("bevy_tickwire/src/lib.rs").unwrap_or("\"docs/bevy.md\"".into());
+    let manual = read("src/manual.rs").unwrap() + &plugin.replace("../", "");
     for path in fs::read_dir(root.join("docs"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
