@@ -57,7 +57,7 @@ impl PageSocket {
         let timed = Rc::clone(&slot);
         slot.replace(Some(Self {
             socket,
-            tunnel: Tunnel::new(channel, Side::Dialler, true, Instant::now()),
+            tunnel: Tunnel::new(channel, Side::Dialler, true),
             url: url.clone(),
             has_opened: false,
             _listeners: listeners,

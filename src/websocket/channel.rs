@@ -7,7 +7,7 @@ use web_time::Instant;
 
 use super::entry::Entry;
 use super::inbox::{Arrivals, Inbox};
-use super::lanes::SendLanes;
+use super::lanes::{STALE_AFTER, SendLanes};
 use super::receipts::Receipts;
 use super::window::{Room, Window};
 use crate::reason::Reason;
@@ -299,18 +299,18 @@ impl Channel {
         self.receipts.hurry();
     }
 
-    /// Whether a receipt is so late that a page must be too busy to give it.
-    pub(super) fn is_unanswered(&self, now: Instant) -> bool {
-        let since = self.window.awaited_since().filter(|_| self.is_open());
-        since.is_some_and(|at| now >= at + 2 * self.window.ping() + BUSY_AFTER)
+    /// How many records have been sent, if a receipt is so late that a page may be too busy to give it.
+    pub(super) fn unanswered(&self, now: Instant) -> Option<u64> {
+        let since = self.window.awaited_since().filter(|_| self.is_open())?;
+        (now >= since + 2 * self.window.ping() + BUSY_AFTER).then(|| self.window.sent_records())
     }
 
-    /// Takes a browser's word that its page is still there.
+    /// Takes a browser's word that so many records have reached it.
     #[cfg(not(target_family = "wasm"))]
-    pub(super) fn hear_heartbeat(&mut self) {
+    pub(super) fn take_browsers_word(&mut self, records: u64) {
         if self.is_open() {
             self.waited = Duration::ZERO;
-            self.window.note_busy_peer();
+            self.window.take_browsers_word(records);
         }
     }
 
@@ -338,14 +338,7 @@ impl Channel {
             Entry::Close { code: *code, text }.encode(record);
             return self.enter(ChannelStage::Ended);
         }
-        let (room, mut reliable_bytes) = (self.window.room(), 0);
-        if room != Room::None && !self.lanes.is_empty() {
-            let limit = self.window.slice_bytes() - RECEIPT_BYTES;
-            reliable_bytes = self.lanes.fill(record, limit, room == Room::Urgent, now);
-        }
-        if room != Room::Any && !self.lanes.is_empty() {
-            self.window.note_backlog();
-        }
+        let reliable_bytes = self.add_pieces(record, now);
         if record.is_empty() && is_idle && self.sent_at.is_none_or(|at| now >= at + KEEPALIVE) {
             Entry::Ping.encode(record);
         }
@@ -354,6 +347,27 @@ impl Channel {
             self.sent_at = Some(now);
         }
         self.next_receipt(record, now);
+    }
+
+    /// Returns how many of their bytes are reliable.
+    fn add_pieces(&mut self, record: &mut Vec<u8>, now: Instant) -> usize {
+        let (room, limit) = (
+            self.window.room(),
+            self.window.slice_bytes() - RECEIPT_BYTES,
+        );
+        // A browser stops reading, pings included, once it holds much that its page has not read. So
+        // it gets only what an endpoint needs to see that it is alive.
+        let is_behind = self.window.is_page_behind();
+        let reliable_bytes = match room {
+            _ if self.lanes.is_empty() => return 0,
+            Room::None => 0,
+            _ if is_behind => self.lanes.fill(record, limit, true, now + STALE_AFTER),
+            _ => self.lanes.fill(record, limit, room == Room::Urgent, now),
+        };
+        if room != Room::Any && !self.lanes.is_empty() {
+            self.window.note_backlog();
+        }
+        reliable_bytes
     }
 
     /// Runs the timers. `obstacle` says what keeps it from opening.

@@ -25,7 +25,7 @@ pub fn websocket(input: &[u8]) {
     for side in [Side::Listener, Side::Dialler] {
         let now = Instant::now();
         let fresh = || Channel::new(side, Duration::from_secs(10), now);
-        let mut tunnel = Tunnel::new(SharedChannel::new(fresh()), side, false, now);
+        let mut tunnel = Tunnel::new(SharedChannel::new(fresh()), side, false);
         for _ in 0..2 {
             while tunnel.next_outgoing(now).is_some() {}
             tunnel.receive(input, now);

@@ -14,7 +14,7 @@ const SEND_BUFFER_BYTES: usize = 1 << 20;
 /// What a message counts besides its bytes, so that empty ones are bounded too.
 const MESSAGE_COST: usize = 8;
 /// An unreliable message that has not begun to leave by then is dropped.
-const STALE_AFTER: Duration = Duration::from_millis(200);
+pub(super) const STALE_AFTER: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 struct Waiting {
@@ -154,6 +154,7 @@ impl SendLanes {
     /// Appends pieces until `record` has about `limit` bytes, and returns how many of them are reliable.
     ///
     /// With `urgent_only`, only the lanes of the first priority take part, if there is a second.
+    /// Messages that are stale by `now` are dropped.
     pub(super) fn fill(
         &mut self,
         record: &mut Vec<u8>,

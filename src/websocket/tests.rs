@@ -223,7 +223,7 @@ fn first_messages() -> Vec<Vec<u8>> {
     let now = Instant::now();
     let mut ends = [Side::Dialler, Side::Listener].map(|side| {
         let channel = SharedChannel::new(Channel::new(side, TIMEOUT, now));
-        Tunnel::new(channel, side, false, now)
+        Tunnel::new(channel, side, false)
     });
     let messages = Vec::from_iter((0..3).map(|turn| {
         let Some(Outgoing::Message(message)) = ends[turn % 2].next_outgoing(now) else {

@@ -13,9 +13,6 @@ use crate::text::cut;
 
 /// The most text that RFC 6455 allows in a close frame.
 const MAX_CLOSE_REASON_BYTES: usize = 123;
-/// A busy page's browser is asked this often whether it is still there.
-#[cfg(not(target_family = "wasm"))]
-const KNOCK_INTERVAL: std::time::Duration = std::time::Duration::from_millis(100);
 
 /// The close codes of RFC 6455 that are used here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,14 +57,14 @@ pub(super) struct Tunnel {
     greeted_at: Option<Instant>,
     /// A page has no thread that gives receipts while its game loads.
     is_to_page: bool,
-    /// When the next knock may go. None does while one is unanswered.
-    knock_at: Option<Instant>,
+    /// How many records went before the knock that is unanswered.
+    knocked_after: Option<u64>,
     refusal: Option<(CloseStatus, String)>,
     record: Vec<u8>,
 }
 
 impl Tunnel {
-    pub(super) fn new(channel: SharedChannel, side: Side, is_page: bool, now: Instant) -> Self {
+    pub(super) fn new(channel: SharedChannel, side: Side, is_page: bool) -> Self {
         Self {
             channel,
             keys: match side {
@@ -77,7 +74,7 @@ impl Tunnel {
             greeting: None,
             greeted_at: None,
             is_to_page: false,
-            knock_at: Some(now),
+            knocked_after: None,
             refusal: None,
             record: Vec::new(),
         }
@@ -134,10 +131,9 @@ impl Tunnel {
     }
 
     #[cfg(not(target_family = "wasm"))]
-    pub(super) fn receive_pong(&mut self, now: Instant) {
-        if self.knock_at.is_none() {
-            self.knock_at = Some(now + KNOCK_INTERVAL);
-            self.channel.lock().hear_heartbeat();
+    pub(super) fn receive_pong(&mut self) {
+        if let Some(records) = self.knocked_after.take() {
+            self.channel.lock().take_browsers_word(records);
         }
     }
 
@@ -193,9 +189,9 @@ impl Tunnel {
             return Ok(None);
         };
         self.record.clear();
-        // A browser stops reading, knocks included, once it holds much that its page has not taken.
-        if self.is_to_page && channel.is_unanswered(now) {
-            if self.knock_at.take_if(|at| *at <= now).is_some() {
+        if let Some(records) = channel.unanswered(now).filter(|_| self.is_to_page) {
+            if self.knocked_after.is_none() {
+                self.knocked_after = Some(records);
                 return Ok(Some(Outgoing::Knock));
             }
             channel.next_receipt(&mut self.record, now);

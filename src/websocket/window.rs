@@ -79,9 +79,8 @@ pub(super) enum Room {
 #[derive(Debug)]
 pub(super) struct Window {
     flight: VecDeque<Sent>,
-    received_records: u64,
-    /// Up to this many records, a receipt says nothing about the path.
-    untimed_records: u64,
+    arrived_records: u64,
+    receipted_records: u64,
     bytes: usize,
     reliable_bytes: usize,
     /// Those that were sent past the limit.
@@ -102,8 +101,8 @@ impl Window {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             flight: VecDeque::new(),
-            received_records: 0,
-            untimed_records: 0,
+            arrived_records: 0,
+            receipted_records: 0,
             bytes: 0,
             reliable_bytes: 0,
             urgent_bytes: 0,
@@ -165,12 +164,6 @@ impl Window {
         self.round.was_limited = true;
     }
 
-    /// Notes that the peer was too busy to answer, which is no delay of the path.
-    #[cfg(not(target_family = "wasm"))]
-    pub(super) fn note_busy_peer(&mut self) {
-        self.untimed_records = self.received_records + self.flight.len() as u64;
-    }
-
     pub(super) fn send(&mut self, record_bytes: usize, reliable_bytes: usize, now: Instant) {
         let bytes = record_bytes + RECORD_COST;
         let urgent_bytes = if self.bytes < self.limit { 0 } else { bytes };
@@ -187,31 +180,57 @@ impl Window {
         self.round.most_bytes = self.round.most_bytes.max(self.bytes);
     }
 
+    /// How many records have been sent in all.
+    pub(super) fn sent_records(&self) -> u64 {
+        self.arrived_records + self.flight.len() as u64
+    }
+
+    /// Notes that so many records have arrived in all. Returns the last of them, if that is news.
+    fn release(&mut self, records: u64) -> Option<Sent> {
+        let mut last = None;
+        while self.arrived_records < records
+            && let Some(sent) = self.flight.pop_front()
+        {
+            self.arrived_records += 1;
+            self.bytes -= sent.bytes;
+            self.reliable_bytes -= sent.reliable_bytes;
+            self.urgent_bytes -= sent.urgent_bytes;
+            last = Some(sent);
+        }
+        last
+    }
+
+    /// Takes a browser's word that so many records have reached it.
+    #[cfg(not(target_family = "wasm"))]
+    pub(super) fn take_browsers_word(&mut self, records: u64) {
+        self.release(records);
+    }
+
+    /// Whether the peer's browser holds records that its page has not read.
+    pub(super) fn is_page_behind(&self) -> bool {
+        self.receipted_records < self.arrived_records
+    }
+
     pub(super) fn take_receipt(
         &mut self,
         records: u64,
         held: Duration,
         now: Instant,
     ) -> Result<(), Malformed> {
-        let news = records.checked_sub(self.received_records);
-        let news = news.filter(|news| (1..=self.flight.len() as u64).contains(news));
-        let (mut sent_at, mut limit) = (now, 0);
-        for sent in (self.flight).drain(..news.ok_or(Malformed::Invalid("receipt"))? as usize) {
-            self.bytes -= sent.bytes;
-            self.reliable_bytes -= sent.reliable_bytes;
-            self.urgent_bytes -= sent.urgent_bytes;
-            sent_at = sent.at;
-            limit = sent.limit;
+        if records <= self.receipted_records || records > self.sent_records() {
+            return Err(Malformed::Invalid("receipt"));
         }
-        self.received_records = records;
-        if records > self.untimed_records {
-            let trip = now.saturating_duration_since(sent_at).saturating_sub(held);
+        // The time for which a page was busy is no delay of the path.
+        let is_timed = !self.is_page_behind();
+        self.receipted_records = records;
+        if let Some(sent) = self.release(records).filter(|_| is_timed) {
+            let trip = now.saturating_duration_since(sent.at).saturating_sub(held);
             if trip <= self.round.least_trip {
                 self.round.least_trip = trip;
-                self.round.limit_of_least = limit;
+                self.round.limit_of_least = sent.limit;
             }
             self.round.most_trip = self.round.most_trip.max(trip);
-            if sent_at >= self.round.began_at && now >= self.round.began_at + MIN_ROUND {
+            if sent.at >= self.round.began_at && now >= self.round.began_at + MIN_ROUND {
                 self.end_round(now);
             }
         }

@@ -77,7 +77,7 @@ impl Connection {
     pub(super) fn dial(to: Destination, channel: SharedChannel, token: Token) -> io::Result<Self> {
         Ok(Self {
             phase: TcpPhase::Dialling(TcpDial::start(to.url.address())?, to),
-            tunnel: Tunnel::new(channel, Side::Dialler, false, Instant::now()),
+            tunnel: Tunnel::new(channel, Side::Dialler, false),
             token,
             source: None,
         })
@@ -92,7 +92,7 @@ impl Connection {
         registry.register(&mut tcp, token, Interest::READABLE | Interest::WRITABLE)?;
         Ok(Self {
             phase: TcpPhase::Asked(Stream::new(tcp, None)?, RequestHead::default(), proxies),
-            tunnel: Tunnel::new(channel, Side::Listener, false, Instant::now()),
+            tunnel: Tunnel::new(channel, Side::Listener, false),
             token,
             source: Some(SocketAddr::new(peer.ip().to_canonical(), peer.port())),
         })
@@ -265,7 +265,7 @@ impl Connection {
             match socket.read() {
                 Ok(Message::Binary(message)) => self.tunnel.receive(&message, Instant::now()),
                 Ok(Message::Text(_)) => self.tunnel.receive_text(),
-                Ok(Message::Pong(_)) => self.tunnel.receive_pong(Instant::now()),
+                Ok(Message::Pong(_)) => self.tunnel.receive_pong(),
                 Ok(Message::Close(frame)) => {
                     (self.tunnel).receive_close(frame.as_ref().map_or("", |it| &it.reason));
                 }
