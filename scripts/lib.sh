@@ -17,6 +17,12 @@ die() {
     exit 1
 }
 
+# step COMMAND...: runs it, and ends the script if it fails.
+step() {
+    say "[${SECONDS} s] $*"
+    "$@" || die "this failed: $*"
+}
+
 has_command() {
     command -v "$1" >/dev/null 2>&1
 }

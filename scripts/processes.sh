@@ -21,9 +21,10 @@ trap 'exit 130' INT
 trap 'exit 143' TERM HUP
 
 # build_examples NAME...: builds them and copies them to $work, where a later build can't change them.
+# $features, if set, is added to the default ones.
 build_examples() {
     local name built path
-    built=$(cargo build --locked --message-format json-render-diagnostics "${@/#/--example=}") ||
+    built=$(cargo build --locked --features="${features:-}" --message-format json-render-diagnostics "${@/#/--example=}") ||
         die "the build failed"
     for name in "$@"; do
         path=$(sed -n "s|.*\"executable\":\"\([^\"]*/$name\)\".*|\1|p" <<<"$built")

@@ -26,7 +26,7 @@ pub enum Mode {
     Host(Hosting),
     /// Joins a host or a relay, before or during its match.
     Join {
-        /// The host's address or, with --steam, its lobby's number.
+        /// The host's address, its ws:// or wss:// URL or, with --steam, its lobby's number.
         addr: String,
         /// Watches without a seat.
         #[arg(long)]
@@ -41,7 +41,7 @@ pub enum Mode {
 
 #[derive(Clone, Args)]
 pub struct Hosting {
-    /// Where to listen. Port 0 picks a free port.
+    /// Where to listen, with ws:// in front for WebSocket. Port 0 picks a free port.
     pub addr: String,
     /// The match starts when this many are in, the host included.
     #[arg(long, value_name = "N", required_unless_present = "saved")]

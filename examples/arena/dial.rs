@@ -12,8 +12,16 @@ pub struct Line {
     pub lobby: Option<steam::Lobby>,
 }
 
+pub fn is_url(addr: &str) -> bool {
+    addr.contains(":/")
+}
+
 pub fn listen(addr: &str, options: &Options) -> Result<Line, Box<dyn Error>> {
-    let mut transport: Box<dyn Transport> = Box::new(Socket::new()?.listen(addr)?);
+    let mut transport: Box<dyn Transport> = match is_url(addr) {
+        true if options.announce => return Err("the LAN list has no WebSocket hosts".into()),
+        true => websocket::listen(addr)?,
+        false => Box::new(Socket::new()?.listen(addr)?),
+    };
     if options.announce {
         transport = announce(transport)?;
     }
@@ -29,7 +37,10 @@ pub fn connect(addr: &str, options: &Options) -> Result<Line, Box<dyn Error>> {
         return steam::join(addr);
     }
     let config = SocketConfig::default().with_connect_timeout(options.timeout);
-    let transport = Box::new(Socket::with_config(config)?.connect(addr)?);
+    let transport = match is_url(addr) {
+        true => websocket::connect(addr, options)?,
+        false => Box::new(Socket::with_config(config)?.connect(addr)?),
+    };
     let lobby = None;
     Ok(Line { transport, lobby })
 }
@@ -49,6 +60,37 @@ fn announce(listener: Box<dyn Transport>) -> Result<Box<dyn Transport>, Box<dyn 
 #[cfg(not(feature = "discovery"))]
 fn announce(_: Box<dyn Transport>) -> Result<Box<dyn Transport>, Box<dyn Error>> {
     Err("this build can't announce a match; build it with `--features discovery`".into())
+}
+
+#[cfg(feature = "websocket")]
+mod websocket {
+    use tickwire::websocket::{WebSocket, WebSocketConfig};
+
+    use super::{Error, Options, Transport};
+
+    pub fn listen(url: &str) -> Result<Box<dyn Transport>, Box<dyn Error>> {
+        Ok(Box::new(WebSocket::listen(url)?))
+    }
+
+    pub fn connect(url: &str, options: &Options) -> Result<Box<dyn Transport>, Box<dyn Error>> {
+        let config = WebSocketConfig::default().with_connect_timeout(options.timeout);
+        Ok(Box::new(WebSocket::connect_with(url, &config)?))
+    }
+}
+
+#[cfg(not(feature = "websocket"))]
+mod websocket {
+    use super::{Error, Options, Transport};
+
+    const MISSING: &str = "this build takes no URL; build it with `--features websocket`";
+
+    pub fn listen(_: &str) -> Result<Box<dyn Transport>, Box<dyn Error>> {
+        Err(MISSING.into())
+    }
+
+    pub fn connect(_: &str, _: &Options) -> Result<Box<dyn Transport>, Box<dyn Error>> {
+        Err(MISSING.into())
+    }
 }
 
 #[cfg(feature = "steam")]

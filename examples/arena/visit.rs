@@ -3,7 +3,6 @@
 use std::error::Error;
 use std::fs;
 use std::io::Write;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -31,7 +30,7 @@ const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 pub struct Visit {
     pub net: Net,
     /// Where a host listens.
-    pub addr: Option<SocketAddr>,
+    pub addr: Option<String>,
     /// The first one.
     pub verdict: Option<Verdict>,
     /// Where the latest match is recorded.
@@ -89,7 +88,12 @@ impl Visit {
                 saved_members.extend(saved.iter().flat_map(SavedMatch::members).map(|it| it.id()));
                 rematches = hosting.rematches;
                 let line = dial::listen(&hosting.addr, options)?;
-                addr = line.transport.local_addr();
+                let scheme = if dial::is_url(&hosting.addr) {
+                    "ws://"
+                } else {
+                    ""
+                };
+                addr = (line.transport.local_addr()).map(|it| format!("{scheme}{it}"));
                 (
                     net::host(line.transport, hosting, saved, token, options)?,
                     line.lobby,
@@ -116,7 +120,7 @@ impl Visit {
                 _ => session.record(Recording::open(path).map_err(explain)?)?,
             }
         }
-        if let Some(addr) = addr {
+        if let Some(addr) = &addr {
             say(format_args!("listening on {addr}"));
         }
         if let Some(colour) = options.colour.filter(|_| has_seat) {

@@ -16,3 +16,5 @@ mod sequels;
 mod swarm;
 #[cfg(feature = "cli")]
 mod tool;
+#[cfg(feature = "cli")]
+mod websocket;

@@ -56,7 +56,7 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     let area = ui::dialog("Lobby", vec2(560.0, 420.0));
     let members = session.members();
     let here = members.iter().filter(|it| it.peer().is_some()).count();
-    let note = match visit.addr {
+    let note = match &visit.addr {
         Some(addr) => format!("{here} here; hosting on {addr}"),
         None => format!("{here} here; waiting for the start"),
     };

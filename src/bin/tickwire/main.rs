@@ -21,7 +21,7 @@ use failure::Failure;
 enum Command {
     Diff(diff::Args),
     Replay(replay::Args),
-    Relay(relay::Args),
+    Relay(Box<relay::Args>),
     Discover(discover::Args),
 }
 

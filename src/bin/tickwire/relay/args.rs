@@ -1,8 +1,10 @@
 //! The relay's command line.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tickwire::websocket::WebSocketConfig;
 use tickwire::{GameId, MatchConfig, PauseRule, Policy, SessionConfig};
 
 use super::password;
@@ -15,6 +17,12 @@ const DEFAULT_MAX_PLAYERS: usize = 32;
 pub struct Args {
     /// Where to listen, such as 0.0.0.0:7777; port 0 picks a free one
     pub addr: String,
+    /// Take WebSocket players too, browsers included, on this TCP address
+    #[arg(long, value_name = "ADDR")]
+    pub websocket: Option<String>,
+    /// Believe this web server about its WebSocket players' addresses; may be given again
+    #[arg(long, value_name = "IP", requires = "websocket", value_parser = ip)]
+    trusted_proxy: Vec<IpAddr>,
     /// The game's name; other games are refused
     #[arg(long, value_name = "NAME")]
     game: String,
@@ -78,7 +86,19 @@ fn hex(text: &str) -> Result<u64, std::num::ParseIntError> {
     u64::from_str_radix(text.trim_start_matches("0x"), 16)
 }
 
+fn ip(text: &str) -> Result<IpAddr, std::net::AddrParseError> {
+    text.trim().trim_matches(['[', ']']).parse()
+}
+
 impl Args {
+    pub fn websocket_config(&self) -> WebSocketConfig {
+        let proxies = self.trusted_proxy.iter().copied();
+        proxies.fold(
+            WebSocketConfig::default(),
+            WebSocketConfig::with_trusted_proxy,
+        )
+    }
+
     pub fn config(&self) -> Result<SessionConfig, Failure> {
         let version = self.game_version.clone().unwrap_or_default();
         let game =

@@ -8,7 +8,8 @@ use std::{fs, io, thread};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use tickwire::socket::Socket;
-use tickwire::transport::Transport;
+use tickwire::transport::{Both, Transport};
+use tickwire::websocket::WebSocket;
 use tickwire::{Event, Relay, discovery};
 
 use super::args::Args;
@@ -49,16 +50,26 @@ fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
     let bound = socket
         .local_addr()
         .map_or(args.addr.clone(), |addr| addr.to_string());
-    let transport: Box<dyn Transport> = if args.announce {
+    let mut transport: Box<dyn Transport> = if args.announce {
         Box::new(discovery::announce(socket).map_err(Failure::other)?)
     } else {
         Box::new(socket)
     };
+    let mut websocket_addr = None;
+    if let Some(addr) = &args.websocket {
+        let listener = WebSocket::listen_with(addr, &args.websocket_config());
+        let listener = listener.map_err(|error| Failure::other(format!("--websocket: {error}")))?;
+        websocket_addr = listener.local_addr();
+        transport = Box::new(Both::new(transport, listener));
+    }
     let relay = Relay::host(transport, args.config()?, args.rules()).map_err(Failure::other)?;
     for dir in args.record_dir.iter().chain(&args.report_dir) {
         fs::create_dir_all(dir).map_err(|error| Failure::with_file(dir, error))?;
     }
     log.line(format!("listening on {bound}"));
+    if let Some(addr) = websocket_addr {
+        log.line(format!("listening on ws://{addr}"));
+    }
     Ok(relay)
 }
 
