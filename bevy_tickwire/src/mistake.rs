@@ -2,7 +2,7 @@
 
 /// Something in the rules that will put peers out of sync.
 ///
-/// The first four are found in every match, and come as a [`SessionError`](crate::SessionError). The others take a
+/// The first five are found in every match, and come as a [`SessionError`](crate::SessionError). The others take a
 /// [`DeterminismTest`](crate::DeterminismTest).
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -19,6 +19,11 @@ pub enum Mistake {
         /// The system, if its parameters show it.
         system: Option<String>,
     },
+    /// A tick has left an entity with no components. It is no unit, so no save or rollback holds it.
+    #[error(
+        "a rule left an entity with no components, which a joiner or a rollback would lose. Give it a registered component, or despawn it"
+    )]
+    EmptyEntity,
     /// Two systems may run in either order, and the order matters.
     #[error(
         "the systems `{first}` and `{second}` have no order, and both use {shared}. Order them with chain, before or after"

@@ -115,6 +115,12 @@ fn disable(app: &mut World, root: Entity) -> Vec<Entity> {
 fn bring_back(app: &mut World, entity: Entity, id: UnitId, disabled: Vec<Entity>) {
     if let Ok(mut entity) = app.get_entity_mut(entity) {
         entity.insert(id).remove::<Vanished>();
+        // Its parent may have moved or been hidden meanwhile, and this has Bevy pass that on again.
+        if let Some(link) = entity.get::<ChildOf>().cloned()
+            && !disabled.is_empty()
+        {
+            entity.insert(link);
+        }
     }
     for entity in disabled {
         if let Ok(mut entity) = app.get_entity_mut(entity) {

@@ -13,7 +13,7 @@ use bevy_transform::components::{GlobalTransform, TransformTreeChanged};
 
 use super::registry::Registry;
 use crate::mistake::Mistake;
-use crate::state::{UnitId, Units};
+use crate::state::{UnitId, Units, is_resource};
 
 /// The first few are enough to go on with.
 const MAX_MISTAKES: usize = 64;
@@ -102,6 +102,9 @@ impl Audit {
             });
             (self.suspects).extend(unregistered.map(|it| (archetype.id(), it.id())));
         }
+        if !archetypes.empty().is_empty() && !self.mistakes.contains(&Mistake::EmptyEntity) {
+            self.note(Mistake::EmptyEntity);
+        }
         let is_used =
             |&mut (archetype, _): &mut (ArchetypeId, _)| !archetypes[archetype].is_empty();
         let found: Vec<_> = self.suspects.extract_if(.., is_used).collect();
@@ -126,10 +129,6 @@ fn uses(access: &FilteredAccessSet) -> impl Iterator<Item = (ComponentId, bool)>
         let data = data.map(|it| (*it.index(), matches!(it, ComponentAccessKind::Exclusive(_))));
         data.chain(query.with_filters().map(|id| (id, false)))
     })
-}
-
-fn is_resource(info: &ComponentInfo) -> bool {
-    (info.required_components().iter_ids()).any(|id| id == IS_RESOURCE)
 }
 
 fn is_permitted(info: &ComponentInfo, registry: &Registry) -> bool {

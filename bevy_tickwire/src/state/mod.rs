@@ -14,6 +14,7 @@ mod units;
 pub(crate) use column::{Destination, Vanished};
 pub use component::Simulated;
 pub(crate) use parts::Parts;
+pub(crate) use resource::is_resource;
 pub(crate) use save::SavedWorld;
 pub(crate) use schema::Schema;
 pub(crate) use table::EntityTable;

@@ -2,13 +2,18 @@
 
 use std::marker::PhantomData;
 
-use bevy_ecs::component::Mutable;
+use bevy_ecs::component::{ComponentInfo, Mutable};
 use bevy_ecs::prelude::*;
+use bevy_ecs::resource::IS_RESOURCE;
 use tickwire::Error;
 
 use super::column::{Cleanup, Column, Transfer, restored, stored};
 use super::component::Simulated;
 use super::parts::Parts;
+
+pub(crate) fn is_resource(info: &ComponentInfo) -> bool {
+    (info.required_components().iter_ids()).any(|id| id == IS_RESOURCE)
+}
 
 pub(super) struct ResourceColumn<R>(PhantomData<R>);
 

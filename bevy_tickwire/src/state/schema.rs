@@ -15,7 +15,7 @@ use super::component::{ComponentColumn, Simulated};
 use super::newborn::Newborn;
 use super::parts::Parts;
 use super::relation::RelationColumn;
-use super::resource::ResourceColumn;
+use super::resource::{ResourceColumn, is_resource};
 use super::save::{Contents, SavedWorld};
 use super::units::{Unit, UnitId, Units};
 
@@ -279,10 +279,16 @@ impl Schema {
 /// Has every entity with a `C` get an id.
 fn make_unit<C: Component>(world: &mut World, name: &str) -> Result<(), String> {
     use bevy_ecs::component::RequiredComponentsError::DuplicateRegistration;
+    let id = world.register_component::<C>();
+    if world.components().get_info(id).is_some_and(is_resource) {
+        return Err(format!(
+            "`{name}` is a resource; register it with simulate_resource"
+        ));
+    }
     match world.try_register_required_components_with::<C, UnitId>(|| UnitId::UNSET) {
         Ok(()) | Err(DuplicateRegistration(..)) => Ok(()),
         Err(_) => Err(format!(
-            "`{name}` is spawned or inserted before it is registered; spawn it in Setup, and register a resource with simulate_resource"
+            "`{name}` is spawned before it is registered; spawn it in Setup"
         )),
     }
 }

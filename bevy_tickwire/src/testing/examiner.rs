@@ -202,7 +202,8 @@ fn displace(world: &mut World, count: u64) {
         for mark in [mark::<1>, mark::<2>, mark::<4>, mark::<8>] {
             mark(&mut entity, bits);
         }
-        entity.clear();
+        // Unlike `despawn`, this keeps its index from being used again.
+        entity.despawn_no_free();
     }
 }
 

@@ -134,6 +134,15 @@ fn unregistered_state_is_named_when_no_parameter_shows_it() {
     }
     rules!(Changed, app => app.init_resource::<Score>().add_systems(Simulate, count.in_set(Planted)));
     assert_named::<Changed>(&["`Score`"]);
+
+    rules!(Empty, app => app.add_systems(Simulate, |mut commands: Commands| _ = commands.spawn_empty()));
+    assert_eq!(assert_named::<Empty>(&["tick 1"]), Mistake::EmptyEntity);
+
+    fn watch(mut commands: Commands) {
+        commands.spawn(Armour).observe(|_: On<Add, Health>| {});
+    }
+    rules!(Watched, app => app.add_systems(Simulate, watch));
+    assert_named::<Watched>(&["`ObservedBy`"]);
 }
 
 #[test]
@@ -291,6 +300,18 @@ fn hash_tables_and_hooks_that_spawn_pass() {
 }
 
 #[test]
+fn one_shot_systems_and_schedules_within_a_tick_pass() {
+    #[derive(bevy::ecs::schedule::ScheduleLabel, Debug, Clone, PartialEq, Eq, Hash)]
+    struct Substep;
+    fn nest(world: &mut World) {
+        world.run_schedule(Substep);
+        world.run_system_cached(heal).unwrap();
+    }
+    rules!(Nested, app => app.add_systems(Substep, rot).add_systems(Simulate, nest.in_set(Planted)));
+    test::<Nested>().unwrap();
+}
+
+#[test]
 fn a_real_match_tells_of_each_mistake_once_and_goes_on() {
     fn count(mut score: ResMut<Score>) {
         score.0 += 1;
@@ -327,6 +348,8 @@ fn rules_that_cannot_run_end_the_session_with_the_reason() {
     ends::<Twins>("the name `Health` is taken");
     rules!(Long, app => app.simulate_component_as::<other::Health>(&"x".repeat(65)));
     ends::<Long>("over 64 bytes");
+    rules!(Mixed, app => app.simulate_component::<skirmish::Tally>());
+    ends::<Mixed>("`Tally` is a resource");
     rules!(Circle, app => app.add_systems(Simulate, (|| {}).before(heal).after(rot)));
     ends::<Circle>("cycle");
     rules!(Renamed, app => app.simulate_component_as::<other::Health>("Other").simulate_component::<Health>());
