@@ -78,6 +78,8 @@ pub enum Reason {
     Absent,
     /// The host gave this player's seat to someone else.
     SeatGiven,
+    /// The match has [another host](crate::Event::HostChanged), so this connection is of no more use.
+    HostChanged,
     /// A reason from a newer version of tickwire, with whatever text it carried.
     Other(String),
 }
@@ -118,6 +120,7 @@ impl Reason {
             Self::Banned(text) => (30, text),
             Self::Absent => (31, ""),
             Self::SeatGiven => (32, ""),
+            Self::HostChanged => (33, ""),
         }
     }
 
@@ -133,6 +136,7 @@ impl Reason {
                 | Self::SteamOffline
                 | Self::LobbyGone
                 | Self::LobbyOwnerLeft
+                | Self::HostChanged
         )
     }
 
@@ -179,6 +183,7 @@ impl Reason {
             30 => Self::Banned(text),
             31 => Self::Absent,
             32 => Self::SeatGiven,
+            33 => Self::HostChanged,
             _ => Self::Other(text),
         }
     }
@@ -243,6 +248,7 @@ impl fmt::Display for Reason {
             Self::Banned(_) => "the host banned the player",
             Self::Absent => "the player has not come back to the saved match",
             Self::SeatGiven => "the host gave the seat to someone else",
+            Self::HostChanged => "the match has another host",
             Self::Other(_) => "the connection ended",
         })?;
         match self.to_code().1.as_str() {
@@ -260,7 +266,7 @@ mod tests {
 
     #[test]
     fn every_code_round_trips() {
-        for code in (0..=27).chain(30..=32) {
+        for code in (0..=27).chain(30..=33) {
             let reason = Reason::from_code(code, "00000000000000ff");
             assert_eq!(reason.to_code().0, code);
             let mut out = Vec::new();

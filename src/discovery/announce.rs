@@ -180,4 +180,20 @@ impl<T: Transport> Transport for Announced<T> {
     fn own_identity(&self) -> Identity {
         self.listener.own_identity()
     }
+
+    fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        self.listener.dial_successor(who, port)
+    }
+
+    fn promote(&mut self) {
+        self.listener.promote();
+    }
+
+    fn is_announced(&self) -> bool {
+        true
+    }
 }

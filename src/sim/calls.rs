@@ -21,14 +21,27 @@ impl SimWorld {
         NodeId(self.nodes.len() - 1)
     }
 
+    /// Adds a node on the machine of `sibling`.
+    pub(super) fn add_sibling(&mut self, sibling: NodeId, host: Option<NodeId>) -> NodeId {
+        let (machine, node) = (self.machine_of(sibling), self.add_node(host));
+        self.node(node).machine = Some(machine);
+        self.node(node).is_dead = self.node(machine).is_dead;
+        node
+    }
+
     pub(super) fn dial(&mut self, node: NodeId, host: NodeId) {
+        let (machine, listener) = (self.machine_of(node), self.node(host).standby);
         let ends = [
             ConnectionEnd::new(
                 node,
                 self.connections.next_port(),
-                self.path_index(node, host),
+                self.path_index(machine, host),
             ),
-            ConnectionEnd::new(host, LISTEN_PORT, self.path_index(host, node)),
+            ConnectionEnd::new(
+                listener.unwrap_or(host),
+                LISTEN_PORT,
+                self.path_index(host, machine),
+            ),
         ];
         let id = self.connections.insert(ends);
         self.enter(id, EndState::Greeting);
@@ -75,16 +88,15 @@ impl SimWorld {
         let end = end.ok_or(TransportError::NotConnected)?;
         end.sender
             .queue(self.now, lane, delivery, message, &mut self.pool)?;
-        let node = &mut self.nodes[node.0];
-        if delivery == Delivery::Unreliable {
-            let largest = &mut node.traffic.largest_unreliable_bytes;
-            *largest = message.len().max(*largest);
-        }
         if !mem::replace(&mut end.is_unflushed, true) {
-            node.unflushed.push(id);
+            self.nodes[node.0].unflushed.push(id);
         }
         if !mem::replace(&mut end.is_unbooked, true) {
             self.unbooked.push(id);
+        }
+        if delivery == Delivery::Unreliable {
+            let largest = &mut self.machine(node).traffic.largest_unreliable_bytes;
+            *largest = message.len().max(*largest);
         }
         Ok(())
     }
@@ -137,8 +149,10 @@ impl SimWorld {
     pub(super) fn identity(&mut self, node: NodeId, id: ConnectionId) -> Identity {
         match self.connections.pair(id) {
             Some((end, peer)) if end.node == node && end.state.is_owned() => {
-                let given = self.nodes[peer.node.0].identity.clone();
-                given.unwrap_or_else(|| Identity::Address(peer.node.address(peer.port)))
+                let (peer, port) = (peer.node, peer.port);
+                let machine = self.machine_of(peer);
+                let given = self.node(machine).identity.clone();
+                given.unwrap_or_else(|| Identity::Address(machine.address(port)))
             }
             _ => Identity::Unknown,
         }
@@ -153,12 +167,21 @@ impl SimWorld {
         }
     }
 
-    pub(super) fn kill(&mut self, node: NodeId) {
-        let node = self.node(node);
-        node.is_dead = true;
-        node.inbox = NodeInbox::new();
-        for id in mem::take(&mut node.ends) {
-            self.enter(id, EndState::Gone);
+    pub(super) fn kill(&mut self, machine: NodeId) {
+        for node in Vec::from_iter(self.nodes_on(machine)) {
+            let node = self.node(node);
+            node.is_dead = true;
+            node.inbox = NodeInbox::new();
+            for id in mem::take(&mut node.ends) {
+                self.enter(id, EndState::Gone);
+            }
         }
+    }
+
+    pub(super) fn change_address(&mut self, machine: NodeId) {
+        let ends = self.nodes_on(machine);
+        let newest = ends.filter_map(|it| self.nodes[it.0].ends.last()).max();
+        let newest = newest.copied();
+        self.node(machine).change_address(newest);
     }
 }

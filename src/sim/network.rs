@@ -67,7 +67,10 @@ impl Network {
         SimTransport::new(self.world.clone(), node)
     }
 
-    /// Adds a node that dials `host`, with `link` in each direction.
+    /// Adds a node that dials `host`, with `link` in each direction. After a host migration, `host` may be
+    /// the node of the player who has taken over.
+    ///
+    /// Between two players lies the slower of the links that they joined with, until you set another.
     pub fn connect(&self, host: impl Into<NodeId>, link: Link) -> SimTransport {
         let mut host = host.into();
         let mut world = self.world.lock();
@@ -76,6 +79,7 @@ impl Network {
             world.kill(host);
         }
         let node = world.add_node(Some(host));
+        world.node(node).first_link = link;
         world.path(node, host).set_link(link);
         world.path(host, node).set_link(link);
         world.dial(node, host);
@@ -141,7 +145,10 @@ impl Network {
     /// Does what a move from Wi-Fi to a cable does: the node's connections fall silent without a word,
     /// and new ones work. Its [`Identity`] stays the same.
     pub fn change_address(&self, node: NodeId) {
-        self.with_node(node, Node::change_address);
+        let mut world = self.world.lock();
+        if node.0 < world.nodes.len() {
+            world.change_address(node);
+        }
     }
 
     /// Stops a node for good without a word to its peers, as a crash does.

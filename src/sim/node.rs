@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::line::SimLine;
+use super::link::Link;
 use super::time::SimNanos;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 
@@ -48,10 +49,18 @@ pub(super) enum NodeNews {
 
 pub(super) type NodeInbox = VecDeque<(ConnectionId, NodeNews)>;
 
+/// One transport's end of the network. Those that host migration adds share the machine of the first, whose
+/// node has all that belongs to a machine: its paths, line, traffic, identity and faults.
 #[derive(Default)]
 pub(super) struct Node {
-    /// Whom this node dials. A listener has none.
+    /// The machine that this node dials. A listener has none.
     pub(super) host: Option<NodeId>,
+    /// The first node of its machine, unless that is this one.
+    pub(super) machine: Option<NodeId>,
+    /// The machine's newest listener, unless that is this node.
+    pub(super) standby: Option<NodeId>,
+    /// The link over which the machine joined.
+    pub(super) first_link: Link,
     pub(super) is_dead: bool,
     pub(super) is_dropped: bool,
     pub(super) is_isolated: bool,
@@ -76,8 +85,9 @@ impl Node {
         }
     }
 
-    pub(super) fn change_address(&mut self) {
-        self.last_stale_end = self.ends.last().copied().or(self.last_stale_end);
+    /// `newest_end` is that of any node on the machine.
+    pub(super) fn change_address(&mut self, newest_end: Option<ConnectionId>) {
+        self.last_stale_end = newest_end.max(self.last_stale_end);
     }
 
     /// Whether packets to and from this end of a connection are lost.

@@ -149,19 +149,21 @@ impl SimWorld {
             node: peer.node,
             packet,
         };
-        let node = &mut self.nodes[end.node.0];
-        node.traffic.packets_up += 1;
-        node.traffic.bytes_up += bytes as u64;
-        if node.is_cut_off(from) || self.nodes[peer.node.0].is_cut_off(flight.to) {
+        let [here, there] =
+            [end.node, peer.node].map(|it| self.nodes[it.0].machine.unwrap_or(it).0);
+        let machine = &mut self.nodes[here];
+        machine.traffic.packets_up += 1;
+        machine.traffic.bytes_up += bytes as u64;
+        if machine.is_cut_off(from) || self.nodes[there].is_cut_off(flight.to) {
             return self.lose(flight);
         }
-        let is_instant = |side: &ConnectionEnd| {
-            self.paths[side.path].is_instant() && !self.nodes[side.node.0].line.is_limited()
+        let is_instant = |side: &ConnectionEnd, machine: usize| {
+            self.paths[side.path].is_instant() && !self.nodes[machine].line.is_limited()
         };
-        if is_instant(end) && is_instant(peer) {
+        if is_instant(end, here) && is_instant(peer, there) {
             return self.arrive(flight, true);
         }
-        let left_at = self.nodes[end.node.0].line.pass(self.now, bytes);
+        let left_at = self.nodes[here].line.pass(self.now, bytes);
         match left_at.and_then(|at| self.paths[end.path].carry(at, bytes)) {
             Some(at) => self.agenda.book(at, AgendaEntry::Arrival(flight)),
             None => self.lose(flight),
@@ -188,9 +190,10 @@ impl SimWorld {
         if node.is_dead || (node.is_dropped && !node.ends.contains(&id)) {
             return self.lose(flight);
         }
-        node.traffic.packets_down += 1;
-        node.traffic.bytes_down += flight.packet.wire_bytes() as u64;
         let is_listener = node.host.is_none();
+        let traffic = &mut self.machine(flight.node).traffic;
+        traffic.packets_down += 1;
+        traffic.bytes_down += flight.packet.wire_bytes() as u64;
         let state = self
             .connections
             .end(id)

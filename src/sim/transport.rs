@@ -158,7 +158,7 @@ impl Transport for SimTransport {
     }
 
     fn advertise(&mut self, advert: &Advert) {
-        self.world.lock().node(self.node).advert = Some(advert.clone());
+        self.world.lock().machine(self.node).advert = Some(advert.clone());
     }
 
     fn reconnect(&mut self) -> Result<(), TransportError> {
@@ -173,7 +173,8 @@ impl Transport for SimTransport {
     }
 
     fn local_addr(&self) -> Option<SocketAddr> {
-        self.is_listener().then(|| self.node.address(LISTEN_PORT))
+        let machine = self.world.lock().machine_of(self.node);
+        self.is_listener().then(|| machine.address(LISTEN_PORT))
     }
 
     fn identity(&self, connection: ConnectionId) -> Identity {
@@ -181,8 +182,32 @@ impl Transport for SimTransport {
     }
 
     fn own_identity(&self) -> Identity {
-        let identity = self.world.lock().node(self.node).identity.clone();
+        let identity = self.world.lock().machine(self.node).identity.clone();
         identity.unwrap_or(Identity::Unknown)
+    }
+
+    /// The port is the machine's number, since a test may give many machines one identity.
+    fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
+        let mut world = self.world.lock();
+        let port = u16::try_from(world.machine_of(self.node).0);
+        let port = port.map_err(|_| TransportError::Failed("there are too many nodes".into()))?;
+        let node = world.add_sibling(self.node, None);
+        world.machine(node).standby = Some(node);
+        Ok((Box::new(Self::new(self.world.clone(), node)), port))
+    }
+
+    fn dial_successor(
+        &mut self,
+        _: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        let (mut world, host) = (self.world.lock(), NodeId(port.into()));
+        if host.0 >= world.nodes.len() || world.node(self.node).is_dead {
+            return Err(TransportError::Failed("there is no such node".into()));
+        }
+        let node = world.add_sibling(self.node, Some(host));
+        world.dial(node, host);
+        Ok(Box::new(Self::new(self.world.clone(), node)))
     }
 }
 

@@ -73,11 +73,29 @@ impl SimWorld {
         &mut self.nodes[node.0]
     }
 
+    pub(super) fn machine_of(&self, node: NodeId) -> NodeId {
+        self.nodes[node.0].machine.unwrap_or(node)
+    }
+
+    pub(super) fn machine(&mut self, node: NodeId) -> &mut Node {
+        self.node(self.machine_of(node))
+    }
+
+    pub(super) fn nodes_on(&self, machine: NodeId) -> impl Iterator<Item = NodeId> {
+        let nodes = (machine.0..self.nodes.len()).map(NodeId);
+        nodes.filter(move |&node| self.machine_of(node) == machine)
+    }
+
+    /// A new path has the slower of the links over which its two machines joined.
     pub(super) fn path_index(&mut self, from: NodeId, to: NodeId) -> usize {
         *self.path_indices.entry((from, to)).or_insert_with(|| {
             let pair = (from.0 as u64) << 32 | to.0 as u64;
             let rng = Rng::new(Rng::new(self.seed).next_u64() ^ pair).fork();
-            self.paths.push(Path::new(rng));
+            let links = [from, to].map(|it| self.nodes.get(it.0).map(|it| it.first_link));
+            let link = links.into_iter().flatten().max_by_key(|link| link.delay);
+            let mut path = Path::new(rng);
+            path.set_link(link.unwrap_or_default());
+            self.paths.push(path);
             self.paths.len() - 1
         })
     }

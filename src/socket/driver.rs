@@ -89,6 +89,26 @@ impl Driver {
         })
     }
 
+    /// A new driver with the same back end and settings.
+    pub(super) fn sibling(&self) -> Result<Self, SocketError> {
+        Self::new(self.library.clone(), self.config.clone())
+    }
+
+    /// Who is at the other end of any connection that is open.
+    pub(super) fn any_peer(&self) -> Option<Identity> {
+        let mut connections = self.connections.values();
+        let open = connections.find(|it| it.phase == ConnectionPhase::Open);
+        open.map(|it| it.identity.clone())
+    }
+
+    #[cfg(feature = "steam")]
+    pub(super) fn listen_at(&mut self, place: Place) -> Option<()> {
+        let adopted = self.adopt_listener(place);
+        let listener = adopted.or_else(|| self.open_listener(place, &[place]))?;
+        self.serve(listener);
+        Some(())
+    }
+
     pub(super) fn adopt_listener(&self, place: Place) -> Option<Arc<ListeningPort>> {
         reaper::adopt(place).inspect(|listener| listener.reconfigure(&self.config.settings()))
     }

@@ -53,6 +53,8 @@ mod segments;
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod send_buffer;
 #[cfg(any(feature = "gns", feature = "steam"))]
+mod successor;
+#[cfg(any(feature = "gns", feature = "steam"))]
 mod typestate;
 
 #[cfg(feature = "gns")]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::connection::SocketConnection;
-use super::library::Library;
+use super::library::{Library, Place};
 use crate::reason::Reason;
 use crate::transport::{Advert, CloseCause, ConnectionId, Identity};
 
@@ -27,6 +27,12 @@ pub(crate) trait Overseer: Send {
     fn admits(&mut self, peer: &Identity) -> bool;
 
     fn advertise(&mut self, advert: &Advert);
+
+    /// The same lobby's overseer for a socket that stands by at `place`, or dials a successor there.
+    fn for_successor(&self, place: Place, listens: bool) -> Box<dyn Overseer>;
+
+    /// Its socket carries the match from now on.
+    fn promote(&mut self);
 }
 
 pub(super) enum Ruling {

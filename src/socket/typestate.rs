@@ -14,6 +14,7 @@ use super::dial::Finder;
 use super::driver::Driver;
 use super::error::SocketError;
 use super::library::Library;
+use super::successor;
 use crate::transport::{
     Advert, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
     TransportError, TransportEvent,
@@ -71,10 +72,14 @@ pub struct Outgoing<'a> {
 
 impl<S> Socket<S> {
     pub(crate) fn on(library: Arc<Library>, config: SocketConfig) -> Result<Self, SocketError> {
-        Ok(Self {
-            driver: Box::new(Driver::new(library, config)?),
+        Driver::new(library, config).map(Self::around)
+    }
+
+    fn around(driver: Driver) -> Self {
+        Self {
+            driver: Box::new(driver),
             state: PhantomData,
-        })
+        }
     }
 
     pub(crate) fn dial(mut self, finder: impl Finder + 'static) -> Socket<Client> {
@@ -84,9 +89,7 @@ impl<S> Socket<S> {
 
     #[cfg(feature = "steam")]
     pub(crate) fn listen_at(mut self, place: super::library::Place) -> Option<Socket<Server>> {
-        let adopted = self.driver.adopt_listener(place);
-        let listener = adopted.or_else(|| self.driver.open_listener(place, &[place]))?;
-        self.driver.serve(listener);
+        self.driver.listen_at(place)?;
         Some(self.into_state())
     }
 
@@ -260,6 +263,26 @@ impl<S: Active> Transport for Socket<S> {
 
     fn own_identity(&self) -> Identity {
         self.driver.own_identity()
+    }
+
+    fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
+        let (driver, port) = successor::listen(&self.driver)?;
+        Ok((Box::new(Socket::<Server>::around(driver)), port))
+    }
+
+    fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        let driver = successor::dial(&self.driver, who, port)?;
+        Ok(Box::new(Socket::<Client>::around(driver)))
+    }
+
+    fn promote(&mut self) {
+        if let Some(overseer) = &mut self.driver.oversight.overseer {
+            overseer.promote();
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use steamworks::{LobbyId, Matchmaking, SteamId};
 
+use super::config::{LobbyConfig, MAX_MEMBERS, Visibility};
 use super::error::SteamError;
 use crate::game_id::GameId;
 use crate::text::{clean_name, cut};
@@ -17,6 +18,8 @@ const PREFIX: &str = "tickwire.";
 /// Where to connect: the format's version, the host's Steam id and its virtual port.
 const HOST: &str = "tickwire.host";
 const HOST_FORMAT: &str = "1";
+/// For a successor: who can find the lobby, its most members, and whether only they may connect.
+const CONFIG: &str = "tickwire.lobby";
 pub(super) const GAME: &str = "tickwire.game";
 pub(super) const VERSION: &str = "tickwire.version";
 pub(super) const JOINABLE: &str = "tickwire.joinable";
@@ -63,6 +66,25 @@ pub(super) fn host_entry(host: SteamId, virtual_port: u16) -> (&'static str, Str
 
 pub(super) fn read_host(matchmaking: &Matchmaking, lobby: LobbyId) -> Option<(SteamId, u16)> {
     parse_host(&matchmaking.lobby_data(lobby, HOST)?)
+}
+
+pub(super) fn config_entry(config: &LobbyConfig) -> (&'static str, String) {
+    let (visibility, members) = (config.visibility as u8, config.max_members);
+    let value = format!("{visibility} {members} {}", config.members_only);
+    (CONFIG, value)
+}
+
+pub(super) fn read_config(matchmaking: &Matchmaking, lobby: LobbyId) -> Option<LobbyConfig> {
+    parse_config(&matchmaking.lobby_data(lobby, CONFIG)?)
+}
+
+fn parse_config(value: &str) -> Option<LobbyConfig> {
+    use Visibility::{Friends, Private, Public};
+    let mut words = value.split(' ');
+    let visibility = *[Private, Friends, Public].get(words.next()?.parse::<usize>().ok()?)?;
+    let members = words.next()?.parse::<u16>().ok()?.clamp(1, MAX_MEMBERS);
+    let config = LobbyConfig::new(visibility).with_max_members(members);
+    Some(config.with_members_only(words.next()?.parse().ok()?))
 }
 
 /// Takes a lobby that we own out of searches.
@@ -146,6 +168,10 @@ mod tests {
             ("tickwire.host", "1 76 777".to_owned())
         );
         assert_eq!(parse_host("1 76 777"), Some((host, 777)));
+        let config = LobbyConfig::new(Visibility::Friends).with_max_members(8);
+        assert_eq!(config_entry(&config), ("tickwire.lobby", "1 8 true".into()));
+        assert_eq!(parse_config("1 8 true"), Some(config));
+        assert_eq!(parse_config("3 8 true"), None);
     }
 
     #[test]

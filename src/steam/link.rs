@@ -1,6 +1,7 @@
 //! Ties a lobby to its socket.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use steamworks::SteamId;
 
@@ -24,26 +25,50 @@ enum SteamAdmission {
     Nobody,
 }
 
-/// Lives in the socket, so dropping that leaves the lobby.
+impl SteamAdmission {
+    fn of_listener(members_only: bool) -> Self {
+        match members_only {
+            true => Self::Members {
+                known: VecDeque::new(),
+            },
+            false => Self::Anyone,
+        }
+    }
+}
+
+/// Leaves the lobby when the last of a match's sockets is dropped.
+struct Stay(Lobby);
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        self.0.leave();
+    }
+}
+
+/// Lives in a socket.
 pub(super) struct LobbyLink {
-    lobby: Lobby,
+    stay: Arc<Stay>,
     admission: SteamAdmission,
+    /// The account and virtual port at which it listens, or at which it has dialled a successor.
+    place: Option<(SteamId, u16)>,
 }
 
 impl LobbyLink {
     pub(super) fn for_host(lobby: Lobby, members_only: bool) -> Self {
-        let admission = match members_only {
-            true => SteamAdmission::Members {
-                known: VecDeque::new(),
-            },
-            false => SteamAdmission::Anyone,
-        };
-        Self { lobby, admission }
+        let place = lobby.progress().host();
+        Self {
+            stay: Arc::new(Stay(lobby)),
+            admission: SteamAdmission::of_listener(members_only),
+            place,
+        }
     }
 
     pub(super) fn for_guest(lobby: Lobby) -> Self {
-        let admission = SteamAdmission::Nobody;
-        Self { lobby, admission }
+        Self {
+            stay: Arc::new(Stay(lobby)),
+            admission: SteamAdmission::Nobody,
+            place: None,
+        }
     }
 
     fn is_guest(&self) -> bool {
@@ -53,7 +78,7 @@ impl LobbyLink {
 
 impl Overseer for LobbyLink {
     fn poll(&mut self) -> Option<Reason> {
-        let progress = self.lobby.progress();
+        let progress = self.stay.0.progress();
         match progress.state() {
             _ if !progress.is_online() => Some(Reason::SteamOffline),
             LobbyState::Ended(reason @ (Reason::LobbyGone | Reason::LobbyOwnerLeft))
@@ -72,7 +97,7 @@ impl Overseer for LobbyLink {
             return matches!(self.admission, SteamAdmission::Anyone);
         };
         let account = SteamId::from_raw(*id);
-        if !known.contains(&account) && !self.lobby.member_ids().contains(&account) {
+        if !known.contains(&account) && !self.stay.0.member_ids().contains(&account) {
             return false;
         }
         known.retain(|&other| other != account);
@@ -83,15 +108,35 @@ impl Overseer for LobbyLink {
 
     // Steam's own "joinable" switch stays on: it would also lock out a player who returns to their seat.
     fn advertise(&mut self, advert: &Advert) {
-        if !self.is_guest() {
-            self.lobby.progress().publish(data::advert_entries(advert));
+        let mut progress = self.stay.0.progress();
+        if !self.is_guest() && progress.host() == self.place {
+            progress.publish(data::advert_entries(advert));
         }
     }
-}
 
-impl Drop for LobbyLink {
-    fn drop(&mut self) {
-        self.lobby.leave();
+    fn for_successor(&self, place: Place, listens: bool) -> Box<dyn Overseer> {
+        let progress = self.stay.0.progress();
+        let admission = match listens {
+            true => SteamAdmission::of_listener(progress.is_members_only()),
+            false => SteamAdmission::Nobody,
+        };
+        let place = match place {
+            Place::Steam(_, port) if listens => Some((progress.own_id(), port)),
+            Place::Steam(id, port) => Some((SteamId::from_raw(id), port)),
+            #[cfg(feature = "gns")]
+            Place::Ip(_) => None,
+        };
+        Box::new(Self {
+            stay: self.stay.clone(),
+            admission,
+            place,
+        })
+    }
+
+    fn promote(&mut self) {
+        if let Some(host) = self.place {
+            self.stay.0.progress().change_host(host);
+        }
     }
 }
 

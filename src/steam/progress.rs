@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use steamworks::{LobbyId, SteamId};
 
-use super::config::LobbyConfig;
+use super::config::{LobbyConfig, Visibility};
 use super::entries::OwnEntries;
 use super::membership::{Answer, Membership};
 use super::runtime::Runtime;
@@ -59,8 +59,9 @@ enum LobbyStage {
 pub(super) struct LobbyProgress {
     runtime: Arc<Runtime>,
     timeout: Duration,
-    /// A host's settings.
-    hosting: Option<LobbyConfig>,
+    /// What its first host asked for. A guest reads that from the lobby, in case it takes over.
+    config: LobbyConfig,
+    is_hosting: bool,
     stage: LobbyStage,
     /// How long this stage has listened for Steam.
     waited: Duration,
@@ -81,9 +82,8 @@ impl LobbyProgress {
         let answer = Membership::create(&runtime, config);
         let (host, port) = (runtime.own_id(), config.virtual_port);
         let mut progress = Self::new(runtime, answer, config.socket.connect_timeout);
-        progress.hosting = Some(config.clone());
-        progress.host = Some((host, port));
-        progress.publish([data::host_entry(host, port)]);
+        progress.config = config.clone();
+        progress.change_host((host, port));
         progress
     }
 
@@ -100,7 +100,8 @@ impl LobbyProgress {
             is_online: runtime.is_online(),
             runtime,
             timeout,
-            hosting: None,
+            config: LobbyConfig::new(Visibility::Private),
+            is_hosting: false,
             stage: LobbyStage::Asked(answer),
             waited: Duration::ZERO,
             advanced_at: Instant::now(),
@@ -135,6 +136,27 @@ impl LobbyProgress {
 
     pub(super) fn host(&self) -> Option<(SteamId, u16)> {
         self.host
+    }
+
+    pub(super) fn own_id(&self) -> SteamId {
+        self.runtime.own_id()
+    }
+
+    pub(super) fn is_members_only(&self) -> bool {
+        self.config.members_only
+    }
+
+    /// The match is hosted here from now on. Whoever owns the lobby passes it on at the next check.
+    pub(super) fn change_host(&mut self, (host, port): (SteamId, u16)) {
+        self.host = Some((host, port));
+        self.is_hosting = host == self.own_id();
+        self.entries = OwnEntries::default();
+        if self.is_hosting {
+            self.publish([
+                data::config_entry(&self.config),
+                data::host_entry(host, port),
+            ]);
+        }
     }
 
     pub(super) fn has_opened(&self) -> bool {
@@ -217,12 +239,12 @@ impl LobbyProgress {
     fn fail(&mut self, reason: Reason) {
         self.is_online = self.runtime.is_online();
         let was_refused = !matches!(self.stage, LobbyStage::Asked(_));
-        let (lobby, pause) = match (&self.hosting, reason) {
+        let (lobby, pause) = match (self.is_hosting, reason) {
             _ if !self.has_opened && !self.is_online => return self.end(Reason::SteamOffline),
             (_, reason) if !self.has_opened => return self.end(reason),
             _ if !self.is_online => (self.id, Duration::ZERO),
-            (Some(_), _) if was_refused => (None, Duration::ZERO),
-            (None, reason @ (Reason::LobbyGone | Reason::Refused(_))) => return self.end(reason),
+            (true, _) if was_refused => (None, Duration::ZERO),
+            (false, reason @ (Reason::LobbyGone | Reason::Refused(_))) => return self.end(reason),
             _ => (self.id, RETRY_AFTER),
         };
         self.enter(LobbyStage::Outside { lobby, pause });
@@ -250,10 +272,10 @@ impl LobbyProgress {
                 self.check_members(membership.lobby);
             }
             LobbyStage::Outside { lobby, pause } if self.waited >= *pause => {
-                let answer = match (lobby, &self.hosting) {
+                let answer = match (lobby, self.is_hosting) {
                     (Some(lobby), _) => Membership::join(&self.runtime, *lobby),
-                    (None, Some(config)) => Membership::create(&self.runtime, config),
-                    (None, None) => return self.end(Reason::LobbyGone),
+                    (None, true) => Membership::create(&self.runtime, &self.config),
+                    (None, false) => return self.end(Reason::LobbyGone),
                 };
                 self.enter(LobbyStage::Asked(answer));
             }
@@ -275,8 +297,11 @@ impl LobbyProgress {
                 false => LobbyStage::Ended(Reason::LobbyGone),
             });
         }
-        if self.hosting.is_none() && !self.has_opened {
+        if !self.is_hosting && !self.has_opened {
             self.host = data::read_host(&matchmaking, id);
+            if let Some(config) = data::read_config(&matchmaking, id) {
+                self.config = config;
+            }
         }
         let Some((host, _)) = self.host else {
             if self.waited >= WAIT_FOR_HOST {

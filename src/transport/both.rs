@@ -197,4 +197,16 @@ impl<A: Transport, B: Transport> Transport for Both<A, B> {
             known => known,
         }
     }
+
+    fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        (self.first.dial_successor(who, port)).or_else(|_| self.second.dial_successor(who, port))
+    }
+
+    fn is_announced(&self) -> bool {
+        self.first.is_announced() || self.second.is_announced()
+    }
 }

@@ -113,6 +113,31 @@ pub trait Transport: Send {
     fn own_identity(&self) -> Identity {
         Identity::Unknown
     }
+
+    /// For [host migration](crate::MatchConfig::with_host_migration): opens a listener on this computer, of
+    /// the kind that this transport has dialled, and gives its port. Without it a player is never a successor.
+    fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
+        Err(TransportError::Unsupported)
+    }
+
+    /// Starts to dial the `port` on which another player [stands by](Self::stand_by), as a new transport.
+    /// `who` is that player's [`identity`](Self::identity) at the host.
+    fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        let _ = (who, port);
+        Err(TransportError::Unsupported)
+    }
+
+    /// Tells a transport that one of those two calls made that it carries the match from now on.
+    fn promote(&mut self) {}
+
+    /// Whether it announces its game on the LAN. A successor then does so too.
+    fn is_announced(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Transport + ?Sized> Transport for Box<T> {
@@ -196,6 +221,26 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn own_identity(&self) -> Identity {
         (**self).own_identity()
+    }
+
+    fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
+        (**self).stand_by()
+    }
+
+    fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        (**self).dial_successor(who, port)
+    }
+
+    fn promote(&mut self) {
+        (**self).promote();
+    }
+
+    fn is_announced(&self) -> bool {
+        (**self).is_announced()
     }
 }
 
