@@ -10,6 +10,7 @@ pages! {
     desyncs "docs/desyncs.md",
     determinism "docs/determinism.md",
     home "docs/home.md",
+    migration "docs/migration.md",
     prediction "docs/prediction.md",
     recipes "docs/recipes.md",
     replication "docs/replication.md",

@@ -141,6 +141,19 @@ impl EndpointState {
         Ok(())
     }
 
+    /// Lets through the waiting clients whose session hello `is_known`, before the game has heard of them.
+    pub(super) fn waive_approval(&mut self, is_known: impl Fn(&[u8]) -> bool) {
+        for (&connection, handshake) in &self.gate.handshakes {
+            if let HandshakeStage::Requested(hello) = &handshake.stage
+                && handshake.is_from(self.clock.now)
+                && hello.session.as_ref().is_some_and(|it| is_known(&it.0))
+            {
+                self.inbox.withdraw(connection);
+                self.messages.decisions.insert(connection, Ok(()));
+            }
+        }
+    }
+
     pub(super) fn check_room(&self) -> Result<(), Reason> {
         if self.messages.peers.len() >= self.messages.config.capacity() {
             return Err(Reason::Full);

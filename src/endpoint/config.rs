@@ -169,7 +169,11 @@ impl EndpointConfig {
         self.demands_proof
     }
 
-    pub(super) fn has_password(&self) -> bool {
+    pub(crate) fn needs_approval(&self) -> bool {
+        self.needs_approval
+    }
+
+    pub(crate) fn has_password(&self) -> bool {
         !self.password.0.is_empty()
     }
 

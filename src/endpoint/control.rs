@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::config::{MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
+use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TRANSFER_BYTES, Secret};
 use super::control_inbox::ControlEvent;
 use super::driver::Endpoint;
 use super::error::SendError;
@@ -22,9 +22,11 @@ use super::transfer::MAX_TRANSFERS;
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::reason::Reason;
-use crate::transport::{ConnectionId, Delivery, TransportError};
+use crate::transport::{ConnectionId, Delivery, Identity, Transport, TransportError};
 
 const MAX_QUEUED_CONTROL_BYTES: usize = 16 << 20;
+/// A retiring endpoint has no goodbye for a peer that has been silent for this long.
+const GONE_AFTER: Duration = Duration::from_secs(1);
 
 impl Endpoint {
     /// The next thing for the session to act on. Applicants come last, after those who left.
@@ -229,6 +231,67 @@ impl Endpoint {
     /// frozen, this stays under about 0.7 s plus the round trip, whatever the time-out.
     pub(crate) fn quiet_for(&self, peer: PeerId) -> Option<Duration> {
         Some(self.link(peer)?.liveness.quiet_for(self.state.clock.now))
+    }
+
+    /// Whether a peer is not connected, or has shown no life for `limit` and a round trip.
+    pub(crate) fn is_silent(&self, peer: PeerId, limit: Duration) -> bool {
+        let times = self.quiet_for(peer).zip(self.ping(peer));
+        times.is_none_or(|(quiet, ping)| quiet > limit + ping)
+    }
+
+    pub(crate) fn is_host(&self) -> bool {
+        self.state.is_host()
+    }
+
+    pub(crate) fn own_identity(&mut self) -> Identity {
+        self.state.transport.get().own_identity()
+    }
+
+    /// After a poll: the clients whose session hello `is_known` need no approval.
+    pub(crate) fn waive_approval(&mut self, is_known: impl Fn(&[u8]) -> bool) {
+        self.state.waive_approval(is_known);
+    }
+
+    /// Drops the events of the peers that came and went without the game hearing of them.
+    pub(crate) fn forget_visitors(&mut self) {
+        self.state.inbox.forget_unseen_visitors();
+    }
+
+    pub(crate) fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
+        self.state.transport.get().stand_by()
+    }
+
+    pub(crate) fn dial_successor(
+        &mut self,
+        who: &Identity,
+        port: u16,
+    ) -> Result<Box<dyn Transport>, TransportError> {
+        self.state.transport.get().dial_successor(who, port)
+    }
+
+    /// `config` for dialling a successor, who must prove the password if this match has one.
+    pub(crate) fn guarded(&self, config: &EndpointConfig) -> EndpointConfig {
+        let mut config = config.clone();
+        if self.config.demands_proof() || (self.is_host() && self.config.has_password()) {
+            config.demand_proof();
+        }
+        config
+    }
+
+    /// It carries the match from now on, for a game that gave `config`.
+    pub(crate) fn promote(&mut self, config: &EndpointConfig) {
+        self.state.messages.config.token = config.token.clone();
+        self.state.transport.get().promote();
+    }
+
+    /// Closes, and waits for no peer that is silent.
+    pub(crate) fn retire(&mut self, reason: Reason) {
+        let silent = self.peers.iter();
+        let silent = silent.filter(|(peer, _)| self.is_silent(**peer, GONE_AFTER));
+        for connection in Vec::from_iter(silent.map(|(_, connection)| *connection)) {
+            (self.state).end_link(connection, LinkEnd::Silent(reason.clone()));
+        }
+        self.close_with(reason);
     }
 
     /// The line that all of this side's connections share.

@@ -48,6 +48,13 @@ pub(super) struct Handshake {
     pub(super) stage: HandshakeStage,
 }
 
+impl Handshake {
+    /// Whether it came to its stage in the poll at `now`.
+    pub(super) fn is_from(&self, now: Duration) -> bool {
+        self.since == now
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Gate {
     pub(super) handshakes: BTreeMap<ConnectionId, Handshake>,

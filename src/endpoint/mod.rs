@@ -53,3 +53,4 @@ pub use message::{Format, Message};
 pub use messages::{Messages, To};
 pub use packet::{Packet, Value};
 pub use peer::{Peer, PeerStats, Role};
+pub(crate) use state::ByteCounts;

@@ -51,11 +51,22 @@ pub(crate) struct ByteCounts {
     pub(crate) received: u64,
 }
 
+impl std::ops::Add for ByteCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            sent: self.sent + other.sent,
+            received: self.received + other.received,
+        }
+    }
+}
+
 impl ByteCounts {
     pub(super) fn plus(self, link: &PeerLink) -> Self {
-        Self {
-            sent: self.sent + link.outgoing.pipe.sent_bytes(),
-            received: self.received + link.bytes_received,
+        self + Self {
+            sent: link.outgoing.pipe.sent_bytes(),
+            received: link.bytes_received,
         }
     }
 }

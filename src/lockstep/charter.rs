@@ -3,12 +3,11 @@
 use bytes::Bytes;
 
 use super::limits::{MAX_BANS, MAX_MEMBERS};
-use super::occupant::{Account, put_account, read_account, read_member_id, read_name};
+use super::occupant::{Account, put_account, read_account, read_list, read_member_id, read_name};
 use super::settings::MatchSettings;
 use super::snapshot::{Packer, Unpacker};
 use super::state::{MatchState, check_players};
 use super::untold::Untold;
-use super::upstream::read_list;
 use crate::ids::{MemberId, PlayerId};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -32,6 +31,22 @@ pub(crate) struct Proof {
     pub(crate) account: Option<Account>,
     pub(crate) steam_id: Option<u64>,
     pub(crate) network: Option<NetworkKey>,
+    /// Its whole address, as IPv6.
+    pub(crate) address: Option<[u8; 16]>,
+}
+
+/// Where the host's transport sees a member.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Whereabouts {
+    /// An IPv6 address, or an IPv4 one mapped into that.
+    Ip([u8; 16]),
+    Steam(u64),
+}
+
+impl Proof {
+    pub(crate) fn whereabouts(&self) -> Option<Whereabouts> {
+        (self.steam_id.map(Whereabouts::Steam)).or(self.address.map(Whereabouts::Ip))
+    }
 }
 
 impl Ban {
@@ -72,7 +87,7 @@ impl Ban {
         self.names(proof) || (self.network.is_some() && self.network == proof.network)
     }
 
-    fn encode(&self, out: &mut Vec<u8>) {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.member.0);
         out.put_text(&self.name);
         out.put_text(&self.text);
@@ -82,7 +97,7 @@ impl Ban {
         out.extend(self.network.iter().flatten());
     }
 
-    fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
         let limit = crate::reason::MAX_REASON_BYTES;
         Ok(Self {
             member: read_member_id(reader)?,

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::charter::Charter;
+use super::clock::{MILLISECOND, nanos};
 use super::limits::{DEFAULT_SNAPSHOT_BYTES, MAX_COMMAND_BYTES, MAX_MEMBERS};
 use super::settings::{MatchSettings, PauseRule, Policy};
 use super::speed::SpeedRule;
@@ -14,7 +15,9 @@ use super::state::Presence;
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::range::{ConfigError, in_range};
+use crate::wire::{Malformed, Reader, Writer};
 
+const LEAST_COMMAND_BUDGET: usize = 64;
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 /// Long enough for a router to restart while the others pause.
 const DEFAULT_REDIAL_LIMIT: Duration = Duration::from_secs(180);
@@ -74,6 +77,94 @@ pub struct MatchConfig {
     pub(crate) speed_rule: SpeedRule,
     pub(crate) repairs: u32,
     pub(crate) saved_game: Option<SavedGame>,
+    pub(crate) migrates: bool,
+}
+
+/// The rules that only a host knows, as it passes them on to a successor.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct HouseRules {
+    seed: Option<u64>,
+    start_rule: StartRule,
+    late_join: bool,
+    loading_timeout: Option<Duration>,
+    redial_limit: Duration,
+    command_budget: Option<usize>,
+    speed_rule: SpeedRule,
+    repairs: u32,
+}
+
+impl HouseRules {
+    pub(crate) fn of(config: &MatchConfig) -> Self {
+        Self {
+            seed: config.seed,
+            start_rule: config.start_rule,
+            late_join: config.late_join,
+            loading_timeout: config.loading_timeout,
+            redial_limit: config.redial_limit(true),
+            command_budget: config.command_budget,
+            speed_rule: config.speed_rule,
+            repairs: config.repairs,
+        }
+    }
+
+    /// The whole rules of a host whose match has `settings`, without any saved game.
+    pub(crate) fn complete(&self, settings: &MatchSettings) -> MatchConfig {
+        MatchConfig {
+            players: settings.players,
+            max_players: Some(settings.max_players),
+            max_spectators: Some(settings.max_spectators),
+            policy: settings.policy,
+            tick_rate: settings.tick_rate,
+            seed: self.seed,
+            delay: Some(settings.delay),
+            checksum_interval: settings.checksum_interval,
+            pause_rule: settings.pause_rule,
+            grace: Some(settings.grace),
+            redial_limit: Some(self.redial_limit),
+            is_offline: false,
+            lag_limit: Some(settings.lag_limit),
+            max_snapshot_bytes: settings.max_snapshot_bytes,
+            game_settings: settings.game.clone(),
+            start_rule: self.start_rule,
+            late_join: self.late_join,
+            loading_timeout: self.loading_timeout,
+            command_budget: self.command_budget,
+            speed_rule: self.speed_rule,
+            repairs: self.repairs,
+            saved_game: None,
+            migrates: true,
+        }
+    }
+
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        let millis = |duration| (nanos(duration) / MILLISECOND) as u64;
+        out.push(self.seed.is_some().into());
+        self.seed.iter().for_each(|&seed| out.put_u64(seed));
+        out.extend([self.start_rule as u8, self.late_join.into()]);
+        out.put_varint(self.loading_timeout.map_or(0, |it| millis(it) + 1));
+        out.put_varint(millis(self.redial_limit));
+        out.put_varint(self.command_budget.unwrap_or(0) as u64);
+        out.push(self.speed_rule as u8);
+        out.put_varint(self.repairs.into());
+    }
+
+    pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        use SpeedRule::{Everyone, HostOnly, Majority};
+        use StartRule::{Manual, WhenFull, WhenReady};
+        Ok(Self {
+            seed: reader.bool()?.then(|| reader.u64()).transpose()?,
+            start_rule: [WhenFull, WhenReady, Manual][reader.bounded("a start rule", 2)?],
+            late_join: reader.bool()?,
+            loading_timeout: reader.varint()?.checked_sub(1).map(Duration::from_millis),
+            redial_limit: Duration::from_millis(reader.varint()?),
+            command_budget: match reader.bounded("the command budget", MAX_COMMAND_BYTES)? {
+                0 => None,
+                bytes => Some(bytes.max(LEAST_COMMAND_BUDGET)),
+            },
+            speed_rule: [Majority, Everyone, HostOnly][reader.bounded("a speed rule", 2)?],
+            repairs: reader.bounded("the repairs", u32::MAX as usize)? as u32,
+        })
+    }
 }
 
 impl MatchConfig {
@@ -102,6 +193,7 @@ impl MatchConfig {
             speed_rule: SpeedRule::default(),
             repairs: 0,
             saved_game: None,
+            migrates: false,
         }
     }
 
@@ -229,6 +321,16 @@ impl MatchConfig {
         self
     }
 
+    /// Whether the match outlives its host: when that crashes, is cut off or
+    /// [hands over](crate::Session::hand_over), another player takes its place.
+    ///
+    /// It is off by default, because up to three players then listen on a port, and everyone learns their
+    /// addresses. A [`Relay`](crate::Relay) refuses it.
+    pub fn with_host_migration(mut self, on: bool) -> Self {
+        self.migrates = on;
+        self
+    }
+
     /// The largest saved state, before compression, up to 900 MiB. The default is 256 MiB.
     pub fn with_max_snapshot_bytes(mut self, bytes: usize) -> Self {
         self.max_snapshot_bytes = bytes;
@@ -262,6 +364,7 @@ impl MatchConfig {
     /// The same match for one player without a network, in which everything runs on the next tick.
     pub(crate) fn offline(mut self) -> Self {
         self.is_offline = true;
+        self.migrates = false;
         self.players = 1;
         self.max_spectators = Some(0);
         self.policy = Policy::Paced;
@@ -346,7 +449,7 @@ impl MatchConfig {
             in_range(
                 "the command budget",
                 budget as u64,
-                64,
+                LEAST_COMMAND_BUDGET as u64,
                 MAX_COMMAND_BYTES as u64,
             )?;
         }

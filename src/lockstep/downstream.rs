@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
+use super::charter::Ban;
 use super::clock::{MILLISECOND, nanos};
-use super::limits::MAX_GAME_SETTINGS_BYTES;
+use super::limits::{MAX_BANS, MAX_GAME_SETTINGS_BYTES};
 use super::line::HostLine;
 use super::log::{Run, read_number};
 use super::member::{Member, SeatIndex, read_seat};
-use super::occupant::{read_member_id, read_player};
+use super::occupant::{read_list, read_member_id, read_player};
 use super::settings::MatchSettings;
 use super::speed::Speed;
+use super::succession::{Estate, Succession, Ticket};
 use super::token::SeatToken;
-use super::upstream::{ChatLine, FIRST_OPTIONAL_KIND, read_list};
+use super::upstream::{ChatLine, FIRST_OPTIONAL_KIND};
 use crate::checksum::{MAX_SELECTION_BYTES, Verdict};
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::reason::Reason;
@@ -57,6 +59,10 @@ pub(crate) struct Welcome {
     pub(crate) commands_sealed: u64,
     /// For how long to dial again after a break in the running match.
     pub(crate) redial_limit: Duration,
+    /// With host migration: how many hosts, or tries at one, came before this.
+    pub(crate) epoch: Option<u64>,
+    /// From a host that has taken over: what the peer shows when it dials again.
+    pub(crate) ticket: Option<Ticket>,
     pub(crate) settings: MatchSettings,
 }
 
@@ -136,6 +142,17 @@ pub(crate) enum Downstream<'a> {
     Fetching(u64, u64),
     /// Which pieces the receiver is to send of its dump of the state before this frame.
     AskExcerpt(u64, &'a [u8]),
+    Succession(Succession),
+    /// For a successor.
+    Estate(Box<Estate>),
+    /// For a successor: the host's bans from this number on, or the next of them.
+    Bans(usize, Vec<Ban>),
+}
+
+const WELCOME: u8 = 3;
+
+pub(crate) fn is_welcome(message: &[u8]) -> bool {
+    message.first() == Some(&WELCOME)
 }
 
 pub(crate) fn put_players(out: &mut Vec<u8>, players: &[PlayerId]) {
@@ -152,7 +169,7 @@ impl<'a> Downstream<'a> {
                 let first = if frames.echo.is_some() { 18 } else { 1 };
                 first + u8::from(!frames.waiting.is_empty())
             }
-            Self::Welcome(_) => 3,
+            Self::Welcome(_) => WELCOME,
             Self::Sync(_) => 4,
             Self::Roster(_) => 5,
             Self::Gone { .. } => 6,
@@ -167,6 +184,9 @@ impl<'a> Downstream<'a> {
             Self::MatchOver(_) => 15,
             Self::Fetching(..) => 16,
             Self::AskExcerpt(..) => 17,
+            Self::Succession(_) => 20,
+            Self::Estate(_) => 21,
+            Self::Bans(..) => 22,
         }
     }
 
@@ -223,6 +243,13 @@ impl<'a> Downstream<'a> {
                 out.put_varint(*frame);
                 out.put_blob(selection);
             }
+            Self::Succession(succession) => succession.encode(out),
+            Self::Estate(estate) => estate.encode(out),
+            Self::Bans(from, bans) => {
+                out.put_varint(*from as u64);
+                out.put_varint(bans.len() as u64);
+                bans.iter().for_each(|ban| ban.encode(out));
+            }
         }
     }
 
@@ -233,7 +260,7 @@ impl<'a> Downstream<'a> {
             kind @ (1 | 2 | 18 | 19) => {
                 Self::Frames(Frames::decode(matches!(kind, 2 | 19), kind >= 18, reader)?)
             }
-            3 => Self::Welcome(Welcome::decode(reader)?),
+            WELCOME => Self::Welcome(Welcome::decode(reader)?),
             4 => Self::Sync(StreamStart {
                 origin: [Start, Snapshot, Resume, Reload, Continue]
                     [reader.bounded("an origin", 4)?],
@@ -270,6 +297,12 @@ impl<'a> Downstream<'a> {
             17 => Self::AskExcerpt(
                 read_number(reader)?,
                 reader.blob("a selection's size", MAX_SELECTION_BYTES)?,
+            ),
+            20 => Self::Succession(Succession::decode(reader)?),
+            21 => Self::Estate(Box::new(Estate::decode(reader)?)),
+            22 => Self::Bans(
+                reader.bounded("a ban's number", MAX_BANS)?,
+                read_list(reader, Ban::decode)?,
             ),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
@@ -323,6 +356,9 @@ impl Welcome {
         out.extend(self.token.iter().flat_map(|token| token.0));
         out.put_varint(self.commands_sealed);
         out.put_varint((nanos(self.redial_limit) / MILLISECOND) as u64);
+        out.put_varint(self.epoch.map_or(0, |epoch| epoch + 1));
+        out.push(self.ticket.is_some().into());
+        self.ticket.iter().for_each(|ticket| ticket.encode(out));
         self.settings.encode(out);
     }
 
@@ -336,6 +372,8 @@ impl Welcome {
             token: (reader.bool()?.then(|| reader.array().map(SeatToken))).transpose()?,
             commands_sealed: read_number(reader)?,
             redial_limit: Duration::from_millis(reader.varint()?),
+            epoch: read_number(reader)?.checked_sub(1),
+            ticket: reader.bool()?.then(|| Ticket::decode(reader)).transpose()?,
             settings: MatchSettings::decode(reader.rest())?,
         };
         if welcome.seat >= welcome.settings.seats() {

@@ -98,6 +98,7 @@ fn hello() {
                 download: Some((3, 6)),
             }),
         }),
+        ..Hello::default()
     };
     let token = "aa".repeat(16);
     let bytes = hex(&format!(
@@ -202,6 +203,8 @@ fn messages_from_the_host() {
         token: Some(TOKEN),
         commands_sealed: 3,
         redial_limit: Duration::from_millis(300),
+        epoch: None,
+        ticket: None,
         settings: settings(),
     };
     let member = Member {
@@ -244,7 +247,7 @@ fn messages_from_the_host() {
         ),
         (
             Downstream::Welcome(welcome),
-            &format!("03 0700000000000000 02 05 04 01 01{token} 03 ac02 {SETTINGS}"),
+            &format!("03 0700000000000000 02 05 04 01 01{token} 03 ac02 00 00 {SETTINGS}"),
         ),
         (
             Downstream::Sync(StreamStart {

@@ -3,6 +3,7 @@
 use super::limits::MAX_BUILD_TEXT_BYTES;
 use super::log::read_number;
 use super::occupant::read_member_id;
+use super::succession::{Tail, TicketKey, Voucher};
 use super::token::SeatToken;
 use crate::ids::MemberId;
 use crate::reason::Reason;
@@ -16,6 +17,9 @@ const BUILD: u64 = 1;
 const SPECTATE: u64 = 2;
 const TOKEN: u64 = 3;
 const REJOIN: u64 = 4;
+const VOUCHER: u64 = 5;
+const STANDBY: u64 = 6;
+const TAIL: u64 = 7;
 
 /// How a peer was built, for desync reports.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -73,6 +77,7 @@ pub(crate) struct Bookmark {
 /// From a session that this host has admitted before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Rejoin {
+    /// Of the host whose frames it has.
     pub(crate) host_id: u64,
     pub(crate) member: MemberId,
     /// Tells this session from older and newer ones of the same member.
@@ -125,9 +130,21 @@ pub(crate) struct Hello {
     pub(crate) spectate: bool,
     pub(crate) token: Option<SeatToken>,
     pub(crate) rejoin: Option<Rejoin>,
+    /// For a successor, or a host that was one, in place of the token.
+    pub(crate) voucher: Option<Voucher>,
+    /// It asks a successor for a line, and not for its seat.
+    pub(crate) is_standby: bool,
+    /// Of the frames before its bookmark.
+    pub(crate) tail: Option<Tail>,
 }
 
 impl Hello {
+    /// Who it is from, if its ticket was made with `key`.
+    pub(crate) fn vouched_by(&self, key: &TicketKey) -> Option<Rejoin> {
+        let (rejoin, voucher) = self.rejoin.zip(self.voucher)?;
+        (key.issue(rejoin.member) == voucher.ticket).then_some(rejoin)
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut out = Vec::new();
         // The oldest and the newest protocol spoken. These two come first in every version.
@@ -142,6 +159,15 @@ impl Hello {
         }
         if let Some(rejoin) = self.rejoin {
             out.put_section(REJOIN, true, |out| rejoin.encode(out));
+        }
+        if let Some(voucher) = self.voucher {
+            out.put_section(VOUCHER, true, |out| voucher.encode(out));
+        }
+        if self.is_standby {
+            out.put_section(STANDBY, true, |_| {});
+        }
+        if let Some(tail) = self.tail {
+            out.put_section(TAIL, true, |out| tail.encode(out));
         }
         out
     }
@@ -162,6 +188,9 @@ impl Hello {
                 SPECTATE => hello.spectate = true,
                 TOKEN => hello.token = Some(SeatToken(body.array()?)),
                 REJOIN => hello.rejoin = Some(Rejoin::decode(body)?),
+                VOUCHER => hello.voucher = Some(Voucher::decode(body)?),
+                STANDBY => hello.is_standby = true,
+                TAIL => hello.tail = Some(Tail::decode(body)?),
                 _ => section.skip()?,
             }
         }

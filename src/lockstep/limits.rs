@@ -47,6 +47,15 @@ pub(crate) const MAX_MERGED_BYTES: usize = 384;
 pub(crate) const MAX_BACKLOG_FRAMES: u64 = 65_536;
 pub(crate) const MAX_BACKLOG_BYTES: usize = 64 * MIB;
 
+/// With host migration: the frames that a peer keeps after running them, and the most that it gives a successor.
+pub(crate) const MAX_KEPT_FRAMES: u64 = 4096;
+pub(crate) const MAX_KEPT_BYTES: usize = MIB;
+pub(crate) const MAX_OFFER_BYTES: usize = MIB + MIB / 2;
+/// And its own commands that have run, in case their ticks are undone.
+pub(crate) const MAX_KEPT_COMMANDS: u64 = 1024;
+pub(crate) const MAX_KEPT_COMMAND_BYTES: usize = 256 * KIB;
+pub(crate) const MAX_BANS_IN_MESSAGE: usize = 128;
+
 pub(crate) const DEFAULT_SNAPSHOT_BYTES: usize = 256 * MIB;
 pub(crate) const MAX_SNAPSHOT_BYTES: usize = 900 * MIB;
 /// Each player's held input, name, account, data and half-sealed command, at their largest.

@@ -10,6 +10,7 @@ mod config;
 mod control;
 mod cursor;
 mod downstream;
+mod election;
 mod evidence;
 mod follower;
 mod foresight;
@@ -33,11 +34,13 @@ mod probe;
 mod recipient;
 mod roster;
 mod runner;
+mod sequel;
 mod sequencer;
 mod settings;
 mod snapshot;
 mod speed;
 mod state;
+mod succession;
 mod token;
 mod untold;
 mod upstream;
@@ -55,12 +58,15 @@ pub use settings::{MatchSettings, PauseRule, Policy};
 pub use speed::{Speed, SpeedRule};
 pub use token::{SeatToken, SeatTokenError};
 
-pub(crate) use charter::{Charter, NetworkKey, Proof};
+pub(crate) use charter::{Charter, NetworkKey, Proof, Whereabouts};
 pub(crate) use clerk::Clerk;
 pub(crate) use clock::{Nanos, RateLimit, SECOND, nanos, ticks_per_poll};
 pub(crate) use config::SavedGame;
 pub(crate) use control::Control;
-pub(crate) use downstream::Agreed;
+pub(crate) use downstream::{Agreed, is_welcome};
+pub(crate) use election::{
+    Call, Election, Inheritance, Mood, Outcome, Position, Stance, Victory, Viewpoint, Voter,
+};
 pub(crate) use evidence::Evidence;
 pub(crate) use follower::Follower;
 pub(crate) use foresight::{Foreseen, Signature};
@@ -77,9 +83,11 @@ pub(crate) use outbox::{Cargo, Outbox, Output};
 pub(crate) use probe::{LaterProbe, Probe};
 pub(crate) use recipient::Recipient;
 pub(crate) use runner::{Done, Duty, Runner};
-pub(crate) use sequencer::{Applicant, LinkHealth, Refusal, Sequel, Sequencer};
+pub(crate) use sequel::Sequel;
+pub(crate) use sequencer::{Applicant, LinkHealth, Refusal, Sequencer};
 pub(crate) use snapshot::Unpacker;
 pub(crate) use state::{FrameOutcome, MatchState, Presence};
+pub(crate) use succession::{Entry, HostStatus, Place, Readiness, TicketKey};
 
 /// What only the fuzzer reads from outside.
 #[cfg(any(test, fuzzing))]

@@ -42,6 +42,8 @@ pub(crate) enum Notice {
     Unchecked(Vec<PlayerId>),
     Undecodable(Tick, PlayerId),
     StepFailed(StepError),
+    HostChanged(Member, u64),
+    HandOverFailed,
     Reconnecting(Reason),
     Ended(Reason),
 }

@@ -68,6 +68,15 @@ pub(crate) fn read_member_id(reader: &mut Reader<'_>) -> Result<MemberId, Malfor
     read_number(reader).map(MemberId)
 }
 
+/// Reads a count of at most one per member, and that many items.
+pub(crate) fn read_list<'a, T>(
+    reader: &mut Reader<'a>,
+    mut item: impl FnMut(&mut Reader<'a>) -> Result<T, Malformed>,
+) -> Result<Vec<T>, Malformed> {
+    let count = reader.bounded("a list's length", MAX_MEMBERS)?;
+    (0..count).map(|_| item(reader)).collect()
+}
+
 pub(crate) fn read_member_data<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8], Malformed> {
     reader.blob("a member's data's size", MAX_MEMBER_DATA_BYTES)
 }

@@ -175,12 +175,20 @@ impl CommandQueue {
         }
     }
 
+    /// For a player of whom `sealed` commands are sealed, and `offset` bytes of the next.
+    pub(crate) fn resumed(sealed: u64, offset: usize) -> Self {
+        Self {
+            commands: Log::new(sealed, 96),
+            offset,
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.commands.is_empty()
     }
 
     pub(crate) fn unsealed_bytes(&self) -> usize {
-        self.commands.bytes_from(0) - self.offset
+        self.commands.bytes_from(0).saturating_sub(self.offset)
     }
 
     /// Whether only a part of the first is sealed.
@@ -201,11 +209,11 @@ impl CommandQueue {
     /// Takes the command if it is the next one.
     pub(crate) fn receive(&mut self, number: u64, record: &[u8]) -> Result<(), Malformed> {
         if number == self.commands.end() {
-            check_len(
-                read_command(record)?.1,
-                "a command's length",
-                MAX_COMMAND_BYTES,
-            )?;
+            let command = read_command(record)?.1;
+            check_len(command, "a command's length", MAX_COMMAND_BYTES)?;
+            if self.commands.is_empty() && command.len() < self.offset {
+                return Err(Malformed::Invalid("rest of a command"));
+            }
             self.commands.push(record);
         }
         if self.commands.len() > MAX_QUEUED_COMMANDS

@@ -94,6 +94,11 @@ impl Roster {
         }
     }
 
+    /// The last players who left, and why.
+    pub(super) fn departures(&self) -> Vec<(MemberId, Reason)> {
+        self.departures.iter().cloned().collect()
+    }
+
     /// The highest id that any member has had.
     pub(crate) fn highest_id(&self) -> MemberId {
         self.highest_id

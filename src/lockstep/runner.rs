@@ -109,6 +109,12 @@ impl Runner {
         (self.open, self.game_bytes) = (None, None);
     }
 
+    /// Drops the checksums that are not done, because their ticks are undone.
+    pub(crate) fn forget_checks(&mut self) {
+        self.promises.retain(|it| it.duty == Duty::Save);
+        self.duties.retain(|&it| it != Duty::Check);
+    }
+
     /// Goes to the state before the first frame.
     pub(crate) fn start(&mut self) {
         self.jump(MatchState::new(&self.settings), Duty::Start);

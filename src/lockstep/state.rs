@@ -54,6 +54,13 @@ pub(crate) struct PlayerState {
     pieces: Vec<u8>,
 }
 
+impl PlayerState {
+    /// How much of its next command the frames have.
+    pub(crate) fn piece_bytes(&self) -> usize {
+        self.pieces.len()
+    }
+}
+
 /// A game may index an array with any player that it is handed, so each must have a seat.
 pub(crate) fn check_players(
     players: impl IntoIterator<Item = PlayerId>,

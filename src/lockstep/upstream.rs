@@ -1,10 +1,11 @@
 //! What a peer sends to the host.
 
 use super::cursor::Gap;
-use super::limits::{MAX_BACKLOG_FRAMES, MAX_CHAT_BYTES, MAX_MEMBERS};
+use super::limits::{MAX_BACKLOG_FRAMES, MAX_CHAT_BYTES};
 use super::log::{Run, read_number};
-use super::occupant::{read_member_data, read_member_id};
+use super::occupant::{read_list, read_member_data, read_member_id};
 use super::speed::{Speed, TickLoad};
+use super::succession::Readiness;
 use crate::ids::{MemberId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -52,15 +53,6 @@ impl<'a> ChatLine<'a> {
     }
 }
 
-/// Reads a count of at most one per member, and that many items.
-pub(crate) fn read_list<'a, T>(
-    reader: &mut Reader<'a>,
-    mut item: impl FnMut(&mut Reader<'a>) -> Result<T, Malformed>,
-) -> Result<Vec<T>, Malformed> {
-    let count = reader.bounded("a list's length", MAX_MEMBERS)?;
-    (0..count).map(|_| item(reader)).collect()
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Upstream<'a> {
     Play(Play<'a>),
@@ -82,6 +74,10 @@ pub(crate) enum Upstream<'a> {
     /// It has run the last match to its end, and can be welcomed to the next.
     Finished,
     Speed(Speed),
+    /// It has the list of successors with this version.
+    GotSuccession(u64),
+    /// As a successor it listens, or with `None` it can't.
+    StandsBy(Option<Readiness>),
 }
 
 /// The most that a [`Play`] takes besides its records.
@@ -138,6 +134,14 @@ impl<'a> Upstream<'a> {
                 out.push(13);
                 speed.encode(out);
             }
+            Self::GotSuccession(version) => {
+                out.push(14);
+                out.put_varint(version);
+            }
+            Self::StandsBy(readiness) => {
+                out.extend([15, readiness.is_some().into()]);
+                readiness.iter().for_each(|it| it.encode(out));
+            }
         }
     }
 
@@ -160,6 +164,13 @@ impl<'a> Upstream<'a> {
             11 => Self::Downloaded(read_number(reader)?),
             12 => Self::Finished,
             13 => Self::Speed(Speed::decode(reader)?),
+            14 => Self::GotSuccession(read_number(reader)?),
+            15 => Self::StandsBy(
+                reader
+                    .bool()?
+                    .then(|| Readiness::decode(reader))
+                    .transpose()?,
+            ),
             flags @ PLAY.. => Self::Play(Play::decode(flags, reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),

@@ -79,6 +79,14 @@ pub enum Error {
     /// An account's name is empty, and so would be everyone's who has none.
     #[error("an account must not be empty")]
     EmptyAccount,
+    /// Nobody could take the match over: see [`Session::successor`](crate::Session::successor).
+    #[error(
+        "no player can take over yet: the match needs with_host_migration, and a player whom the others can reach"
+    )]
+    NoSuccessor,
+    /// A relay was given rules with host migration.
+    #[error("a relay has no successor; leave out with_host_migration, or let a player host")]
+    RelayCannotMigrate,
     /// The game has not been handed a world yet, or is still loading it.
     #[error("there is no world to save: the match has not begun here, or is loading")]
     NoWorld,
@@ -111,6 +119,7 @@ impl From<Refusal> for Error {
             Refusal::MatchOver => Self::NotConnected,
             Refusal::SeatUnavailable(seat) => Self::SeatUnavailable(seat),
             Refusal::TooManyBans => Self::TooManyBans,
+            Refusal::NoSuccessor => Self::NoSuccessor,
         }
     }
 }

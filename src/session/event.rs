@@ -97,6 +97,16 @@ pub enum Event {
     RecordingFailed(RecordError),
     /// A replay is cut short or damaged from here on. `Ended` follows.
     ReplayFailed(ReplayError),
+    /// Another player, or this one, has [taken the match over](crate::MatchConfig::with_host_migration).
+    #[non_exhaustive]
+    HostChanged {
+        /// The new host.
+        host: Member,
+        /// A number that rises with each change of host. The first host's is 0.
+        epoch: u64,
+    },
+    /// On the host: nobody took up its [hand-over](crate::Session::hand_over) within 5 s.
+    HandOverFailed,
     /// The connection broke, and the session is trying to get its seat back.
     Reconnecting(Reason),
     /// The match is over for this peer. A relay goes on to the next.
@@ -136,6 +146,8 @@ impl Event {
             Notice::Unchecked(players) => Self::Unchecked(players),
             Notice::Undecodable(tick, player) => Self::Undecodable { tick, player },
             Notice::StepFailed(error) => Self::StepFailed(error),
+            Notice::HostChanged(host, epoch) => Self::HostChanged { host, epoch },
+            Notice::HandOverFailed => Self::HandOverFailed,
             Notice::Reconnecting(reason) => Self::Reconnecting(reason),
             Notice::Ended(reason) => Self::Ended(reason),
         }

@@ -3,9 +3,8 @@
 use web_time::Instant;
 
 use super::carry;
-use super::config::SessionConfig;
 use super::error::Error;
-use crate::endpoint::{ControlEvent, Endpoint};
+use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig};
 use crate::ids::PeerId;
 use crate::lockstep::{Cargo, Follower, Nanos, Recipient, SECOND, nanos};
 use crate::reason::Reason;
@@ -21,14 +20,22 @@ pub(super) struct Guest {
 impl Guest {
     pub(super) fn new(
         transport: Box<dyn Transport>,
-        config: &SessionConfig,
+        config: EndpointConfig,
         follower: &Follower,
     ) -> Result<Self, Error> {
-        let config = (config.endpoint().clone()).with_session(follower.hello().encode());
-        Ok(Self {
-            endpoint: Endpoint::join(transport, config)?,
+        let config = config.with_session(follower.hello().encode());
+        Ok(Self::on(Endpoint::join(transport, config)?))
+    }
+
+    pub(super) fn on(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
             redial_at: None,
-        })
+        }
+    }
+
+    pub(super) fn into_endpoint(self) -> Endpoint {
+        self.endpoint
     }
 
     pub(super) fn endpoint(&self) -> &Endpoint {
@@ -57,6 +64,7 @@ impl Guest {
         if self.redial_at.take_if(|at| *at <= now).is_some()
             && follower.is_reconnecting()
             && let Err(error) = self.endpoint.reconnect(follower.hello().encode())
+            && follower.successor().is_none()
         {
             follower.close(Reason::FailedToConnect(error.to_string()));
         }

@@ -6,12 +6,15 @@ use super::hub::Hub;
 use super::play::Session;
 use crate::endpoint::JoinRequest;
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Ban, Member, Sequel, Sequencer};
+use crate::lockstep::{Ban, HostStatus, Member, Sequel, Sequencer};
 use crate::reason::Reason;
 
 impl<G: Game> Session<G> {
     fn hub(&mut self) -> Result<&mut Hub, Error> {
-        (self.live_mut().and_then(|live| live.hub_mut())).ok_or(Error::NotTheHost)
+        let hub = self.live_mut().and_then(|live| live.hub_mut());
+        // The successor would never hear of it.
+        let hub = hub.filter(|hub| hub.sequencer().status() != HostStatus::Yields);
+        hub.ok_or(Error::NotTheHost)
     }
 
     fn sequencer(&mut self) -> Result<&mut Sequencer, Error> {
@@ -56,6 +59,32 @@ impl<G: Game> Session<G> {
     /// As the host: like [`return_to_lobby`](Self::return_to_lobby), and the next match starts at once.
     pub fn rematch(&mut self) -> Result<(), Error> {
         Ok(self.sequencer()?.play_again(Sequel::Rematch)?)
+    }
+
+    /// As the host: passes the match to the [`successor`](Self::successor), and stays in it as a player.
+    ///
+    /// The host's other calls are refused from now on. Everyone gets
+    /// [`Event::HostChanged`](crate::Event::HostChanged), or this peer gets
+    /// [`Event::HandOverFailed`](crate::Event::HandOverFailed) and hosts as before.
+    pub fn hand_over(&mut self) -> Result<(), Error> {
+        let has_successor = self.successor().is_some();
+        let hub = self.hub()?;
+        has_successor
+            .then(|| hub.hand_over())
+            .ok_or(Error::NoSuccessor)??;
+        self.flush();
+        Ok(())
+    }
+
+    /// As the host: [hands over](Self::hand_over), and then leaves as any player does.
+    ///
+    /// Keep polling until [`is_closed`](Self::is_closed), or call [`wait_closed`](Self::wait_closed). After an
+    /// error the session still hosts, and [`leave`](Self::leave) ends the match.
+    pub fn hand_over_and_leave(&mut self) -> Result<(), Error> {
+        self.hand_over()?;
+        let now = self.now();
+        self.live_mut().into_iter().for_each(|live| live.part(now));
+        Ok(())
     }
 
     /// As the host: removes a player or a spectator, connected or not, with up to 512 bytes of `text`.

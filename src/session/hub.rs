@@ -1,7 +1,6 @@
 //! The pump of a hosting session and of a relay: bytes between a sequencer, an endpoint and the host's
 //! own follower or clerk, and one match after another.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use web_time::Instant;
@@ -11,13 +10,15 @@ use super::carry;
 use super::config::SessionConfig;
 use super::error::{Error, check_size};
 use super::event::Event;
+use super::identity::proof;
+use super::random::random;
 use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig, JoinRequest, Messages};
 use crate::game_id::GameId;
 use crate::ids::{PeerId, PlayerId};
 use crate::lockstep::{
-    Account, Applicant, Cargo, Hello, LineHealth, LinkHealth, MAX_ACCOUNT_BYTES,
-    MAX_GAME_SETTINGS_BYTES, MatchConfig, Member, Nanos, NetworkKey, Outbox, Output, Proof,
-    Recipient, Sequel, Sequencer, nanos,
+    Account, Applicant, Cargo, Entry, Hello, Inheritance, LineHealth, LinkHealth,
+    MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES, MatchConfig, Member, Nanos, Outbox, Output, Proof,
+    Recipient, Sequel, Sequencer, Victory, nanos,
 };
 use crate::reason::Reason;
 use crate::save;
@@ -27,6 +28,8 @@ use crate::transport::{Identity, Transport};
 const HEALTH_STRIDE: usize = 16;
 /// A computer whose game is frozen acknowledges the host's packets more often than this.
 const RESPONSIVE: Duration = Duration::from_millis(700);
+/// A player is taken for lost a little sooner than it takes its host for that.
+const LOST_AFTER: Duration = Duration::from_millis(1500);
 
 pub(super) struct Hub {
     sequencer: Sequencer,
@@ -65,6 +68,17 @@ impl Hub {
         let host_id = u64::from_le_bytes(random()?);
         let mut sequencer = Sequencer::new(&rules, settings, host_id, hello.is_some());
         let is_relay = hello.is_none();
+        if let Some(transport) = transport.as_ref().filter(|_| rules.migrates) {
+            if is_relay {
+                return Err(Error::RelayCannotMigrate);
+            }
+            let entry = Entry {
+                has_password: endpoint.has_password(),
+                needs_approval: endpoint.needs_approval(),
+                is_announced: transport.is_announced(),
+            };
+            sequencer.name_successors(&rules, entry);
+        }
         if let Some(hello) = hello {
             let identity = transport.as_ref().map(|transport| transport.own_identity());
             let account = config.account().map(game_account).transpose()?;
@@ -94,6 +108,66 @@ impl Hub {
             approvals: Approvals::default(),
             no_messages: None,
         })
+    }
+
+    /// Hosts on a successor's `endpoint`, whose own player says `hello`.
+    pub(super) fn take_over(
+        (mut endpoint, config): (Endpoint, &EndpointConfig),
+        (inheritance, mut victory): (Inheritance, Victory),
+        hello: Hello,
+        now: Nanos,
+    ) -> Result<Self, Error> {
+        let rules = inheritance.estate.rules.complete(&inheritance.settings);
+        let settings = match inheritance.is_over {
+            true => rules.settings(u64::from_le_bytes(random()?), None)?,
+            false => inheritance.settings.clone(),
+        };
+        let mut applicants = vec![Applicant {
+            peer: PeerId::HOST,
+            name: config.name().to_owned(),
+            proof: proof(&endpoint.own_identity(), None),
+            hello,
+            random: random()?,
+        }];
+        for supporter in std::mem::take(&mut victory.supporters) {
+            applicants.push(Applicant {
+                peer: supporter.peer,
+                name: supporter.name,
+                proof: supporter.proof,
+                hello: supporter.pledge.hello,
+                random: random()?,
+            });
+        }
+        let start = (u64::from_le_bytes(random()?), now);
+        let bequest = (inheritance, &victory);
+        Ok(Self {
+            sequencer: Sequencer::take_over((&rules, settings), bequest, applicants, start),
+            endpoint: Some(endpoint),
+            rules,
+            timeout: config.timeout(),
+            is_relay: false,
+            is_closing: false,
+            approvals: Approvals::default(),
+            no_messages: None,
+        })
+    }
+
+    /// Another host has taken over.
+    pub(super) fn into_endpoint(self) -> Option<Endpoint> {
+        self.endpoint
+    }
+
+    pub(super) fn hand_over(&mut self) -> Result<(), Error> {
+        self.sequencer.hand_over()?;
+        self.review_succession();
+        Ok(())
+    }
+
+    fn review_succession(&mut self) {
+        if let Some(endpoint) = &self.endpoint {
+            let is_lost = |peer| self.timeout.is_some() && endpoint.is_silent(peer, LOST_AFTER);
+            self.sequencer.review_succession(is_lost);
+        }
     }
 
     pub(super) fn sequencer(&self) -> &Sequencer {
@@ -171,6 +245,7 @@ impl Hub {
             return;
         };
         endpoint.poll(instant);
+        endpoint.waive_approval(|hello| Hello::decode(hello).is_ok_and(|it| sequencer.knows(&it)));
         if sequencer.is_deserted() {
             endpoint.unpin();
         }
@@ -213,6 +288,7 @@ impl Hub {
         sequencer.update_health(line, HEALTH_STRIDE, |peer| health(endpoint, peer));
         let (players, seats) = (sequencer.player_count(), sequencer.settings().max_players());
         endpoint.advertise(players as u16, seats as u16, sequencer.is_joinable());
+        self.review_succession();
     }
 
     /// Hands the sequencer what the host's own follower says. Returns whether there was anything.
@@ -295,12 +371,6 @@ pub(super) fn no_messages() -> Box<Messages> {
     Box::new(Messages::offline(EndpointConfig::new(GameId::new("", ""))))
 }
 
-fn random<const N: usize>() -> Result<[u8; N], Error> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| Error::NoRandomness(error.to_string()))?;
-    Ok(bytes)
-}
-
 fn game_account(name: &str) -> Result<Account, Error> {
     check_size("the account", name.len(), MAX_ACCOUNT_BYTES)?;
     match name {
@@ -323,31 +393,6 @@ fn admit(
         hello: Hello::decode(hello)?,
         random: random().map_err(|error| Reason::Refused(error.to_string()))?,
     })
-}
-
-/// The game's own account outranks Steam's.
-fn proof(identity: &Identity, account: Option<Account>) -> Proof {
-    let (steam_id, network) = match identity {
-        Identity::Steam { id, .. } => (Some(*id), None),
-        Identity::Address(address) => (None, Some(network_key(address.ip()))),
-        Identity::Unknown => (None, None),
-    };
-    Proof {
-        account: account.or(steam_id.map(Account::Steam)),
-        steam_id,
-        network,
-    }
-}
-
-/// A household has a whole /64 of global IPv6 addresses, and its computers move about in it.
-fn network_key(address: IpAddr) -> NetworkKey {
-    match address.to_canonical() {
-        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-        IpAddr::V6(global) if global.segments()[0] >> 13 == 1 => {
-            (global.to_bits() >> 64 << 64).to_be_bytes()
-        }
-        IpAddr::V6(local) => local.octets(),
-    }
 }
 
 fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {

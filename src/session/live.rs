@@ -10,17 +10,35 @@ use super::error::Error;
 use super::event::Event;
 use super::guest::Guest;
 use super::hub::Hub;
+use super::lines::{self, Switch};
+use super::migration::{Migration, Move};
+use super::retired::Retired;
 use super::time::SessionClock;
-use crate::endpoint::Endpoint;
+use crate::endpoint::{ByteCounts, Endpoint, EndpointConfig};
 use crate::game_id::GameId;
-use crate::lockstep::{CHAT_BURST, CHAT_INTERVAL, Follower, MatchConfig, Nanos, RateLimit};
+use crate::lockstep::{
+    CHAT_BURST, CHAT_INTERVAL, Follower, HostStatus, MatchConfig, Member, Nanos, RateLimit,
+    Recipient, SECOND, Victory,
+};
 use crate::reason::Reason;
 use crate::transport::Transport;
 use crate::wait;
 
+/// A host that hands over and leaves waits this long to say goodbye to the new one.
+const PARTING_TIME: Nanos = 8 * SECOND;
+
 enum Pump {
     Host(Box<Hub>),
     Guest(Box<Guest>),
+}
+
+impl Pump {
+    fn endpoint(&mut self) -> Option<&mut Endpoint> {
+        match self {
+            Self::Host(hub) => hub.endpoint_mut(),
+            Self::Guest(guest) => Some(guest.endpoint_mut()),
+        }
+    }
 }
 
 pub(super) struct Live {
@@ -28,7 +46,12 @@ pub(super) struct Live {
     pump: Pump,
     archive: Archive,
     chat: RateLimit,
-    game: GameId,
+    config: EndpointConfig,
+    /// From when the host has named successors until this peer is out of the match.
+    migration: Option<Box<Migration>>,
+    retired: Retired,
+    /// It has handed over, and leaves by this time.
+    leaves_by: Option<Nanos>,
 }
 
 impl Live {
@@ -38,7 +61,10 @@ impl Live {
             pump,
             archive: Archive::new(config),
             chat: RateLimit::default(),
-            game: config.endpoint().game().clone(),
+            config: config.endpoint().clone(),
+            migration: None,
+            retired: Retired::default(),
+            leaves_by: None,
         }
     }
 
@@ -62,12 +88,12 @@ impl Live {
         config: &SessionConfig,
     ) -> Result<Self, Error> {
         let follower = config.follower(false);
-        let guest = Guest::new(transport, config, &follower)?;
+        let guest = Guest::new(transport, config.endpoint().clone(), &follower)?;
         Ok(Self::new(config, follower, Pump::Guest(Box::new(guest))))
     }
 
     pub(super) fn game(&self) -> &GameId {
-        &self.game
+        self.config.game()
     }
 
     pub(super) fn follower(&self) -> &Follower {
@@ -104,10 +130,26 @@ impl Live {
     }
 
     pub(super) fn endpoint_mut(&mut self) -> Option<&mut Endpoint> {
-        match &mut self.pump {
-            Pump::Host(hub) => hub.endpoint_mut(),
-            Pump::Guest(guest) => Some(guest.endpoint_mut()),
-        }
+        self.pump.endpoint()
+    }
+
+    pub(super) fn byte_counts(&self) -> ByteCounts {
+        let present = self.endpoint().map(Endpoint::byte_counts);
+        present.unwrap_or_default() + self.retired.byte_counts()
+    }
+
+    /// A host can hand over only to one whom it reaches itself.
+    pub(super) fn successor(&self) -> Option<&Member> {
+        let reaches = |heir: &&Member| {
+            self.migration
+                .as_ref()
+                .is_some_and(|it| it.reaches(heir.id()))
+        };
+        (self.follower.successor()).filter(|heir| self.hub().is_none() || reaches(heir))
+    }
+
+    fn is_bound(&self) -> bool {
+        self.migration.as_ref().is_some_and(|it| it.is_bound())
     }
 
     pub(super) fn may_chat(&mut self, now: Nanos) -> bool {
@@ -115,9 +157,22 @@ impl Live {
     }
 
     pub(super) fn poll(&mut self, instant: Instant, now: Nanos) {
-        let follower = &mut self.follower;
-        follower.begin_poll(now);
+        self.follower.begin_poll(now);
+        self.carry(instant, now);
+        self.migrate(instant, now);
+        self.drain_journal();
+        self.archive.poll(instant);
+        if self.follower.has_state() && self.archive.wants_snapshot(self.follower.tick()) {
+            self.follower.request_snapshot();
+        }
+    }
+
+    /// Moves a poll's bytes between the follower and the match's endpoint.
+    fn carry(&mut self, instant: Instant, now: Nanos) {
+        let (is_bound, follower) = (self.is_bound(), &mut self.follower);
         match &mut self.pump {
+            // What arrives waits, in case the successor doesn't win.
+            pump if is_bound => pump.endpoint().into_iter().for_each(|it| it.poll(instant)),
             Pump::Host(hub) => {
                 hub.receive(instant, now);
                 follower.send();
@@ -130,10 +185,96 @@ impl Live {
                 guest.deliver(follower);
             }
         }
-        self.drain_journal();
-        self.archive.poll(instant);
-        if self.follower.has_state() && self.archive.wants_snapshot(self.follower.tick()) {
-            self.follower.request_snapshot();
+    }
+
+    fn migrate(&mut self, instant: Instant, now: Nanos) {
+        self.retired.poll(instant);
+        if self.follower.closed_by().is_some() || self.follower.succession().is_none() {
+            return self.end_migration();
+        }
+        let (migration, main) = (self.migration.get_or_insert_default(), self.pump.endpoint());
+        let main = main.map(|main| (main, &self.config));
+        let outcome =
+            match main.and_then(|it| migration.poll(&mut self.follower, it, (instant, now))) {
+                Some(Move::Follow(switch)) => self.follow(switch, now),
+                Some(Move::TakeOver(endpoint, victory)) => self.take_over(*endpoint, victory, now),
+                None => return self.leave_if_due(now),
+            };
+        if let Err(reason) = outcome {
+            self.follower.leave(reason);
+        }
+        self.carry(instant, now);
+    }
+
+    fn follow(&mut self, switch: Switch, now: Nanos) -> Result<(), Reason> {
+        let (follower, is_welcomed) = (&mut self.follower, switch.welcomed.is_some());
+        follower.follow(switch.heir, switch.place.ticket, is_welcomed);
+        let guest = match (switch.welcomed, self.pump.endpoint()) {
+            (Some((endpoint, welcome)), _) => {
+                follower.handle(true, &welcome, now)?;
+                Guest::on(*endpoint)
+            }
+            (None, Some(main)) => {
+                let transport = lines::dial(main, switch.place).map_err(failure)?;
+                Guest::new(transport, main.guarded(&self.config), follower).map_err(failure)?
+            }
+            (None, None) => return Ok(()),
+        };
+        self.replace_pump(Pump::Guest(Box::new(guest)));
+        Ok(())
+    }
+
+    fn take_over(
+        &mut self,
+        endpoint: Endpoint,
+        victory: Victory,
+        now: Nanos,
+    ) -> Result<(), Reason> {
+        let follower = &mut self.follower;
+        let (inheritance, own) = (follower.inheritance(&victory)).ok_or(Reason::NoSnapshot)?;
+        follower.follow(own, victory.key.issue(own), true);
+        let (listener, bequest) = ((endpoint, &self.config), (inheritance, victory));
+        let hub = Hub::take_over(listener, bequest, follower.hello(), now).map_err(failure)?;
+        self.replace_pump(Pump::Host(Box::new(hub)));
+        self.deliver(now);
+        Ok(())
+    }
+
+    fn replace_pump(&mut self, mut pump: Pump) {
+        pump.endpoint()
+            .into_iter()
+            .for_each(|it| it.promote(&self.config));
+        let old = match std::mem::replace(&mut self.pump, pump) {
+            Pump::Host(hub) => hub.into_endpoint(),
+            Pump::Guest(guest) => Some(guest.into_endpoint()),
+        };
+        old.into_iter().for_each(|it| self.retired.add(it));
+    }
+
+    fn end_migration(&mut self) {
+        if let Some(reason) = self.follower.closed_by()
+            && let Some(migration) = self.migration.take()
+            && *reason == Reason::Left
+        {
+            migration.leave();
+        }
+    }
+
+    /// As a host that is handing over: leaves once that is done.
+    pub(super) fn part(&mut self, now: Nanos) {
+        self.leaves_by = Some(now + PARTING_TIME);
+    }
+
+    fn leave_if_due(&mut self, now: Nanos) {
+        let is_due = self.leaves_by.is_some_and(|deadline| {
+            let is_done = match self.hub() {
+                Some(hub) => hub.sequencer().status() != HostStatus::Yields,
+                None => self.follower.is_settled(),
+            };
+            is_done || now >= deadline
+        });
+        if is_due {
+            self.abandon(now);
         }
     }
 
@@ -141,8 +282,10 @@ impl Live {
     pub(super) fn flush(&mut self, now: Nanos) {
         self.follower.collect();
         self.follower.send();
+        let is_bound = self.is_bound();
         if let Pump::Host(hub) = &mut self.pump
             && hub.submit(self.follower.outbox(), now)
+            && !is_bound
         {
             hub.sequencer_mut().pump();
         }
@@ -154,12 +297,13 @@ impl Live {
             Pump::Host(hub) => hub.deliver(&mut self.follower, now),
             Pump::Guest(guest) => guest.deliver(&mut self.follower),
         }
+        self.end_migration();
         self.drain_journal();
     }
 
     fn drain_journal(&mut self) {
         if let Some((journal, settings)) = self.follower.journal() {
-            self.archive.drain(journal, &self.game, settings);
+            self.archive.drain(journal, self.config.game(), settings);
         }
     }
 
@@ -167,6 +311,7 @@ impl Live {
         let approved = self.hub_mut().and_then(Hub::next_event);
         let news = approved.or_else(|| Event::before_end(self.follower.notices()));
         (news.or_else(|| self.archive.next_event()))
+            .or_else(|| self.retired.next_event().map(Event::Endpoint))
             .or_else(|| self.endpoint_mut()?.next_event().map(Event::Endpoint))
             .or_else(|| Event::next(self.follower.notices()))
     }
@@ -174,6 +319,7 @@ impl Live {
     /// A client leaves at once. A host closes the match, which takes a few polls.
     pub(super) fn leave(&mut self, text: &str, now: Nanos) {
         match &mut self.pump {
+            _ if self.leaves_by.is_some() => {}
             Pump::Host(hub) => hub.close(Reason::Closed(text.into())),
             Pump::Guest(_) => self.follower.leave(Reason::Left),
         }
@@ -184,6 +330,11 @@ impl Live {
     pub(super) fn abandon(&mut self, now: Nanos) {
         self.flush(now);
         if let Pump::Host(hub) = &mut self.pump {
+            // The match is not this host's to end any more. The others go on as after a crash.
+            if let Some(endpoint) = hub.endpoint_mut().filter(|_| self.leaves_by.is_some()) {
+                endpoint.close_with(Reason::Lost("the host left".into()));
+                self.follower.leave(Reason::Left);
+            }
             hub.abandon(&mut self.follower, now);
         }
         let reason = self.follower.closed_by().cloned();
@@ -194,6 +345,7 @@ impl Live {
     pub(super) fn is_closed(&self) -> bool {
         self.follower.has_ended()
             && self.archive.is_idle()
+            && self.retired.is_closed()
             && self.endpoint().is_none_or(Endpoint::is_closed)
     }
 
@@ -210,4 +362,8 @@ impl Live {
             self.is_closed()
         })
     }
+}
+
+fn failure(error: impl ToString) -> Reason {
+    Reason::FailedToConnect(error.to_string())
 }

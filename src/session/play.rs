@@ -322,7 +322,7 @@ impl<G: Game> Session<G> {
     /// Leaves the match for good. If this player is seated and connected, its commands so far still run.
     ///
     /// A host takes the match with it: its players get the last tick and then [`Reason::Closed`] with
-    /// `text`. Keep polling until [`is_closed`](Self::is_closed), or call
+    /// `text`. To spare them that, [hand over](Self::hand_over_and_leave). Keep polling until [`is_closed`](Self::is_closed), or call
     /// [`wait_closed`](Self::wait_closed).
     pub fn leave(&mut self, text: &str) {
         match &mut self.source {

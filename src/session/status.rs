@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::game::Game;
+use super::live::Live;
 use super::play::{Session, StepSource};
 use crate::checksum::Verdict;
 use crate::endpoint::Progress;
@@ -135,6 +136,12 @@ impl<G: Game> Session<G> {
             .find(|member| member.player() == Some(player))
     }
 
+    /// With [host migration](crate::MatchConfig::with_host_migration): the player who would take over if the
+    /// host were lost now. With `None`, the match would end.
+    pub fn successor(&self) -> Option<&Member> {
+        self.live()?.successor()
+    }
+
     /// Under Strict: up to 16 players whose input has held up the match for over 100 ms.
     ///
     /// While loading, the members' [`activity`](Member::activity) tells who is not done.
@@ -176,9 +183,7 @@ impl<G: Game> Session<G> {
             StepSource::Live(live) => (live.follower().agreed(), live.endpoint()),
             StepSource::Replay(playback, _) => (playback.agreed, None),
         };
-        let bytes = endpoint
-            .map(|endpoint| endpoint.byte_counts())
-            .unwrap_or_default();
+        let bytes = self.live().map(Live::byte_counts).unwrap_or_default();
         let (inputs_aimed, inputs_late) = self.follower().map_or((0, 0), Follower::landings);
         Stats {
             inputs_aimed,

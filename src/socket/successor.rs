@@ -7,7 +7,7 @@ use super::driver::Driver;
 use super::error::SocketError;
 use super::library::Place;
 #[cfg(feature = "gns")]
-use super::{ToAddress, bind};
+use super::{address::ToAddress, bind};
 use crate::transport::{Identity, Transport, TransportError};
 
 /// A successor on Steam takes the first of these that is free.

@@ -15,6 +15,8 @@ mod identity;
 mod joining;
 mod leaving;
 mod lobby;
+mod migration;
+mod migration_carries;
 mod pacing;
 mod paused_saves;
 mod play;

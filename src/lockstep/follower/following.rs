@@ -10,17 +10,19 @@ use super::contact::{Contact, Happening, State};
 use super::download::Download;
 use super::replica::{Footing, OUT_OF_TURN, Replica};
 use super::saver::Saver;
+use super::testament::Testament;
 use super::uplink::Uplink;
 use crate::checksum::Verdict;
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::lockstep::clock::{HITCH, Nanos, SECOND, nanos};
 use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welcome};
+use crate::lockstep::election::{Call, Inheritance, Offer, Pledge, Position, Victory, Viewpoint};
 use crate::lockstep::evidence::Evidence;
 use crate::lockstep::foresight::Foreseen;
 use crate::lockstep::hello::{Build, Hello, Rejoin};
 use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::line::HostLine;
-use crate::lockstep::member::Member;
+use crate::lockstep::member::{Member, SeatIndex};
 use crate::lockstep::notice::{Notice, Notices};
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
 use crate::lockstep::recipient::Recipient;
@@ -29,7 +31,8 @@ use crate::lockstep::runner::{Done, Duty, Runner};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot;
 use crate::lockstep::speed::Speed;
-use crate::lockstep::state::check_players;
+use crate::lockstep::state::{FrameOutcome, check_players};
+use crate::lockstep::succession::{Entry, HostStatus, Readiness, Succession, Ticket, Voucher};
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::Reason;
@@ -41,13 +44,19 @@ const LOBBY_PATIENCE: Nanos = 30 * SECOND;
 /// The least time for moving to a connection that is known to be open.
 const SWITCH_PATIENCE: Nanos = 10 * SECOND;
 
+/// The least time for finding a new host, if there is a successor.
+const ELECTION_PATIENCE: Nanos = 15 * SECOND;
+
 /// What the host said of this session when it last welcomed it.
 #[derive(Debug, Clone, Copy)]
 struct Pass {
     host_id: u64,
     member: MemberId,
     tenure: u64,
+    seat: SeatIndex,
     redial_limit: Duration,
+    epoch: Option<u64>,
+    ticket: Option<Ticket>,
 }
 
 /// One peer's side of a match: it sends input to the sequencer, and runs the frames that come back.
@@ -59,6 +68,13 @@ pub(crate) struct Follower {
     spectate: bool,
     token: Option<SeatToken>,
     pass: Option<Pass>,
+    /// The id and the epoch of the host whose frames it has. After a change, it is the old one until the new
+    /// one has said where those go on.
+    history: (u64, u64),
+    /// The game has yet to hear of a change of host.
+    has_new_host: bool,
+    /// The match has ended, and the host keeps its members for another.
+    is_over: bool,
     ready: bool,
     data: Option<Vec<u8>>,
     /// The game is still loading, and will say when it is done.
@@ -72,6 +88,7 @@ pub(crate) struct Follower {
     download: Download,
     uplink: Uplink,
     roster: Roster,
+    testament: Testament,
     saver: Saver,
     outbox: Outbox,
     notices: Notices,
@@ -85,6 +102,9 @@ impl Follower {
             spectate,
             token: token.filter(|_| !spectate),
             pass: None,
+            history: (0, 0),
+            has_new_host: false,
+            is_over: false,
             ready: false,
             data: None,
             deferred: false,
@@ -97,6 +117,7 @@ impl Follower {
             download: Download::default(),
             uplink: Uplink::new(),
             roster: Roster::default(),
+            testament: Testament::default(),
             saver: Saver::default(),
             outbox: Outbox::new(1),
             notices: Notices::default(),
@@ -106,8 +127,18 @@ impl Follower {
 
     /// What to say to the host on the next connection.
     pub(crate) fn hello(&self) -> Hello {
+        self.hello_with(self.pass.and_then(|pass| pass.ticket))
+    }
+
+    /// With a ticket, the token stays a secret.
+    pub(crate) fn hello_with(&self, ticket: Option<Ticket>) -> Hello {
+        let voucher = ticket.zip(self.pass).map(|(ticket, pass)| Voucher {
+            ticket,
+            seat: pass.seat,
+            claim: self.token.map(|token| token.digest()),
+        });
         let rejoin = self.pass.map(|pass| Rejoin {
-            host_id: pass.host_id,
+            host_id: self.history.0,
             member: pass.member,
             tenure: pass.tenure,
             bookmark: (self.replica.as_ref()).and_then(|it| it.bookmark(self.download.bookmark())),
@@ -115,8 +146,11 @@ impl Follower {
         Hello {
             build: Build::this(),
             spectate: self.spectate,
-            token: self.token,
+            token: self.token.filter(|_| voucher.is_none()),
             rejoin,
+            voucher,
+            is_standby: false,
+            tail: self.replica.as_ref().and_then(Replica::tail),
         }
     }
 
@@ -127,6 +161,7 @@ impl Follower {
             (Contact::Ended(reason), _) => return State::Ended(reason.clone()),
             (Contact::Redialling { .. }, _) => return State::Reconnecting,
             (_, None) => return State::Connecting,
+            _ if self.is_host_stalled() => return State::Reconnecting,
             (_, Some(replica)) => replica,
         };
         match replica.footing() {
@@ -212,6 +247,11 @@ impl Follower {
         self.contact.is_connected()
     }
 
+    /// Whether the host has given it its place, in the lobby or in the frames.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.contact.fresh().is_some() || self.state() == State::Lobby
+    }
+
     pub(crate) fn is_reconnecting(&self) -> bool {
         matches!(self.contact, Contact::Redialling { .. })
     }
@@ -279,6 +319,162 @@ impl Follower {
     pub(crate) fn step_parts(&mut self) -> Option<(&mut Runner, &mut bool, &mut Notices)> {
         let runner = self.replica.as_mut()?.runner_mut();
         Some((runner, &mut self.deferred, &mut self.notices))
+    }
+
+    // Host migration.
+
+    pub(crate) fn succession(&self) -> Option<&Succession> {
+        self.testament.succession()
+    }
+
+    fn is_host_stalled(&self) -> bool {
+        self.is_connected() && self.testament.status() == HostStatus::Stalled
+    }
+
+    /// The first in line to take over.
+    pub(crate) fn successor(&self) -> Option<&Member> {
+        let succession = self.succession().filter(|_| self.closed_by().is_none())?;
+        succession
+            .ready()
+            .find_map(|member| self.roster.get(member))
+    }
+
+    /// What the host's endpoint asks of newcomers, if this peer is to stand by.
+    pub(crate) fn entry(&self) -> Option<Entry> {
+        self.succession()?.heir(self.pass?.member)?;
+        Some(self.testament.estate()?.entry)
+    }
+
+    /// Tells the host that this peer listens, or with `None` that it can't.
+    pub(crate) fn stand_by(&mut self, readiness: Option<Readiness>) {
+        if readiness.is_none_or(|it| self.testament.set_readiness(it)) {
+            self.tell(&Upstream::StandsBy(readiness));
+        }
+    }
+
+    fn position(&self) -> Option<Position> {
+        let replica = self.replica.as_ref()?;
+        Some(Position {
+            epoch: self.history.1,
+            first_frame: match self.is_over {
+                true => replica.frames_end() + 1,
+                false => replica.first_frame(),
+            },
+            has_begun: !self.is_over && replica.footing() != Footing::Lobby,
+        })
+    }
+
+    /// `is_cut_off` says whether the host's connection has fallen silent.
+    pub(crate) fn viewpoint(&self, is_cut_off: bool) -> Option<Viewpoint<'_>> {
+        let has_host =
+            self.is_connected() && !is_cut_off && self.testament.status() == HostStatus::Holds;
+        Some(Viewpoint {
+            member: self.pass?.member,
+            position: self.position()?,
+            succession: self.succession()?,
+            // A match that has ended for good needs no host.
+            is_lost: !has_host && (self.is_over || !self.uplink.is_final()),
+        })
+    }
+
+    /// The first frame that this peer lacks, if it has all that a host needs.
+    pub(crate) fn could_host_from(&self) -> Option<u64> {
+        let replica = self.replica.as_ref().filter(|_| self.entry().is_some())?;
+        (replica.firm_end()).filter(|_| self.is_over || replica.footing() != Footing::Bare)
+    }
+
+    pub(crate) fn pledge(&self, call: Call, ticket: Ticket) -> Pledge {
+        let replica = self.replica.as_ref();
+        let replica = replica.filter(|_| Some(call.position) == self.position());
+        Pledge {
+            hello: self.hello_with(Some(ticket)),
+            offer: replica
+                .map(|it| it.offer(Some(call.from)))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// While it is bound by a pledge, its bookmark must stay true. Hand it nothing from the host.
+    pub(crate) fn set_bound(&mut self, is_bound: bool) {
+        if is_bound {
+            self.last_heard = self.now;
+        }
+        self.replica
+            .iter_mut()
+            .for_each(|it| it.set_bound(is_bound));
+    }
+
+    /// With this peer's own id.
+    pub(crate) fn inheritance(&self, victory: &Victory) -> Option<(Inheritance, MemberId)> {
+        let (replica, position) = (self.replica.as_ref()?, self.position()?);
+        let peers = victory
+            .supporters
+            .iter()
+            .filter(|it| it.position == position);
+        let offers = Vec::from_iter(peers.map(|it| &it.pledge.offer));
+        let play = position.has_begun.then(|| {
+            let outcome = &mut FrameOutcome::new(replica.settings());
+            let start = (replica.runner().state.clone(), outcome);
+            Offer::gather(&replica.offer(None), &offers, start)
+        });
+        let inheritance = Inheritance {
+            host_id: self.history.0,
+            position,
+            is_over: self.is_over,
+            settings: replica.settings().clone(),
+            succession: self.succession()?.clone(),
+            estate: self.testament.estate()?.clone(),
+            bans: self.testament.bans().to_vec(),
+            roster: self.members().to_vec(),
+            leaves: self.roster.departures(),
+            play,
+            agreed: self.agreed(),
+        };
+        Some((inheritance, self.pass?.member))
+    }
+
+    /// Leaves its host for `heir`, which may be this very peer. With `is_welcomed`, the welcome is at hand.
+    pub(crate) fn follow(&mut self, heir: MemberId, ticket: Ticket, is_welcomed: bool) {
+        let is_told = is_welcomed || self.state() == State::Reconnecting;
+        let lost = Happening::Lost {
+            reason: Reason::HostChanged,
+            patience: self.redial_limit().max(ELECTION_PATIENCE),
+        };
+        self.forget_connection();
+        if let Some(contact) = self.contact.after(lost) {
+            self.contact = contact;
+        }
+        if !is_told {
+            self.notices.push(Notice::Reconnecting(Reason::HostChanged));
+        }
+        self.set_bound(false);
+        // One who only says that it hosts stays on the list, in case it is soon a successor's turn.
+        self.testament
+            .change_host(Some(heir).filter(|_| is_welcomed));
+        if let Some(pass) = &mut self.pass {
+            pass.ticket = Some(ticket);
+            self.is_local = pass.member == heir;
+        }
+    }
+
+    fn take_succession(&mut self, succession: Succession) {
+        let (before, after) = (self.testament.status(), succession.status);
+        self.tell(&Upstream::GotSuccession(succession.electorate.version));
+        let own = self.pass.map(|pass| pass.member).unwrap_or_default();
+        if let Some(readiness) = self.testament.update(succession, own) {
+            self.tell(&Upstream::StandsBy(Some(readiness)));
+        }
+        if before == after {
+            return;
+        }
+        if before == HostStatus::Yields && self.is_local {
+            self.notices.push(Notice::HandOverFailed);
+        }
+        match (before, after) {
+            (_, HostStatus::Stalled) => self.notices.push(Notice::Reconnecting(Reason::TimedOut)),
+            (HostStatus::Stalled, _) => self.notices.push(Notice::Admitted),
+            _ => {}
+        }
     }
 
     // What the game gives.
@@ -372,7 +568,8 @@ impl Follower {
 
     /// The connection ended, or an attempt at a new one failed. With `has_spare`, another is open.
     pub(crate) fn disconnected(&mut self, reason: Reason, has_spare: bool) {
-        let limit = self.pass.map_or(0, |pass| nanos(pass.redial_limit));
+        let least = self.successor().map_or(0, |_| ELECTION_PATIENCE);
+        let limit = self.redial_limit().max(least);
         let patience = match self.replica.as_ref().map(Replica::footing) {
             _ if self.uplink.is_final() && !self.contact.has_last_frames() => 0,
             _ if has_spare => limit.max(SWITCH_PATIENCE),
@@ -382,15 +579,23 @@ impl Follower {
         self.cut_off(Happening::Lost { reason, patience });
     }
 
+    fn redial_limit(&self) -> Nanos {
+        self.pass.map_or(0, |pass| nanos(pass.redial_limit))
+    }
+
     fn cut_off(&mut self, happening: Happening) {
         if self.closed_by().is_none() {
-            self.outbox.clear();
-            self.saver.forget_host();
-            self.uplink.disconnected();
-            self.download.disconnected();
-            self.replica.iter_mut().for_each(Replica::disconnected);
+            self.forget_connection();
             self.undergo(happening);
         }
+    }
+
+    fn forget_connection(&mut self) {
+        self.outbox.clear();
+        self.saver.forget_host();
+        self.uplink.disconnected();
+        self.download.disconnected();
+        self.replica.iter_mut().for_each(Replica::disconnected);
     }
 
     /// Whether a host that was sending frames has said nothing for the whole lag limit.
@@ -412,42 +617,68 @@ impl Follower {
     fn welcome(&mut self, welcome: Welcome) -> Result<(), Malformed> {
         let is_spectator = welcome.seat >= welcome.settings.max_players;
         let has_finished = self.contact == Contact::Finished;
-        let is_next =
-            (self.replica.as_ref()).is_some_and(|it| it.first_frame() < welcome.first_frame);
         if is_spectator != self.spectate || !self.undergo(Happening::Welcome) {
             return Err(OUT_OF_TURN);
         }
-        if is_next {
-            self.leave_match();
-        }
-        let kept = (self.replica.as_ref()).filter(|it| !is_next && it.footing() != Footing::Lobby);
-        self.uplink
-            .welcome(welcome.commands_sealed, kept.is_none())?;
         let pass = Pass {
             host_id: welcome.host_id,
             member: welcome.member,
             tenure: welcome.tenure,
+            seat: welcome.seat,
             redial_limit: welcome.redial_limit,
+            epoch: welcome.epoch,
+            ticket: welcome.ticket,
         };
-        self.token = welcome.token.or(self.token);
+        let old_pass = self.pass.replace(pass);
         let player = Some(PlayerId(welcome.seat as u16)).filter(|_| !is_spectator);
+        let is_same_place = self.replica.as_ref().is_some_and(|it| {
+            (it.first_frame(), it.player()) == (welcome.first_frame, player)
+                && *it.settings() == welcome.settings
+                && old_pass.is_some_and(|old| old.member == pass.member)
+        });
+        let is_same_host = self.history.0 == pass.host_id;
+        let has_moved =
+            !is_same_host && old_pass.and_then(|old| old.epoch).and(pass.epoch).is_some();
+        if has_moved {
+            self.has_new_host |= old_pass.is_some_and(|old| old.host_id != pass.host_id);
+            self.testament.change_host(None);
+            self.download.forget_head();
+        }
+        let is_next = self.replica.as_ref().is_some_and(|it| match has_moved {
+            true => !is_same_place && (self.is_over || it.footing() != Footing::Lobby),
+            false => it.first_frame() < welcome.first_frame,
+        });
+        if is_next {
+            self.leave_match();
+        }
+        self.is_over = false;
+        self.token = welcome.token.or(self.token);
+        if pass.epoch.is_some() {
+            self.uplink.keep_ran_commands();
+        }
+        let kept = (self.replica.as_mut()).filter(|it| !is_next && it.footing() != Footing::Lobby);
         if let Some(kept) = kept {
-            let is_same = self.pass.is_some_and(|old| old.host_id == pass.host_id)
-                && (kept.first_frame(), kept.player()) == (welcome.first_frame, player)
-                && *kept.settings() == welcome.settings;
-            if !is_same {
+            if !(is_same_place && (is_same_host || has_moved)) {
                 return Err(Malformed::Invalid("match to return to"));
             }
-        } else if let Some(old) = self.replica.replace(Replica::new(welcome, self.now)) {
-            let is_new_game = self
-                .settings()
-                .is_some_and(|new| new.game != old.settings().game);
-            self.ready &= !is_new_game && old.player() == player;
-            if is_new_game {
-                self.notices.push(Notice::GameSettingsChanged);
+            if has_moved {
+                kept.change_host();
+                self.uplink.change_host(welcome.commands_sealed);
+            }
+            self.uplink.welcome(welcome.commands_sealed, false)?;
+        } else {
+            self.uplink.welcome(welcome.commands_sealed, true)?;
+            self.history = (pass.host_id, pass.epoch.unwrap_or(0));
+            if let Some(old) = self.replica.replace(Replica::new(welcome, self.now)) {
+                let is_new_game = self
+                    .settings()
+                    .is_some_and(|new| new.game != old.settings().game);
+                self.ready &= !is_new_game && old.player() == player;
+                if is_new_game {
+                    self.notices.push(Notice::GameSettingsChanged);
+                }
             }
         }
-        self.pass = Some(pass);
         self.roster.expect_whole_list();
         if !has_finished {
             self.notices.push(Notice::Admitted);
@@ -483,6 +714,21 @@ impl Follower {
         if !self.undergo(Happening::Sync { fresh: start.fresh }) {
             return Err(OUT_OF_TURN);
         }
+        if let (Some(pass), Some(replica)) = (self.pass, &mut self.replica)
+            && pass.host_id != self.history.0
+        {
+            self.history = (pass.host_id, pass.epoch.unwrap_or(0));
+            replica.runner_mut().ledger.clear();
+            if matches!(start.origin, Origin::Start | Origin::Snapshot) {
+                replica.runner_mut().forget_checks();
+            }
+        }
+        // A recording can't go back to the beginning.
+        if start.origin == Origin::Start
+            && self.runner().is_some_and(|it| it.state.frame > start.from)
+        {
+            self.journal.push(JournalEntry::End(Reason::HostChanged));
+        }
         if start.origin != Origin::Continue {
             self.uplink.restart_inputs();
         }
@@ -500,10 +746,19 @@ impl Follower {
         let runner = replica.runner_mut();
         match message {
             Downstream::Sync(start) => self.sync(start)?,
-            Downstream::MatchOver(_) => _ = self.undergo(Happening::MatchOver),
+            Downstream::MatchOver(_) => self.is_over |= self.undergo(Happening::MatchOver),
+            Downstream::Succession(succession) => self.take_succession(succession),
+            Downstream::Estate(estate) => self.testament.set_estate(*estate),
+            Downstream::Bans(from, bans) => self.testament.set_bans(from, bans)?,
             Downstream::Roster(members) => {
                 check_players(members.iter().filter_map(Member::player), seats)?;
                 self.roster.update(members, &mut self.notices);
+                if std::mem::take(&mut self.has_new_host)
+                    && let Some(host) = self.members().iter().find(|it| it.is_host()).cloned()
+                {
+                    let epoch = self.pass.and_then(|pass| pass.epoch).unwrap_or(0);
+                    self.notices.push(Notice::HostChanged(host, epoch));
+                }
             }
             Downstream::Gone {
                 member,

@@ -6,12 +6,14 @@ mod contact;
 mod download;
 mod early;
 mod following;
+mod kept;
 mod landings;
 mod load;
 mod pacer;
 mod replica;
 mod saver;
 mod taps;
+mod testament;
 mod uplink;
 
 pub use contact::State;

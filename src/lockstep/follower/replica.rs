@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::contact::Contact;
 use super::early::EarlyFrames;
+use super::kept::{KeptFrames, runnable_end};
 use super::pacer::{Pace, Pacer};
 use super::uplink::Uplink;
 use crate::ids::{PlayerId, Tick};
@@ -11,6 +12,7 @@ use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos};
 use crate::lockstep::control::Control;
 use crate::lockstep::cursor::Gap;
 use crate::lockstep::downstream::{Frames, MAX_WAITING, Origin, StreamStart, Welcome};
+use crate::lockstep::election::Offer;
 use crate::lockstep::frame::{Frame, FrameWriter};
 use crate::lockstep::hello::{Bookmark, Holding};
 use crate::lockstep::journal::{Journal, JournalEntry};
@@ -22,6 +24,7 @@ use crate::lockstep::runner::{Duty, Runner};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Unpacker;
 use crate::lockstep::state::check_players;
+use crate::lockstep::succession::Tail;
 use crate::lockstep::upstream::Play;
 use crate::reason::Reason;
 use crate::wire::{Malformed, Reader};
@@ -61,6 +64,10 @@ pub(super) struct Replica {
     /// Frames received and not yet run.
     inbox: Log,
     early: EarlyFrames,
+    /// With host migration.
+    kept: Option<KeptFrames>,
+    /// A successor has been told how far this peer can run, and no draft was in that.
+    is_bound: bool,
     footing: Footing,
     seating: Seating,
     unpacker: Option<Unpacker>,
@@ -81,6 +88,8 @@ impl Replica {
         Self {
             first_frame: welcome.first_frame,
             seat: PlayerId(welcome.seat as u16),
+            kept: (welcome.epoch).map(|_| KeptFrames::new(welcome.settings.delay)),
+            is_bound: false,
             pacer: Pacer::new(welcome.settings.period(), welcome.first_frame, now),
             runner: Runner::new(welcome.settings),
             inbox: Log::new(welcome.first_frame, 256),
@@ -221,13 +230,8 @@ impl Replica {
 
     pub(super) fn bookmark(&self, download: Option<(u64, u64)>) -> Option<Bookmark> {
         // Sealed frames go on running while the hello is on its way. A draft waits for the host.
-        let is_draft = |&number: &u64| {
-            let frame = self.inbox.get(number).map(Frame::open);
-            matches!(frame, Some(Ok(frame)) if frame.is_draft())
-        };
-        let first_draft = (self.inbox.first()..self.inbox.end()).find(is_draft);
         Some(Bookmark {
-            ran: first_draft.unwrap_or(self.inbox.end()),
+            ran: runnable_end(&self.inbox),
             next: self.inbox.end(),
             holding: match self.footing {
                 Footing::Lobby => return None,
@@ -237,6 +241,35 @@ impl Replica {
             },
             download,
         })
+    }
+
+    /// The number after the last frame that has come.
+    pub(super) fn frames_end(&self) -> u64 {
+        self.inbox.end()
+    }
+
+    pub(super) fn tail(&self) -> Option<Tail> {
+        Some(self.kept.as_ref()?.tail(&self.inbox))
+    }
+
+    /// The first frame that this peer would need from the others as their host.
+    pub(super) fn firm_end(&self) -> Option<u64> {
+        Some(self.kept.as_ref()?.firm_end(&self.inbox))
+    }
+
+    pub(super) fn offer(&self, from: Option<u64>) -> Offer {
+        let offer = self.kept.as_ref().map(|kept| kept.offer(&self.inbox, from));
+        offer.unwrap_or_default()
+    }
+
+    pub(super) fn set_bound(&mut self, is_bound: bool) {
+        self.is_bound = is_bound;
+    }
+
+    /// The frames in hand are another host's, and say nothing about this session's place with the new one.
+    pub(super) fn change_host(&mut self) {
+        self.seating = Seating::From(u64::MAX);
+        self.inbox.truncate(runnable_end(&self.inbox));
     }
 
     pub(super) fn begin_poll(&mut self, now: Nanos, uplink: &Uplink) -> Result<(), Malformed> {
@@ -266,13 +299,22 @@ impl Replica {
     pub(super) fn sync(&mut self, start: StreamStart, now: Nanos) -> Result<(), Malformed> {
         // The host sends again the drafts that it sealed without our input.
         self.inbox.truncate(start.from);
+        if start.origin == Origin::Start && start.from == self.first_frame {
+            self.inbox.restart(start.from);
+        }
         let goes_on = start.from == self.inbox.end();
+        if !matches!(start.origin, Origin::Resume | Origin::Continue) {
+            self.kept.iter_mut().for_each(KeptFrames::clear);
+        }
         self.footing = match (start.origin, self.footing) {
             (Origin::Snapshot, _) => {
                 self.inbox.restart(start.from);
                 Footing::Bare
             }
-            (Origin::Start, Footing::Lobby) if goes_on => {
+            // A new host may have none of the frames that the old one began the match with.
+            (Origin::Start, footing)
+                if goes_on && (footing == Footing::Lobby || self.kept.is_some()) =>
+            {
                 self.runner.start();
                 self.runner.state.frame = start.from;
                 Footing::CatchingUp
@@ -404,6 +446,7 @@ impl Replica {
             notices.push(Notice::Repaired(done.state.tick));
         }
         self.inbox.trim(done.state.frame);
+        self.kept.iter_mut().for_each(KeptFrames::clear);
         self.runner.load(done.state, done.game);
         self.pacer.set_period(self.runner.period());
         self.footing = Footing::CatchingUp;
@@ -452,7 +495,7 @@ impl Replica {
             let is_playable = uplink.is_final()
                 || (fresh.is_some() && (is_settled || uplink.has_committed(tick)));
             let is_timeless = pace == Pace::Metronome && !frame.advances();
-            (is_due || is_timeless) && (!frame.is_draft() || is_playable)
+            (is_due || is_timeless) && (!frame.is_draft() || (is_playable && !self.is_bound))
         });
         let (Some(mut bytes), Some(frame)) = (bytes, frame) else {
             self.pacer.rest(is_due);
@@ -470,6 +513,9 @@ impl Replica {
         }
         self.runner.run(bytes, notices)?;
         journal.frame(bytes);
+        if let Some(kept) = &mut self.kept {
+            kept.push(number, bytes, frame.is_draft());
+        }
         self.inbox.pop();
         let advanced = self.runner.effects.advanced;
         self.pacer.ran(pace, advanced);

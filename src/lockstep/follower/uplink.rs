@@ -7,7 +7,8 @@ use crate::lockstep::clock::{MILLISECOND, Nanos};
 use crate::lockstep::cursor::Cursor;
 use crate::lockstep::foresight::{Foreseen, Signature};
 use crate::lockstep::limits::{
-    DATAGRAM_BYTES, MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS, REPEAT_BYTES,
+    DATAGRAM_BYTES, MAX_KEPT_COMMAND_BYTES, MAX_KEPT_COMMANDS, MAX_QUEUED_COMMAND_BYTES,
+    MAX_QUEUED_COMMANDS, MAX_QUEUED_INPUTS, REPEAT_BYTES,
 };
 use crate::lockstep::log::{Log, Run};
 use crate::lockstep::loss::{LossMeter, wrapped_millis};
@@ -49,6 +50,8 @@ pub(super) struct Uplink {
     /// Commands that have not run here.
     commands: Log,
     command_cursor: Cursor,
+    /// With host migration: the last that have.
+    ran_commands: Option<Log>,
     loss: LossMeter,
     /// The newest datagram's arrival on this clock less its sending on the host's. It is never 0 once known.
     transit: u16,
@@ -73,6 +76,7 @@ impl Uplink {
             unheard_from: None,
             commands: Log::new(0, 128),
             command_cursor: Cursor::new(0),
+            ran_commands: None,
             loss: LossMeter::default(),
             transit: 0,
             has_news: false,
@@ -186,6 +190,7 @@ impl Uplink {
     /// Forgets all that was for the match before.
     pub(super) fn next_match(&mut self) {
         self.commands.restart(0);
+        self.ran_commands.iter_mut().for_each(|ran| ran.restart(0));
         self.committed.clear();
         self.through = 0;
         self.unheard_from = None;
@@ -201,6 +206,33 @@ impl Uplink {
         }
         self.command_cursor = Cursor::new(sealed);
         Ok(())
+    }
+
+    pub(super) fn keep_ran_commands(&mut self) {
+        (self.ran_commands).get_or_insert_with(|| Log::new(0, MAX_KEPT_COMMANDS as usize + 1));
+    }
+
+    /// For a new host that has `sealed` commands. Those that ran here in ticks which it lacks are given again.
+    pub(super) fn change_host(&mut self, sealed: u64) {
+        self.committed.clear();
+        self.through = 0;
+        if sealed >= self.commands.first() {
+            return;
+        }
+        let mut commands = Log::new(sealed, 128);
+        if let Some(ran) = self.ran_commands.as_mut() {
+            let room = MAX_QUEUED_COMMAND_BYTES.saturating_sub(self.commands.bytes_from(0));
+            let places = (MAX_QUEUED_COMMANDS - self.commands.len()) as u64;
+            let first =
+                (sealed.max(ran.newest_fitting(room))).max(ran.end().saturating_sub(places));
+            (first..)
+                .map_while(|it| ran.get(it))
+                .for_each(|it| commands.push(it));
+            ran.truncate(sealed);
+        }
+        let pending = (self.commands.first()..).map_while(|it| self.commands.get(it));
+        pending.for_each(|it| commands.push(it));
+        self.commands = commands;
     }
 
     pub(super) fn disconnected(&mut self) {
@@ -232,6 +264,15 @@ impl Uplink {
     }
 
     pub(super) fn commands_ran(&mut self, count: u64) {
+        if let Some(ran) = &mut self.ran_commands {
+            if ran.end() != self.commands.first() {
+                ran.restart(self.commands.first());
+            }
+            let new = (self.commands.first()..count).map_while(|it| self.commands.get(it));
+            new.for_each(|command| ran.push(command));
+            let oldest = ran.end().saturating_sub(MAX_KEPT_COMMANDS);
+            ran.trim(oldest.max(ran.newest_fitting(MAX_KEPT_COMMAND_BYTES)));
+        }
         self.commands.trim(count);
         self.command_cursor.ack(self.commands.first());
     }

@@ -84,6 +84,16 @@ impl Chair {
         }
     }
 
+    /// A seat in a match that another host has sealed so far.
+    pub(super) fn inherited(player: PlayerId, state: &PlayerState) -> Self {
+        Self {
+            input: state.input.clone(),
+            sealed_input: state.input.clone(),
+            commands: CommandQueue::resumed(state.commands, state.piece_bytes()),
+            ..Self::saved(player, state)
+        }
+    }
+
     pub(super) fn make_founder(&mut self) {
         self.is_founder = true;
     }

@@ -2,20 +2,8 @@
 
 use crate::ids::Tick;
 use crate::lockstep::config::StartRule;
+use crate::lockstep::sequel::Sequel;
 use crate::reason::Reason;
-
-/// What follows a match.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sequel {
-    /// Every connection ends.
-    Disband,
-    /// The members wait in the lobby, for a new game with the same settings.
-    Lobby,
-    /// That game starts at once.
-    Rematch,
-    /// No world is left, so whoever is here gets the lobby that a newcomer would.
-    Anew,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum MatchPhase {
@@ -80,6 +68,10 @@ impl Course {
         if !matches!(self.phase, MatchPhase::Over(_)) && self.end.as_ref().is_none_or(yields) {
             self.end = Some((tick, reason, sequel));
         }
+    }
+
+    pub(super) fn planned_end(&self) -> Option<&(Tick, Reason, Sequel)> {
+        (self.end.as_ref()).filter(|_| !matches!(self.phase, MatchPhase::Over(_)))
     }
 
     pub(super) fn ends_by(&self, tick: Tick) -> bool {

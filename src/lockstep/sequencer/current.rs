@@ -19,15 +19,17 @@ use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{MILLISECOND, Nanos, SECOND, nanos};
 use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
-use crate::lockstep::downstream::{Downstream, Origin};
+use crate::lockstep::downstream::{Agreed, Downstream, Origin};
 use crate::lockstep::hello::{Bookmark, Holding};
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
+use crate::lockstep::log::Log;
 use crate::lockstep::member::SeatIndex;
 use crate::lockstep::outbox::Cargo;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Packer;
 use crate::lockstep::speed::Speed;
 use crate::lockstep::state::MatchState;
+use crate::lockstep::succession::Tail;
 use crate::lockstep::untold::Untold;
 use crate::lockstep::upstream::Upstream;
 use crate::reason::Reason;
@@ -45,6 +47,9 @@ const BLAME_AFTER: Nanos = 100 * MILLISECOND;
 pub(super) struct CurrentMatch {
     settings: MatchSettings,
     loading_timeout: Option<Nanos>,
+    began_from_save: bool,
+    /// Another host may have taken over, so nothing is sealed.
+    is_stalled: bool,
     course: Course,
     sealer: Sealer,
     governor: Governor,
@@ -93,6 +98,8 @@ impl CurrentMatch {
         let packer = saved.map(|saved| Packer::new(&state, saved.bytes.clone()));
         Self {
             loading_timeout: config.loading_timeout.map(nanos),
+            began_from_save: saved.is_some(),
+            is_stalled: false,
             course: Course::new(config.start_rule),
             sealer,
             governor: Governor::new(config.speed_rule, settings.period(), settings.max_players),
@@ -100,6 +107,47 @@ impl CurrentMatch {
             judge: Judge::new(&settings, first_frame, config.repairs),
             settings,
         }
+    }
+
+    /// Goes on from another host's `frames`, which have led to `state`.
+    pub(super) fn inherit(
+        &mut self,
+        (frames, state): (Log, &MatchState),
+        agreed: Agreed,
+        began_from_save: bool,
+    ) {
+        self.course.enter(MatchPhase::Running);
+        self.began_from_save = began_from_save;
+        self.sealer.inherit(frames, state);
+        (self.sealer).set_period(state.speed.stretch(self.settings.period()));
+        self.governor.inherit(state.speed);
+        self.judge.inherit(agreed, state.tick);
+    }
+
+    pub(super) fn began_from_save(&self) -> bool {
+        self.began_from_save
+    }
+
+    /// Whether the match starts from a saved game that only this host is sure to have.
+    pub(super) fn has_only_world(&self) -> bool {
+        self.began_from_save && !self.course.seals_frames()
+    }
+
+    /// A host that closes the match does so even while it is stalled.
+    pub(super) fn is_stalled(&self) -> bool {
+        self.is_stalled && (self.course.finishes() || !self.course.ends_by(self.sealer.tick()))
+    }
+
+    pub(super) fn set_stalled(&mut self, is_stalled: bool) {
+        self.is_stalled = is_stalled;
+    }
+
+    /// Whether a member's last frames before `end`, which it had from another host, are the match's.
+    pub(super) fn has_tail(&self, tail: Tail, end: u64) -> bool {
+        let frames = end.saturating_sub(tail.len)..end;
+        let own = Tail::of(frames.filter_map(|number| self.sealer.sealed().get(number)));
+        // Only a draft can make them differ, short of a lie.
+        own == tail || (own.len < tail.len && !self.settings.is_strict())
     }
 
     pub(super) fn settings(&self) -> &MatchSettings {
@@ -215,7 +263,7 @@ impl CurrentMatch {
     }
 
     /// The frames go on without the input of the seat's session.
-    fn interrupt(&mut self, seat: SeatIndex, why: Reason) {
+    pub(super) fn interrupt(&mut self, seat: SeatIndex, why: Reason) {
         if self.sealer.seal_drafts_without(seat) {
             self.judge.disqualify(seat);
         }
@@ -228,7 +276,13 @@ impl CurrentMatch {
         }
     }
 
-    fn vacate(&mut self, seat: SeatIndex, member: MemberId, reason: &Reason, has_successor: bool) {
+    pub(super) fn vacate(
+        &mut self,
+        seat: SeatIndex,
+        member: MemberId,
+        reason: &Reason,
+        has_successor: bool,
+    ) {
         let stranded = self.sealer.unstrand(seat);
         if self.sealer.seal_drafts_without(seat) {
             self.judge.disqualify(seat);
@@ -250,7 +304,8 @@ impl CurrentMatch {
     pub(super) fn connect(
         &mut self,
         seat: SeatIndex,
-        (bookmark, lost): (Option<Bookmark>, Option<Reason>),
+        (bookmark, is_doubtful): (Option<Bookmark>, bool),
+        lost: Option<Reason>,
         members: &mut Members,
         timers: &mut Timers,
     ) -> Option<(Origin, u64)> {
@@ -288,7 +343,7 @@ impl CurrentMatch {
         let bookmark = continued.or(bookmark.filter(|it| sealed.contains(&it.next)));
         let has_world = bookmark.is_some_and(|it| it.holding != Holding::Nothing);
         self.apply(seat, Cue::Connected { has_world }, members, timers);
-        if ran_spoiled && continued.is_none() {
+        if (ran_spoiled || is_doubtful) && continued.is_none() {
             self.apply(seat, Cue::Doubted, members, timers);
         }
         // The start waits for whoever a saved world counts on.
@@ -374,6 +429,9 @@ impl CurrentMatch {
     /// Under Strict: the remote players who have held up the match for the whole lag limit.
     pub(super) fn take_stallers(&mut self, links: &Links, timers: &mut Timers) -> Vec<SeatIndex> {
         self.note_progress(timers);
+        if self.is_stalled() {
+            self.restart_stall_timers(timers);
+        }
         if self.course.phase() != MatchPhase::Running || !timers.has_fired(Timer::Stall) {
             return Vec::new();
         }
@@ -505,6 +563,10 @@ impl CurrentMatch {
         timers: &mut Timers,
     ) -> Option<FrameKind> {
         self.sealer.seal_drafts(false);
+        if self.is_stalled() {
+            self.sealer.stand_still();
+            return None;
+        }
         if self.course.phase() == MatchPhase::Running && self.course.ends_by(self.sealer.tick()) {
             self.course.enter(MatchPhase::Ending);
             let wait = match self.course.finishes() {

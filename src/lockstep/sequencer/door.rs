@@ -11,6 +11,7 @@ use crate::lockstep::config::MatchConfig;
 use crate::lockstep::hello::{Hello, Rejoin};
 use crate::lockstep::limits::{MAX_BANS, MAX_MEMBERS};
 use crate::lockstep::member::SeatIndex;
+use crate::lockstep::succession::{Departure, Lineage, MAX_DEPARTURES, Ticket, TicketKey};
 use crate::lockstep::token::TokenDigest;
 use crate::reason::Reason;
 
@@ -40,14 +41,6 @@ pub(super) enum Admission {
     Free(SeatIndex),
 }
 
-#[derive(Debug)]
-struct Departure {
-    member: MemberId,
-    claim: Option<TokenDigest>,
-    /// What it is told when it comes back, or `None` if it may come as a newcomer.
-    answer: Option<Reason>,
-}
-
 /// What a saved game means for the seats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Heritage {
@@ -59,9 +52,21 @@ enum Heritage {
     },
 }
 
+/// How a host that has taken over knows the members of those before it.
+#[derive(Debug)]
+pub(super) struct Descent {
+    pub(crate) lineage: Lineage,
+    pub(crate) key: TicketKey,
+    /// A member with a higher id came too late for this host to hear of it.
+    pub(crate) last_known: MemberId,
+}
+
 #[derive(Debug)]
 pub(super) struct Door {
     host_id: u64,
+    descent: Option<Descent>,
+    /// Counts the changes to the bans.
+    revision: u64,
     late_join: bool,
     heritage: Heritage,
     departed: VecDeque<Departure>,
@@ -75,6 +80,8 @@ impl Door {
         let bans = config.charter().map(|(_, charter)| charter.bans.clone());
         let mut door = Self {
             host_id,
+            descent: None,
+            revision: 0,
             late_join: config.late_join,
             heritage: Heritage::None,
             departed: VecDeque::new(),
@@ -83,6 +90,34 @@ impl Door {
         };
         door.open(config);
         door
+    }
+
+    pub(super) fn inherit(&mut self, descent: Descent, bans: Vec<Ban>, departed: Vec<Departure>) {
+        self.descent = Some(descent);
+        self.bans = bans;
+        self.departed = departed.into();
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub(super) fn lineage(&self) -> Option<&Lineage> {
+        self.descent.as_ref().map(|it| &it.lineage)
+    }
+
+    pub(super) fn latest_departures(&self) -> Vec<Departure> {
+        let older = self.departed.len().saturating_sub(MAX_DEPARTURES);
+        self.departed.range(older..).cloned().collect()
+    }
+
+    pub(super) fn ticket_for(&self, member: MemberId) -> Option<Ticket> {
+        Some(self.descent.as_ref()?.key.issue(member))
+    }
+
+    /// The member whose ticket for this host the hello has.
+    pub(super) fn vouches_for(&self, hello: &Hello) -> Option<MemberId> {
+        Some(hello.vouched_by(&self.descent.as_ref()?.key)?.member)
     }
 
     /// Takes the rules of the next match.
@@ -108,9 +143,11 @@ impl Door {
     ) -> Result<Admission, Reason> {
         let hello = &applicant.hello;
         let token = hello.token.map(|token| token.digest());
+        let vouched = self.vouches_for(hello);
         let is_own = |seat, record: &MemberRecord| {
+            let has_ticket = vouched == Some(record.id()) && !record.is_local();
             members.is_player(seat) != hello.spectate
-                && record.is_claimed_by(&applicant.proof, token)
+                && (has_ticket || record.is_claimed_by(&applicant.proof, token))
         };
         let refuse = |test: fn(&Ban, &Proof) -> bool| {
             let ban = self.bans.iter().find(|ban| test(ban, &applicant.proof));
@@ -120,7 +157,7 @@ impl Door {
         refuse(Ban::names)?;
         let mut is_newcomer = hello.token.is_none() || hello.spectate || in_lobby;
         if let Some(rejoin) = hello.rejoin {
-            if let Some(seat) = self.seat_to_rejoin(rejoin, members, is_own)? {
+            if let Some(seat) = self.seat_to_rejoin((rejoin, vouched.is_some()), members, is_own)? {
                 return Ok(Admission::Return(seat));
             }
             is_newcomer = true;
@@ -156,19 +193,24 @@ impl Door {
     /// For a session that dials again by itself: its seat, or `None` if it may come as a newcomer.
     fn seat_to_rejoin(
         &self,
-        rejoin: Rejoin,
+        (rejoin, has_ticket): (Rejoin, bool),
         members: &Members,
         is_own: impl Fn(SeatIndex, &MemberRecord) -> bool,
     ) -> Result<Option<SeatIndex>, Reason> {
-        if rejoin.host_id != self.host_id {
+        let is_descended = self.lineage().is_some_and(|it| it.knows(rejoin.host_id));
+        if rejoin.host_id != self.host_id && !is_descended && !has_ticket {
             return Err(Reason::SeatExpired);
         }
+        let is_unheard_of = (self.descent.as_ref()).is_some_and(|it| {
+            has_ticket && it.last_known < rejoin.member && rejoin.host_id != self.host_id
+        });
         match members.find(rejoin.member) {
             Some((_, record)) if rejoin.tenure < record.visit().tenure => Err(Reason::Replaced),
             Some((seat, record)) if is_own(seat, record) => Ok(Some(seat)),
             Some(_) => Err(Reason::SeatExpired),
             None => match self.departed.iter().rfind(|it| it.member == rejoin.member) {
                 Some(gone) => gone.answer.clone().map_or(Ok(None), Err),
+                None if is_unheard_of => Ok(None),
                 None => Err(Reason::SeatExpired),
             },
         }
@@ -186,8 +228,9 @@ impl Door {
                 _ => Admission::Author(seat),
             });
         }
-        let seat = applicant.hello.token?.seat();
-        let has_say = self.heritage == Heritage::Tokens || applicant.hello.rejoin.is_some();
+        let hello = &applicant.hello;
+        let seat = (hello.token.map(|it| it.seat())).or(hello.voucher.map(|it| it.seat))?;
+        let has_say = self.heritage == Heritage::Tokens || hello.rejoin.is_some();
         (has_say && members.is_player(seat) && members.get(seat).is_none())
             .then_some(Admission::Free(seat))
     }
@@ -257,6 +300,7 @@ impl Door {
     /// Returns whether there was room.
     pub(super) fn ban(&mut self, ban: Ban) -> bool {
         let has_room = self.bans.len() < MAX_BANS;
+        self.revision += 1;
         self.bans.extend(has_room.then_some(ban));
         has_room
     }
@@ -264,6 +308,7 @@ impl Door {
     /// Returns whether the member was banned.
     pub(super) fn unban(&mut self, member: MemberId) -> bool {
         let count = self.bans.len();
+        self.revision += 1;
         self.bans.retain(|ban| ban.member() != member);
         let was_banned = self.bans.len() < count;
         for gone in &mut self.departed {

@@ -50,6 +50,12 @@ impl Governor {
         self.sealed
     }
 
+    /// Another host has sealed this speed.
+    pub(super) fn inherit(&mut self, speed: Speed) {
+        self.want(speed);
+        self.sealed = speed;
+    }
+
     pub(super) fn want(&mut self, speed: Speed) {
         self.wanted = speed.unheld();
     }

@@ -17,11 +17,11 @@ pub(super) struct History {
 }
 
 impl History {
-    pub(super) fn new(first: u64) -> Self {
+    pub(super) fn new(sealed: Log) -> Self {
         Self {
-            sealed: Log::new(first, 1024),
             drafter: None,
-            drafted: Log::new(first, 128),
+            drafted: Log::new(sealed.first(), 128),
+            sealed,
         }
     }
 

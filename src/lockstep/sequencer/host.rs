@@ -5,24 +5,30 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::chair::Chair;
-use super::course::{MatchPhase, Sequel};
+use super::course::MatchPhase;
 use super::current::CurrentMatch;
-use super::door::{Admission, Applicant, Door};
+use super::door::{Admission, Applicant, Descent, Door};
 use super::life::{Cue, Standing, World};
 use super::link::{LinkHealth, MemberLink};
 use super::links::Links;
 use super::members::{MemberRecord, Members, Visit};
+use super::regency::{Household, Regency};
+use super::takeover;
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
 use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, SECOND};
-use crate::lockstep::config::{MatchConfig, StartRule};
+use crate::lockstep::config::{HouseRules, MatchConfig, StartRule};
 use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
+use crate::lockstep::election::{Inheritance, Victory};
+use crate::lockstep::hello::{Bookmark, Hello, Holding, Rejoin};
 use crate::lockstep::line::{HostLine, LineHealth};
 use crate::lockstep::member::{Member, SeatIndex};
 use crate::lockstep::outbox::{Cargo, Outbox};
+use crate::lockstep::sequel::Sequel;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::speed::Speed;
+use crate::lockstep::succession::{Entry, HostStatus, Tail};
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::{MAX_REASON_BYTES, Reason};
@@ -44,6 +50,7 @@ pub(crate) enum Refusal {
     MatchOver,
     SeatUnavailable(PlayerId),
     TooManyBans,
+    NoSuccessor,
 }
 
 /// Seals everyone's play into frames, match after match, and keeps the roster.
@@ -58,6 +65,8 @@ pub(crate) struct Sequencer {
     links: Links,
     timers: Timers,
     current: CurrentMatch,
+    /// With host migration.
+    regency: Option<Box<Regency>>,
 }
 
 impl Sequencer {
@@ -68,7 +77,17 @@ impl Sequencer {
         host_id: u64,
         has_player: bool,
     ) -> Self {
-        let (mut members, first_frame) = (Members::new(&settings), settings.first_tick.0);
+        let first_frame = settings.first_tick.0;
+        Self::open(config, (settings, first_frame), host_id, has_player)
+    }
+
+    fn open(
+        config: &MatchConfig,
+        (settings, first_frame): (MatchSettings, u64),
+        host_id: u64,
+        has_player: bool,
+    ) -> Self {
+        let mut members = Members::new(&settings);
         let door = Door::new(host_id, config);
         Self {
             current: CurrentMatch::new(
@@ -84,7 +103,101 @@ impl Sequencer {
             links: Links::new(settings.seats(), !has_player),
             timers: Timers::new(settings.seats()),
             members,
+            regency: None,
         }
+    }
+
+    /// Makes the match outlive this host, its first.
+    pub(crate) fn name_successors(&mut self, config: &MatchConfig, entry: Entry) {
+        self.regency = Some(Box::new(Regency::new(0, (HouseRules::of(config), entry))));
+    }
+
+    /// Carries on a match whose host is lost, with `settings` and the `applicants` who have pledged. The
+    /// first of those is this host's own player.
+    pub(crate) fn take_over(
+        (config, settings): (&MatchConfig, MatchSettings),
+        (mut inheritance, victory): (Inheritance, &Victory),
+        applicants: Vec<Applicant>,
+        (host_id, now): (u64, Nanos),
+    ) -> Self {
+        let play = inheritance.play.take();
+        // A new lobby has numbers of its own, so that nobody takes it for a match that began elsewhere.
+        let first_frame =
+            inheritance.position.first_frame + play.as_ref().map_or(victory.epoch, |_| 0);
+        let mut this = Self::open(config, (settings, first_frame), host_id, true);
+        this.links.begin_poll(now);
+        this.current.begin_poll(now);
+        let state = play.as_ref().map(|(_, state)| state);
+        let loose = takeover::inherit_seats(&inheritance, state, &mut this.members);
+        let Inheritance {
+            mut estate, bans, ..
+        } = inheritance;
+        (estate.lineage).branch(inheritance.host_id, state.map_or(0, |it| it.frame));
+        let descent = Descent {
+            lineage: estate.lineage,
+            key: victory.key,
+            last_known: loose.last_known,
+        };
+        this.door.inherit(descent, bans, estate.departures);
+
+        let is_current = estate.first_frame == inheritance.position.first_frame;
+        let began_from_save = is_current && estate.began_from_save;
+        this.is_reunion = inheritance.is_over || !is_current || estate.is_reunion;
+        match play {
+            Some((frames, state)) if state.frame > first_frame || began_from_save => {
+                (this.current).inherit((frames, &state), inheritance.agreed, began_from_save);
+            }
+            Some(_) => this.current.begin_loading(&this.members, &mut this.timers),
+            None => {}
+        }
+        if let Some((tick, reason, sequel)) = estate.end.filter(|_| is_current) {
+            this.current.course_mut().plan_end(tick, reason, sequel);
+        }
+        let rules = (estate.rules, estate.entry);
+        this.regency = Some(Box::new(Regency::new(victory.epoch, rules)));
+        for (seat, member, reason) in loose.gone {
+            this.current.vacate(seat, member, &reason, false);
+        }
+        for (seat, reason) in loose.absent {
+            this.current.interrupt(seat, reason.clone());
+            this.leave_behind(seat, reason);
+        }
+        for applicant in applicants {
+            let peer = applicant.peer;
+            if let Err(reason) = this.admit(applicant) {
+                this.links.turn_away(peer, reason);
+            }
+        }
+        for seat in 0..this.settings().seats() {
+            let Some(record) = this.members.get(seat) else {
+                continue;
+            };
+            if victory.leavers.contains(&record.id()) {
+                this.apply(seat, Cue::Removed(Reason::Left));
+            } else if this.links.get(seat).is_none() {
+                this.leave_behind(seat, Reason::TimedOut);
+            } else if matches!(record.standing(), Standing::Awaiting { .. }) {
+                this.current.interrupt(seat, Reason::HostChanged);
+            }
+        }
+        if let Some(regency) = &mut this.regency {
+            regency.inherit(&inheritance.succession, &this.members, now);
+        }
+        this.send_roster();
+        this.review_succession(|_| false);
+        this
+    }
+
+    /// A member of the host before is not here, and may lack any of the frames in hand.
+    fn leave_behind(&mut self, seat: SeatIndex, reason: Reason) {
+        let resume_from = self.current.sealer().sealed().first();
+        self.apply(
+            seat,
+            Cue::Lost {
+                reason,
+                resume_from,
+            },
+        );
     }
 
     /// Once a match is over, opens the lobby of the next. It must have as many seats.
@@ -99,6 +212,7 @@ impl Sequencer {
             (&mut self.members, self.door.bans()),
         );
         self.current.begin_poll(self.links.now());
+        (self.current).set_stalled(self.status() == HostStatus::Stalled);
         self.timers.stop_shared();
         self.door.open(config);
         self.is_reunion = sequel == Sequel::Lobby;
@@ -193,7 +307,31 @@ impl Sequencer {
         self.door.bans()
     }
 
+    pub(crate) fn status(&self) -> HostStatus {
+        self.regency
+            .as_ref()
+            .map(|it| it.status())
+            .unwrap_or_default()
+    }
+
+    /// Whether a hello has the ticket of a member, who then needs no approval.
+    pub(crate) fn knows(&self, hello: &Hello) -> bool {
+        let member = self.door.vouches_for(hello);
+        member.is_some_and(|id| hello.is_standby || self.members.find(id).is_some())
+    }
+
     // What the host asks.
+
+    /// Asks the members to elect a successor. The match goes on here until one asks for pledges.
+    pub(crate) fn hand_over(&mut self) -> Result<(), Refusal> {
+        if self.current.course().ends_by(self.tick()) {
+            return Err(Refusal::MatchOver);
+        }
+        let regency = self.regency.as_mut();
+        let yields = regency.is_some_and(|it| it.yield_match(&mut self.timers));
+        self.timers.stop(Timer::Succession);
+        yields.then_some(()).ok_or(Refusal::NoSuccessor)
+    }
 
     /// Ends the lobby, with whoever is in it.
     pub(crate) fn start(&mut self) -> Result<(), Refusal> {
@@ -316,6 +454,15 @@ impl Sequencer {
     /// Gives an applicant a seat, now or once it is known whether there is one.
     pub(crate) fn admit(&mut self, applicant: Applicant) -> Result<(), Reason> {
         let now = self.links.now();
+        if applicant.hello.is_standby {
+            // It takes this host for a successor still, and may want to follow.
+            return Err(
+                match self.knows(&applicant.hello) && self.status() == HostStatus::Holds {
+                    true => Reason::HostChanged,
+                    false => Reason::FailedToConnect("nobody stands by here".into()),
+                },
+            );
+        }
         match self.current.course().phase() {
             MatchPhase::Ending if self.current.course().keeps_members() => {
                 self.door.park(applicant, now)
@@ -393,24 +540,47 @@ impl Sequencer {
             (self.links.get(seat)).map(|_| Reason::Lost("a newer connection took over".into()));
         lost.iter()
             .for_each(|reason| self.links.close(seat, reason));
+        // Another host has numbered its peers in its own way.
+        let tenure = self.members.get(seat).map_or(0, |it| it.visit().tenure);
         let visit = Visit {
-            peer,
-            tenure: rejoin.map_or(peer.0, |rejoin| rejoin.tenure),
+            peer: Some(peer),
+            tenure: rejoin.map_or(peer.0.max(tenure + 1), |rejoin| rejoin.tenure),
             proof,
             build: hello.build,
         };
         self.members.set_visit(seat, visit);
         self.links.open(seat, peer);
-        let past = (rejoin.and_then(|rejoin| rejoin.bookmark), lost);
-        let plan = (self.current).connect(seat, past, &mut self.members, &mut self.timers);
+        let past = rejoin.map_or((None, false), |it| self.vet(it, hello.tail));
+        let plan = (self.current).connect(seat, past, lost, &mut self.members, &mut self.timers);
 
         // The author's own token must go on working, in case this host is someone else.
         let claim = self.members.get(seat).and_then(|record| record.claim());
-        let has_token = claim.is_some()
-            && (admission == Admission::Author(seat) || hello.token.map(|it| it.digest()) == claim);
+        let shown = (hello.token.map(|it| it.digest())).or(hello.voucher.and_then(|it| it.claim));
+        let has_token = claim.is_some() && (admission == Admission::Author(seat) || shown == claim);
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
         self.welcome(seat, token);
         self.start_frames(seat, plan);
+    }
+
+    /// How far a returning session has come in this match's frames, and whether its world is in doubt.
+    fn vet(&self, rejoin: Rejoin, tail: Option<Tail>) -> (Option<Bookmark>, bool) {
+        let Some(bookmark) = rejoin
+            .bookmark
+            .filter(|_| rejoin.host_id != self.door.host_id())
+        else {
+            return (rejoin.bookmark, false);
+        };
+        let lineage = self.door.lineage();
+        if !lineage.is_some_and(|it| it.includes(rejoin.host_id, bookmark.ran)) {
+            return (None, false);
+        }
+        let is_sound = bookmark.holding != Holding::StoppedWorld
+            && tail.is_some_and(|tail| self.current.has_tail(tail, bookmark.ran));
+        let bookmark = Bookmark {
+            next: bookmark.ran,
+            ..bookmark
+        };
+        (Some(bookmark), !is_sound)
     }
 
     fn welcome_for(&self, seat: SeatIndex, token: Option<SeatToken>) -> Welcome {
@@ -428,6 +598,8 @@ impl Sequencer {
                 .chair(seat)
                 .map_or(0, Chair::commands_sealed),
             redial_limit: self.redial_limit,
+            epoch: self.regency.as_ref().map(|it| it.epoch()),
+            ticket: record.and_then(|it| self.door.ticket_for(it.id())),
             settings: self.settings().clone(),
         }
     }
@@ -514,6 +686,10 @@ impl Sequencer {
         };
         self.links.close(seat, &reason);
         let member = change.member;
+        if let Some(regency) = self.regency.as_mut().filter(|_| !held) {
+            regency.see_off(member, &reason);
+        }
+        self.timers.stop(Timer::Succession);
         self.links.tell_all(&Downstream::Gone {
             member,
             held,
@@ -567,6 +743,15 @@ impl Sequencer {
                 // The host's own player reads them back before the next poll.
                 if link.is_local() {
                     self.send_game_settings();
+                }
+            }
+            Upstream::GotSuccession(version) => {
+                let briefing = link.briefing_mut();
+                briefing.answered = version.min(briefing.sent);
+            }
+            Upstream::StandsBy(readiness) => {
+                if let (Some(regency), Some(record)) = (&mut self.regency, self.members.get(seat)) {
+                    regency.hear(record.id(), readiness, self.links.now());
                 }
             }
             Upstream::Finished => {
@@ -624,7 +809,7 @@ impl Sequencer {
         // A pause holds seats only while someone is there to wait.
         let is_paused = self.current.sealer().is_paused()
             && (self.members.player_who(Standing::offers_world)).is_some();
-        self.timers.advance(gap, is_paused);
+        (self.timers).advance(gap, is_paused || self.current.is_stalled());
         self.links.begin_poll(now);
         self.current.begin_poll(now);
         if gap > HITCH {
@@ -642,6 +827,27 @@ impl Sequencer {
     ) {
         self.links.update_line(line, self.current.sealer().period());
         self.links.update_health(stride, health);
+    }
+
+    /// With host migration, once a poll. `is_lost` says whether a connection has fallen silent.
+    pub(crate) fn review_succession(&mut self, is_lost: impl Fn(PeerId) -> bool) {
+        if self.regency.is_none()
+            || self.timers.is_running(Timer::Succession)
+            || self.sequel().is_some()
+        {
+            return;
+        }
+        self.send_roster();
+        let house = Household {
+            door: &self.door,
+            members: &self.members,
+            current: &self.current,
+            is_reunion: self.is_reunion,
+        };
+        if let Some(regency) = &mut self.regency {
+            regency.review(&house, is_lost, &mut self.links, &mut self.timers);
+        }
+        (self.current).set_stalled(self.status() == HostStatus::Stalled);
     }
 
     /// Does all that is due, once the poll's messages are in.
@@ -662,7 +868,9 @@ impl Sequencer {
         {
             self.apply(seat, cue);
         }
-        self.change_phase();
+        if !self.current.is_stalled() {
+            self.change_phase();
+        }
         self.pump();
         if self.sequel().is_none() {
             self.send_news();

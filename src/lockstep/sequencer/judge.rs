@@ -54,6 +54,12 @@ impl Judge {
         }
     }
 
+    /// Goes on from another host's checks, in a match that has come to `tick`.
+    pub(super) fn inherit(&mut self, agreed: Agreed, tick: Tick) {
+        self.agreed = agreed;
+        self.referee.skip_through(tick);
+    }
+
     pub(super) fn referee(&self) -> &Referee {
         &self.referee
     }

@@ -1,9 +1,10 @@
 //! Every state of a member against every cue, in every phase of a match.
 
-use super::course::{Course, MatchPhase, Sequel};
+use super::course::{Course, MatchPhase};
 use super::life::{Cue, Standing, Terms, World};
 use crate::lockstep::config::StartRule;
 use crate::lockstep::downstream::Origin;
+use crate::lockstep::sequel::Sequel;
 use crate::reason::Reason;
 
 const WORLDS: [World; 4] = [World::None, World::Sound, World::Doubtful, World::Diverged];

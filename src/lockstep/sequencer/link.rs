@@ -69,6 +69,24 @@ struct SettingsSync {
     unanswered: u32,
 }
 
+/// What a peer has been sent about host migration.
+#[derive(Debug)]
+pub(super) struct Briefing {
+    /// The versions of the list of successors that it was sent last, and has answered.
+    pub(crate) sent: u64,
+    pub(crate) answered: u64,
+    /// As a successor: the revision of the estate that it has, and the first ban that it lacks.
+    pub(crate) estate: u64,
+    pub(crate) bans_due: Option<usize>,
+}
+
+impl Briefing {
+    pub(super) fn forget_estate(&mut self) {
+        self.estate = 0;
+        self.bans_due = Some(0);
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct MemberLink {
     peer: PeerId,
@@ -82,6 +100,7 @@ pub(super) struct MemberLink {
     echo: Option<Echo>,
     chat: RateLimit,
     settings: SettingsSync,
+    briefing: Briefing,
 }
 
 impl MemberLink {
@@ -97,6 +116,12 @@ impl MemberLink {
             echo: None,
             chat: RateLimit::default(),
             settings: SettingsSync::default(),
+            briefing: Briefing {
+                sent: 0,
+                answered: 0,
+                estate: 0,
+                bans_due: Some(0),
+            },
         }
     }
 
@@ -143,6 +168,18 @@ impl MemberLink {
 
     pub(super) fn set_health(&mut self, health: LinkHealth) {
         self.health = health;
+    }
+
+    pub(super) fn ping(&self) -> Duration {
+        self.health.ping
+    }
+
+    pub(super) fn briefing(&self) -> &Briefing {
+        &self.briefing
+    }
+
+    pub(super) fn briefing_mut(&mut self) -> &mut Briefing {
+        &mut self.briefing
     }
 
     pub(super) fn upload(&self) -> (u64, u64) {

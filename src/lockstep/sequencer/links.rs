@@ -2,7 +2,7 @@
 
 use super::budget::Headroom;
 use super::bulletin::Bulletin;
-use super::link::{Beat, LinkHealth, MemberLink, send_reliably};
+use super::link::{Beat, Briefing, LinkHealth, MemberLink, send_reliably};
 use super::members::Members;
 use super::ration::Ration;
 use super::sealer::Sealer;
@@ -104,6 +104,13 @@ impl Links {
 
     pub(super) fn get_mut(&mut self, seat: SeatIndex) -> Option<&mut MemberLink> {
         self.seats.get_mut(seat)?.as_mut()
+    }
+
+    pub(super) fn briefings(&mut self) -> impl Iterator<Item = &mut Briefing> {
+        self.seats
+            .iter_mut()
+            .flatten()
+            .map(MemberLink::briefing_mut)
     }
 
     /// The first frame that any connection may lack.

@@ -1,6 +1,6 @@
 //! The host's record of everyone who has a seat. [`Members::apply`] alone moves a member's life on.
 
-use super::life::{Cue, Standing, Terms};
+use super::life::{Cue, Standing, Terms, World};
 use crate::ids::{MemberId, PeerId};
 use crate::lockstep::charter::{Ban, Proof};
 use crate::lockstep::hello::Build;
@@ -8,12 +8,14 @@ use crate::lockstep::member::{Lag, Member, SeatIndex};
 use crate::lockstep::occupant::{Account, Occupant};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::state::{MatchState, PlayerState, Presence};
+use crate::lockstep::succession::{Absence, Heirloom, Trust};
 use crate::lockstep::token::{SeatToken, TokenDigest};
 
 /// The session that speaks for a member, or did last.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Visit {
-    pub(crate) peer: PeerId,
+    /// `None` until it has come to this host.
+    pub(crate) peer: Option<PeerId>,
     /// Higher for each newer session.
     pub(crate) tenure: u64,
     pub(crate) proof: Proof,
@@ -69,7 +71,7 @@ impl MemberRecord {
 
     /// Whether it is the host's own player.
     pub(super) fn is_local(&self) -> bool {
-        self.standing.is_connected() && self.visit.peer == PeerId::HOST
+        self.standing.is_connected() && self.visit.peer == Some(PeerId::HOST)
     }
 
     /// Between two accounts only the account counts, and otherwise the token.
@@ -93,6 +95,24 @@ impl MemberRecord {
 
     pub(super) fn ban(&self, text: &str) -> Ban {
         Ban::new(self.id(), &self.occupant.name, text, self.proof())
+    }
+
+    pub(super) fn heirloom(&self) -> Heirloom {
+        Heirloom {
+            member: self.id(),
+            tenure: self.visit.tenure,
+            network: self.visit.proof.network,
+            trust: match self.standing.world() {
+                World::None | World::Sound => Trust::Sound,
+                World::Doubtful => Trust::Doubtful,
+                World::Diverged => Trust::Diverged,
+            },
+            absence: match &self.standing {
+                Standing::Held { reason, .. } => Some(Absence::Held(reason.clone())),
+                &Standing::Reserved { is_open } => Some(Absence::Reserved { is_open }),
+                _ => None,
+            },
+        }
     }
 }
 
@@ -123,6 +143,8 @@ pub(super) struct Members {
     /// In a saved match's lobby: whose each seat is while nobody sits in it.
     owners: Vec<Option<PlayerState>>,
     has_news: bool,
+    /// Counts the changes.
+    revision: u64,
 }
 
 impl Members {
@@ -133,6 +155,31 @@ impl Members {
             last_id: MemberId(0),
             owners: Vec::new(),
             has_news: false,
+            revision: 0,
+        }
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub(super) fn last_id(&self) -> MemberId {
+        self.last_id
+    }
+
+    /// Gives nobody an id up to this one.
+    pub(super) fn skip_ids(&mut self, last: MemberId) {
+        self.last_id = self.last_id.max(last);
+    }
+
+    /// Keeps the seat of a member of the host before.
+    pub(super) fn inherit(&mut self, member: Member, visit: Visit, standing: Standing) {
+        if let Some(seat) = self.seats.get_mut(member.seat) {
+            *seat = Some(MemberRecord {
+                visit,
+                standing,
+                ..MemberRecord::new(member.occupant, member.claim)
+            });
         }
     }
 
@@ -263,6 +310,7 @@ impl Members {
             before: std::mem::replace(&mut record.standing, after.clone()),
             after,
         };
+        self.revision += 1;
         match change.after {
             Standing::Gone(_) => self.seats[seat] = None,
             Standing::Idle(_) | Standing::Finishing => self.edit(seat, |it| it.ready = false),
@@ -283,6 +331,7 @@ impl Members {
             edit(record);
             record.is_news = true;
             self.has_news = true;
+            self.revision += 1;
         }
     }
 
@@ -326,7 +375,7 @@ impl Members {
         Member {
             seat,
             spectator: !self.is_player(seat),
-            peer: Some(record.visit.peer).filter(|_| record.standing.is_connected()),
+            peer: record.visit.peer.filter(|_| record.standing.is_connected()),
             steam_id: match record.occupant.account {
                 Some(Account::Steam(id)) => Some(id),
                 _ => record.visit.proof.steam_id,

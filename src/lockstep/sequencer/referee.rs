@@ -77,6 +77,11 @@ impl Referee {
         self.last_tick
     }
 
+    /// The checks up to `tick` were another host's.
+    pub(super) fn skip_through(&mut self, tick: Tick) {
+        self.last_tick = Some(tick);
+    }
+
     pub(super) fn open(&mut self, tick: Tick, frame: u64) {
         self.last_tick = Some(tick);
         self.checks.push_back(Check {

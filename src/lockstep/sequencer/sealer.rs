@@ -66,7 +66,7 @@ impl Sealer {
             is_offline: config.is_offline(),
             budget: CommandBudget::new(config.command_budget),
             chairs,
-            history: History::new(state.frame),
+            history: History::new(Log::new(state.frame, 1024)),
             first_frame: state.frame,
             tick: state.tick,
             cadence: Cadence::new(settings.period()),
@@ -79,6 +79,21 @@ impl Sealer {
             writer: FrameWriter::default(),
             scratch: Vec::with_capacity(4096),
         }
+    }
+
+    /// Goes on from another host's frames, which have led to `state`.
+    pub(super) fn inherit(&mut self, frames: Log, state: &MatchState) {
+        for (seat, player) in state.seated() {
+            self.chairs[seat] = Some(Box::new(Chair::inherited(PlayerId(seat as u16), player)));
+        }
+        self.history = History::new(frames);
+        self.tick = state.tick;
+        self.is_paused = state.paused;
+    }
+
+    /// No frame is sealed in this poll, and none is owed for it.
+    pub(super) fn stand_still(&mut self) {
+        self.metronome.stall(&self.cadence);
     }
 
     pub(super) fn begin_poll(&mut self, now: Nanos) {

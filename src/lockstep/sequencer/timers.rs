@@ -40,9 +40,13 @@ pub(super) enum Timer {
     Status,
     /// Joiners may be told again how far a donor's upload has come.
     Fetching,
+    /// The successors are looked at again.
+    Succession,
+    /// A host that has stalled goes on, or a hand-over is called off. It outlasts a match.
+    Mandate,
 }
 
-const SHARED_SLOTS: usize = 12;
+const SHARED_SLOTS: usize = 14;
 const SLOTS_PER_SEAT: usize = 3;
 
 impl Timer {
@@ -60,6 +64,8 @@ impl Timer {
             Self::Roster => 9,
             Self::Status => 10,
             Self::Fetching => 11,
+            Self::Succession => 12,
+            Self::Mandate => 13,
             Self::Grace(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat,
             Self::Load(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat + 1,
             Self::Evidence(seat) => SHARED_SLOTS + SLOTS_PER_SEAT * seat + 2,
@@ -115,7 +121,7 @@ impl Timers {
 
     /// Stops all that belong to one match.
     pub(super) fn stop_shared(&mut self) {
-        self.deadlines[..SHARED_SLOTS].fill(None);
+        self.deadlines[..Timer::Mandate.slot()].fill(None);
     }
 
     /// It stays fired until it is set or stopped.

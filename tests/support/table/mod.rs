@@ -12,8 +12,8 @@ use std::time::Duration;
 use tickwire::sim::{Link, Network, NodeId, Rng, SimTransport};
 use tickwire::transport::Identity;
 use tickwire::{
-    Event, MatchConfig, Reason, Relay, RosterChange, SeatToken, Session, SessionConfig, State,
-    checksum,
+    Event, MatchConfig, Reason, Relay, Role, RosterChange, SeatToken, Session, SessionConfig,
+    State, checksum,
 };
 
 pub use peer::{FRAME, Meter, Peer, Workload, replayed};
@@ -161,6 +161,64 @@ impl Table {
         peer.session.seat_token().expect("a token")
     }
 
+    /// The peers that take themselves for the host, and have not ended.
+    pub fn hosts(&self) -> impl Iterator<Item = usize> {
+        let is_host = |peer: &Peer| peer.session.role() == Role::Host && peer.ended().is_none();
+        (0..self.peers.len()).filter(move |&index| is_host(&self.peers[index]))
+    }
+
+    /// A match of players on `rts` over `wan` that outlives its host, once every successor is ready.
+    pub fn migrating(seed: u64, rules: MatchConfig, players: usize) -> Self {
+        let (rules, links) = (
+            rules.with_host_migration(true),
+            vec![Link::wan(); players - 1],
+        );
+        let mut table = Self::running(seed, rules, &links, Workload::Rts);
+        table.run(3.0);
+        table
+    }
+
+    /// The peer that `host` names as its successor.
+    #[track_caller]
+    pub fn successor_of(&self, host: usize) -> usize {
+        let successor = self.peers[host].session.successor().expect("a successor");
+        let is_it = |peer: &Peer| {
+            peer.ended().is_none()
+                && peer
+                    .session
+                    .local_member()
+                    .is_some_and(|it| it.id() == successor.id())
+        };
+        self.peers.iter().position(is_it).unwrap()
+    }
+
+    /// Runs until these peers all have one of them for their host and are at the front, and returns which.
+    /// Newcomers dial that one from then on.
+    #[track_caller]
+    pub fn await_new_host(&mut self, peers: &[usize], seconds: f64) -> usize {
+        let host = |table: &Self| table.hosts().find(|it| peers.contains(it));
+        let old = self.host;
+        self.run_until(seconds, |table| {
+            let host = host(table)
+                .map(|it| &table.peers[it])
+                .filter(|it| it.node != old);
+            peers
+                .iter()
+                .map(|&it| &table.peers[it].session)
+                .all(|session| {
+                    let own_host = session.members().iter().find(|it| it.is_host());
+                    host.is_some_and(|host| own_host.is_some_and(|it| it.id() == host.id()))
+                        && matches!(
+                            session.state(),
+                            State::Running | State::Paused | State::Lobby
+                        )
+                })
+        });
+        let host = host(self).unwrap();
+        self.host = self.peers[host].node;
+        host
+    }
+
     /// Cuts a peer off for this many seconds, in which the match goes on.
     pub fn cut_off(&mut self, index: usize, seconds: f64) {
         self.network.isolate(self.peers[index].node);
@@ -265,10 +323,10 @@ impl Table {
         });
         match &mut self.relay {
             Some(relay) => relay.end_at(relay.tick()),
-            None => self.peers[0]
-                .session
-                .end_at(tickwire::Tick::new(0))
-                .unwrap(),
+            None => {
+                let host = self.hosts().next().unwrap_or(0);
+                (self.peers[host].session.end_at(tickwire::Tick::new(0))).unwrap();
+            }
         }
         self.run_until(120.0, |table| {
             table.peers.iter().all(|peer| peer.ended().is_some())

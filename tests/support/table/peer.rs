@@ -39,6 +39,9 @@ pub struct Meter {
     pub inputs: u32,
     /// How many of them took each whole number of milliseconds.
     pub delays: BTreeMap<u64, u32>,
+    /// The longest time between two polls that ran a tick.
+    pub longest_gap: Duration,
+    ticked_at: Option<Instant>,
 }
 
 impl Meter {
@@ -323,6 +326,10 @@ impl Peer {
             seer.predict(&mut self.session, &self.world, now);
         }
         self.meter.polls_by_ticks[ticks.min(3)] += 1;
+        if ticks > 0 {
+            let gap = now - self.meter.ticked_at.replace(now).unwrap_or(now);
+            self.meter.longest_gap = self.meter.longest_gap.max(gap);
+        }
         self.last_ticks = ticks as u32;
         self.events
             .extend(std::iter::from_fn(|| self.session.next_event()));

@@ -1,0 +1,75 @@
+//! A member's side of an election: to whom it has pledged, and when it is free again.
+
+use super::ballot::{Call, Position};
+use crate::ids::MemberId;
+use crate::lockstep::clock::{Nanos, SECOND};
+use crate::lockstep::succession::Succession;
+
+/// Longer than a successor asks, so that it never counts a pledge that has run out.
+const BOND: Nanos = 6 * SECOND;
+
+/// Where a member stands, as far as an election goes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Viewpoint<'a> {
+    pub(crate) member: MemberId,
+    pub(crate) position: Position,
+    pub(crate) succession: &'a Succession,
+    /// Whether it has lost its host, or the host has stopped.
+    pub(crate) is_lost: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Bond {
+    heir: MemberId,
+    until: Nanos,
+}
+
+/// It pledges once for each epoch, so no epoch gets two hosts.
+#[derive(Debug, Default)]
+pub(crate) struct Voter {
+    promised: u64,
+    bond: Option<Bond>,
+}
+
+impl Voter {
+    pub(crate) fn promised(&self) -> u64 {
+        self.promised
+    }
+
+    /// The successor to whom it has pledged. Meanwhile it must take nothing from its host.
+    pub(crate) fn bound_to(&self) -> Option<MemberId> {
+        self.bond.map(|bond| bond.heir)
+    }
+
+    /// Takes a successor's standing call, and pledges if it may.
+    pub(crate) fn hear(
+        &mut self,
+        (heir, call): (MemberId, Call),
+        view: &Viewpoint<'_>,
+        now: Nanos,
+    ) {
+        if call.epoch != self.promised {
+            self.release(heir);
+        }
+        let pledges = view.is_lost
+            && self.bond.is_none()
+            && call.epoch > self.promised.max(view.position.epoch)
+            && call.position >= view.position;
+        if pledges {
+            self.promised = call.epoch;
+            self.bond = Some(Bond {
+                heir,
+                until: now + BOND,
+            });
+        }
+    }
+
+    pub(crate) fn release(&mut self, heir: MemberId) {
+        self.bond.take_if(|bond| bond.heir == heir);
+    }
+
+    /// Takes back a pledge that has run out, or whose successor no longer `is_there`.
+    pub(crate) fn review(&mut self, is_there: impl Fn(MemberId) -> bool, now: Nanos) {
+        (self.bond).take_if(|bond| bond.until <= now || !is_there(bond.heir));
+    }
+}
