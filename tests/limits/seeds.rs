@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use tickwire::Event;
 use tickwire::sim::Rng;
 
 use crate::harness::matches::{REPAIRS, SPECTATE, STRICT, Victim};
 use crate::harness::script::{CONTROL, DATAGRAM, TRANSFER};
-use crate::harness::{TARGETS, traffic};
+use crate::harness::{TARGETS, election, traffic};
 
 const MUTATIONS_PER_TARGET: usize = 150;
 
@@ -54,4 +55,13 @@ fn the_seeds_reach_from_the_lobby_to_snapshots_verdicts_and_reports() {
         "a snapshot and evidence"
     );
     assert_eq!(cargo(Victim::Relay), [0, 2].into(), "a snapshot and a dump");
+}
+
+#[test]
+fn the_election_seeds_reach_a_new_host_unless_the_old_one_stays() {
+    for seed in election::election_seeds() {
+        let is_new = |it: &Event| matches!(it, Event::HostChanged { .. });
+        let has_changed = election::play(&seed)[3].events.iter().any(is_new);
+        assert_eq!(has_changed, seed[1] < 2, "{seed:?}");
+    }
 }

@@ -1,6 +1,7 @@
 //! The targets that need only the public API, and their tools. `tests/limits` compiles this too.
 
 pub mod craft;
+pub mod election;
 pub mod files;
 pub mod game;
 pub mod hub;
@@ -44,7 +45,7 @@ impl Target {
 }
 
 /// Each session in a match reserves 4 MiB for the replay that a report would hold.
-pub const TARGETS: [Target; 13] = [
+pub const TARGETS: [Target; 14] = [
     Target::new("address", text::address, text::address_seeds, MIB),
     Target::new("token", text::token, text::token_seeds, MIB),
     Target::new(
@@ -73,4 +74,10 @@ pub const TARGETS: [Target; 13] = [
     Target::new("host", matches::host, traffic::client_scripts, 64 * MIB),
     Target::new("relay", matches::relay, traffic::client_scripts, 64 * MIB),
     Target::new("client", matches::client, traffic::host_scripts, 64 * MIB),
+    Target::new(
+        "election",
+        election::election,
+        election::election_seeds,
+        64 * MIB,
+    ),
 ];

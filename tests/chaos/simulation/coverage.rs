@@ -24,6 +24,7 @@ situations! {
     SavedSeat, Absent, Reassigned, SeatGiven, Ban, BanHeld, Unbanned, MemberData, Rematch, BackInLobby,
     LobbyRedial, QueuedInput, QueueDrained, Slowed, Background, SpeedSet,
     Predicted, Corrected, PredictedInPause,
+    Takeover, TakeoverInLobby, ThirdHost, HandOver, HostAndHeirCrash, OldHostBack, TicksUndone, Fork,
 }
 
 /// What one seed reached.

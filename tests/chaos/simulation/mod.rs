@@ -11,6 +11,7 @@ mod game;
 mod host;
 mod line;
 mod member_data;
+mod migration;
 mod peer;
 mod plan;
 mod prophet;

@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use tickwire::Event;
 
 use super::coverage::{Coverage, SITUATIONS};
+use super::migration::MigrationStage;
+use super::peer::News;
 use super::stage::Stage;
 
 const QUICK_SEEDS: Range<u64> = 0..1000;
@@ -23,9 +26,7 @@ fn chosen_seeds() -> Option<Range<u64>> {
     }
 }
 
-/// The faults and everyone's news, in the order in which they happened.
 fn story(stage: &Stage) -> Vec<String> {
-    let mut lines = stage.story.clone();
     let peers = stage.peers.iter();
     let peers = peers.map(|it| (format!("peer {} ({})", it.index, it.name), &it.news));
     let encores = stage.peers.iter().filter_map(|it| {
@@ -34,10 +35,24 @@ fn story(stage: &Stage) -> Vec<String> {
             &it.encore.as_ref()?.news,
         ))
     });
-    for (who, news) in peers
-        .chain(encores)
-        .chain(stage.hub.iter().map(|hub| ("relay".into(), &hub.news)))
-    {
+    let relay = stage.hub.iter().map(|hub| ("relay".into(), &hub.news));
+    tell(stage.story.clone(), peers.chain(encores).chain(relay))
+}
+
+fn migration_story(stage: &MigrationStage) -> Vec<String> {
+    let players = stage.players.iter();
+    tell(
+        stage.story.clone(),
+        players.map(|it| (format!("peer {}", it.index), &it.news)),
+    )
+}
+
+/// The faults and everyone's news, in the order in which they happened.
+fn tell<'a>(
+    mut lines: Vec<(Duration, String)>,
+    everyone: impl Iterator<Item = (String, &'a News)>,
+) -> Vec<String> {
+    for (who, news) in everyone {
         let news = news.iter().filter(|it| !matches!(it.1, Event::Endpoint(_)));
         lines.extend(news.map(|(at, event)| {
             let what = match event {
@@ -46,6 +61,9 @@ fn story(stage: &Stage) -> Vec<String> {
                 Event::MemberDropped(it, why) => format!("{} dropped: {why}", it.name()),
                 Event::MemberLeft(it, why) => format!("{} left: {why}", it.name()),
                 Event::MemberChanged(it) => format!("{} changed", it.name()),
+                Event::HostChanged { host, epoch, .. } => {
+                    format!("{} hosts epoch {epoch}", host.name())
+                }
                 Event::Report(it) => format!("a report with dumps at {}", it.dump_tick()),
                 _ => format!("{event:?}"),
             };
@@ -53,7 +71,7 @@ fn story(stage: &Stage) -> Vec<String> {
         }));
     }
     lines.sort_by_key(|line| line.0);
-    let timed = |(at, line): &(std::time::Duration, _)| format!("{:8.3} {line}", at.as_secs_f64());
+    let timed = |(at, line): &(Duration, _)| format!("{:8.3} {line}", at.as_secs_f64());
     lines.iter().map(timed).collect()
 }
 
@@ -71,11 +89,30 @@ fn run_match(mut stage: Stage, tells_story: bool) -> Option<(Coverage, Option<St
     outcome.ok()
 }
 
+fn run_migration(seed: u64, tells_story: bool) -> Option<Coverage> {
+    let mut stage = MigrationStage::new(seed);
+    let outcome = catch_unwind(AssertUnwindSafe(|| stage.play()));
+    if tells_story {
+        let (weather, story) = (stage.weather, migration_story(&stage).join("\n"));
+        println!(
+            "With host migration: {weather:?}, {:?}\n{story}",
+            stage.plan
+        );
+    }
+    let coverage = std::mem::take(&mut stage.coverage);
+    catch_unwind(AssertUnwindSafe(|| drop(stage))).ok()?;
+    outcome.ok().map(|()| coverage)
+}
+
 fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
+    if std::env::var("ONLYMIG").is_ok() {
+        return run_migration(seed, tells_story);
+    }
     let (mut coverage, continuation) = run_match(Stage::new(seed), tells_story)?;
     if let Some(stage) = continuation {
         coverage.0.extend(run_match(stage, tells_story)?.0.0);
     }
+    coverage.0.extend(run_migration(seed, tells_story)?.0);
     Some(coverage)
 }
 
@@ -118,5 +155,11 @@ fn a_seed_repeats_exactly() {
             (story(&stage), ticks.cloned().collect::<Vec<_>>())
         });
         assert!(first == second, "seed {seed} played in two ways");
+        let [first, second] = [(); 2].map(|()| {
+            let mut stage = MigrationStage::new(seed);
+            stage.play();
+            (migration_story(&stage), stage.ticks)
+        });
+        assert!(first == second, "seed {seed} migrated in two ways");
     }
 }
