@@ -8,6 +8,7 @@ mod home;
 mod links;
 mod lockstep;
 mod mesh;
+mod migration;
 mod pairs;
 mod prediction;
 mod rows;
@@ -45,7 +46,7 @@ use rows::Row;
 
 type Benchmark = (&'static str, fn() -> Vec<Row>);
 
-const BENCHMARKS: [Benchmark; 18] = [
+const BENCHMARKS: [Benchmark; 19] = [
     ("traffic-8", lockstep::traffic_8),
     ("traffic-32", lockstep::traffic_32),
     ("cost", lockstep::cost),
@@ -54,6 +55,7 @@ const BENCHMARKS: [Benchmark; 18] = [
     ("prediction", prediction::rows),
     ("wifi", workloads::wifi),
     ("upload", workloads::upload),
+    ("migration", migration::rows),
     ("scaling", scale::host_cost),
     ("real-256", scale::real_256),
     ("simulated-1024", scale::simulated_1024),

@@ -67,6 +67,9 @@ pub struct Hosting {
     /// Makes the world this much bigger, with bytes that don't compress.
     #[arg(long, value_name = "BYTES", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=i64::from(MAX_BALLAST_BYTES)))]
     pub ballast: u32,
+    /// Lets another player take over when this host quits or crashes.
+    #[arg(long)]
+    pub migrate: bool,
     /// Set by the menu, whose lobby has a start button.
     #[arg(skip)]
     pub starts_by_hand: bool,

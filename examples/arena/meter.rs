@@ -45,6 +45,9 @@ pub struct Sample {
 pub struct Meter {
     first_tick_at: Option<Instant>,
     has_ticked: bool,
+    /// When the last tick ran, or the match was last paused.
+    moved_at: Option<Instant>,
+    longest_gap: Duration,
     /// Frames without a tick. They count once another tick runs, so the wait at the end does not.
     idle_frames: u64,
     given: Pad,
@@ -81,12 +84,19 @@ impl Meter {
             for (_, given_at) in self.under_way.drain(..=index) {
                 let delay_ms = (now - given_at).as_secs_f64() * 1e3;
                 self.delay_ms.add(is_warm, delay_ms, 1);
-                self.sample.delays_ms.push(delay_ms as f32);
+                if self.sample.delays_ms.len() < MAX_PADS_UNDER_WAY {
+                    self.sample.delays_ms.push(delay_ms as f32);
+                }
             }
         }
     }
 
     pub fn end_frame(&mut self, is_paused: bool, now: Instant) {
+        if (self.has_ticked || is_paused)
+            && let Some(last) = self.moved_at.replace(now).filter(|_| self.is_warm(now))
+        {
+            self.longest_gap = self.longest_gap.max(now - last);
+        }
         if std::mem::take(&mut self.has_ticked) {
             let frames = 1 + std::mem::take(&mut self.idle_frames);
             self.smooth.add(self.is_warm(now), 1.0, frames);
@@ -109,6 +119,10 @@ impl Meter {
 
     fn is_warm(&self, now: Instant) -> bool {
         self.first_tick_at.is_some_and(|at| now - at > WARM_UP)
+    }
+
+    pub fn longest_gap_ms(&self) -> f64 {
+        self.longest_gap.as_secs_f64() * 1e3
     }
 
     /// The share of frames that ran at least one tick.

@@ -71,6 +71,7 @@ pub fn host(
     let mut rules = MatchConfig::new(players)
         .with_max_players(hosting.max_players.unwrap_or(seats))
         .with_pause_rule(PauseRule::Players)
+        .with_host_migration(hosting.migrate)
         .with_policy(match hosting.policy {
             cli::Policy::Paced => Policy::Paced,
             cli::Policy::Strict => Policy::Strict,
@@ -116,7 +117,9 @@ pub struct Net {
     pub worlds: Predictor<World>,
     pub is_predicting: bool,
     pub glide: Glide,
+    /// Of the drawn world, and of the confirmed one.
     pub meter: Meter,
+    pub confirmed_meter: Meter,
     pub corrupt_at: Option<u64>,
     /// No tick runs from this one on.
     pub stop_at: Option<u64>,
@@ -139,6 +142,7 @@ impl Net {
     ) -> Result<(), tickwire::Error> {
         self.session.set_input(&pad)?;
         self.meter.give(pad, now);
+        self.confirmed_meter.give(pad, now);
         if self.can_order() {
             for order in orders {
                 // It is refused only when the match is over or thousands of orders are waiting.
@@ -166,6 +170,9 @@ impl Net {
             if is_start && self.worlds.confirmed().tick > 0 && !is_replay {
                 self.last_match = Some(Outcome::of(self.worlds.confirmed()));
             }
+            if let Step::Advance(tick) = &step {
+                (self.confirmed_meter).tick(me.and_then(|me| tick.input(me)), now);
+            }
             self.worlds.apply(step, &mut watch)?;
             if is_start {
                 let bytes = plan(&self.session).ballast.min(cli::MAX_BALLAST_BYTES);
@@ -183,8 +190,9 @@ impl Net {
             config.with_max_depth(0)
         });
         self.worlds.predict(&mut self.session, watch);
-        self.meter
-            .end_frame(self.session.state() == State::Paused, now);
+        let is_paused = self.session.state() == State::Paused;
+        self.meter.end_frame(is_paused, now);
+        self.confirmed_meter.end_frame(is_paused, now);
         Ok(())
     }
 

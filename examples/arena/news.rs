@@ -40,6 +40,7 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         }
         Event::StepFailed(error) => error.to_string(),
         Event::RecordingFailed(error) => error.to_string(),
+        Event::HostChanged { host, .. } => format!("{} is the host now", host.name()),
         Event::Reconnecting(why) => format!("reconnecting: {why}"),
         _ => return None,
     };

@@ -32,6 +32,8 @@ pub struct Outcome {
     pub checksum: String,
     pub smooth: f64,
     pub input_delay_ms: f64,
+    pub felt_delay_ms: f64,
+    pub longest_gap_ms: f64,
     pub desync: Option<Desync>,
     pub closed: Option<String>,
     #[serde(skip)]

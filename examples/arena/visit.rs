@@ -135,6 +135,7 @@ impl Visit {
                 is_predicting: options.predict.unwrap_or(false),
                 glide: Glide::default(),
                 meter: Meter::default(),
+                confirmed_meter: Meter::default(),
                 corrupt_at: options.corrupt_at,
                 stop_at: None,
                 last_match: None,
@@ -315,6 +316,15 @@ impl Visit {
         while let Some(event) = self.net.session.next_event() {
             self.heed(&event);
             lines.extend(news::describe(&event, &self.net.session));
+            if let Event::HostChanged { .. } = event {
+                self.addr = self
+                    .net
+                    .session
+                    .messages()
+                    .lan_addr()
+                    .map(|it| it.to_string());
+                lines.extend(self.addr.iter().map(|addr| format!("listening on {addr}")));
+            }
             has_started |= matches!(event, Event::Started);
         }
         lines.iter().for_each(say);
@@ -394,6 +404,8 @@ impl Visit {
         }
         let stats = self.net.session.stats();
         let player = self.net.session.local_player();
+        // Without a successor, or for a guest, leaving is all there is to do.
+        self.net.session.hand_over_and_leave().ok();
         if !self.net.session.wait_closed(CLOSE_PATIENCE) {
             say("gave up waiting for the session to close");
         }
@@ -402,7 +414,9 @@ impl Visit {
         Outcome {
             player,
             smooth: self.net.meter.smooth(),
-            input_delay_ms: self.net.meter.input_delay_ms(),
+            input_delay_ms: self.net.confirmed_meter.input_delay_ms(),
+            felt_delay_ms: self.net.meter.input_delay_ms(),
+            longest_gap_ms: self.net.confirmed_meter.longest_gap_ms(),
             desync: self.verdict.as_ref().map(Into::into),
             closed: self.closed.clone(),
             ping: self.ping,

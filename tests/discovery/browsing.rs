@@ -14,7 +14,7 @@ use tickwire::transport::{Advert, Transport};
 
 use crate::lan::{BROWSER_IP, HOST_IP, PATIENCE, ip, on_a_lan};
 
-const FRAME: Duration = Duration::from_millis(10);
+pub const FRAME: Duration = Duration::from_millis(10);
 
 fn advert(players: u16) -> Advert {
     let mut advert = Advert::new(GameId::new("arena", "1.2").with_content_hash(7), "Zoë", 8);
@@ -46,7 +46,7 @@ fn serve() {
 }
 
 #[track_caller]
-fn until(browser: &mut Browser, patience: Duration, holds: impl Fn(&[FoundHost]) -> bool) {
+pub fn until(browser: &mut Browser, patience: Duration, holds: impl Fn(&[FoundHost]) -> bool) {
     let deadline = Instant::now() + patience;
     while !holds(browser.hosts()) {
         assert!(Instant::now() < deadline, "{:?}", browser.hosts());

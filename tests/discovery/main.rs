@@ -2,6 +2,8 @@
 #![cfg(all(feature = "discovery", target_os = "linux"))]
 
 mod browsing;
+#[cfg(feature = "gns")]
+mod migration;
 
 #[path = "../support/lan.rs"]
 pub mod lan;

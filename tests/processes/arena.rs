@@ -48,6 +48,8 @@ pub struct Ending {
     pub checksum: String,
     pub smooth: f64,
     pub input_delay_ms: f64,
+    pub felt_delay_ms: f64,
+    pub longest_gap_ms: f64,
     #[serde(deserialize_with = "Option::deserialize")]
     pub desync: Option<Desync>,
     #[serde(deserialize_with = "Option::deserialize")]

@@ -80,6 +80,6 @@ fn those_who_predict_agree_with_one_who_does_not() {
         ["", "--predict", "--predict", "--predict"].map(|words| join(proxy.addr(), words, &[]));
     let endings = Vec::from_iter([host].into_iter().chain(guests).map(finish));
     assert_in_sync(&endings, 600);
-    let is_quicker = |it: &Ending| it.input_delay_ms < endings[1].input_delay_ms / 2.0;
+    let is_quicker = |it: &Ending| it.felt_delay_ms < endings[1].felt_delay_ms / 2.0;
     assert!(endings[2..].iter().all(is_quicker), "{endings:#?}");
 }

@@ -10,6 +10,7 @@ mod arena;
 mod bad_links;
 mod command_line;
 mod desyncs;
+mod migration;
 mod replays;
 mod roster;
 mod sequels;

@@ -39,6 +39,15 @@ pub const CAT: User = User {
     persona: "Cat",
 };
 
+pub const DAN: User = User {
+    id: 76_561_198_000_000_004,
+    persona: "Dan",
+};
+pub const EVE: User = User {
+    id: 76_561_198_000_000_005,
+    persona: "Eve",
+};
+
 impl User {
     pub fn steam_id(self) -> SteamId {
         SteamId::from_raw(self.id)

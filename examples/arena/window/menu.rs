@@ -104,6 +104,7 @@ impl Menu {
                 max_players: None,
                 speed: None,
                 ballast: 0,
+                migrate: false,
                 starts_by_hand: true,
             })
         };
