@@ -487,7 +487,8 @@ fn a_guest_that_makes_itself_the_host_takes_nobody_who_has_one() {
 #[test]
 fn a_host_that_kicks_most_of_its_guests_plays_on() {
     let mut table = Table::migrating(21, MatchConfig::new(4), 4);
-    for guest in table.peers[0].session.members()[1..3].to_vec() {
+    for index in 1..3 {
+        let guest = table.peers[index].session.local_member().unwrap().clone();
         table.peers[0].session.kick(&guest, "").unwrap();
     }
     table.run(5.0);

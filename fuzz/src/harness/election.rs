@@ -75,7 +75,10 @@ impl Transport for Liar {
     }
 
     fn reconnect(&mut self) -> Result<(), TransportError> {
-        (self.2.then(|| self.0.reconnect())).unwrap_or(Err(TransportError::Unsupported))
+        match self.2 {
+            true => self.0.reconnect(),
+            false => Err(TransportError::Unsupported),
+        }
     }
 
     fn is_listener(&self) -> bool {
