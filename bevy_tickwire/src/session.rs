@@ -89,7 +89,7 @@ impl MatchState {
     }
 }
 
-/// One of the session's [`Event`]s, as a message of the game's app.
+/// One of the session's [`Event`](enum@Event)s, as a message of the game's app.
 #[derive(Message, Debug, Clone)]
 pub struct SessionEvent(pub Event);
 
