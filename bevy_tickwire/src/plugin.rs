@@ -151,7 +151,11 @@ fn flush_session<R: Rules>(
 ) {
     let is_exiting = exits.read().count() > 0;
     match session {
-        Some(mut session) if is_exiting => _ = session.wait_closed(EXIT_LIMIT),
+        Some(mut session) if is_exiting => {
+            // Only a host with a successor can, and for everyone else the wait leaves.
+            _ = session.hand_over_and_leave();
+            session.wait_closed(EXIT_LIMIT);
+        }
         Some(mut session) => session.flush(),
         None => {}
     }

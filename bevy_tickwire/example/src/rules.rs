@@ -44,8 +44,10 @@ pub struct Coins;
 
 impl Coins {
     pub fn config() -> MatchConfig {
-        let config = MatchConfig::new(2).with_max_players(4);
-        config.with_start_rule(StartRule::WhenReady)
+        MatchConfig::new(2)
+            .with_max_players(4)
+            .with_start_rule(StartRule::WhenReady)
+            .with_host_migration(true)
     }
 }
 

@@ -22,19 +22,17 @@ fn the_rules_are_deterministic() {
 
 #[cfg(feature = "gns")]
 #[test]
-fn two_apps_play_over_loopback() {
+fn two_apps_play_over_loopback_and_the_host_hands_over_as_it_exits() {
     use std::net::UdpSocket;
     use std::time::Instant;
 
     use bevy::prelude::*;
+    use tickwire::Role;
 
     use crate::net;
     use crate::rules::{FIELD, Position};
 
-    let free = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr();
-    let address = free.unwrap().to_string();
-    let mut apps = [(true, KeyCode::ArrowUp), (false, KeyCode::ArrowDown)].map(|(hosts, key)| {
-        let mut session = net::connect(hosts, &address, "Bot").unwrap();
+    fn play(mut session: ActiveSession<Coins>, key: KeyCode) -> App {
         session.set_ready(true);
         let mut keys = ButtonInput::default();
         keys.press(key);
@@ -42,19 +40,38 @@ fn two_apps_play_over_loopback() {
         app.add_plugins((MinimalPlugins, net::plugin));
         app.insert_resource(session).insert_resource(keys);
         app
-    });
-    let has_both_at_edges = |app: &mut App| {
-        let mut players = app.world_mut().query::<(&Player, &Position)>();
-        let edge = |player: &Player| [FIELD.y, -FIELD.y][player.id.index()];
-        let at_edge = players
-            .iter(app.world())
-            .filter(|(player, it)| it.0.y == edge(player));
-        at_edge.count() == 2
-    };
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !apps.iter_mut().all(has_both_at_edges) {
-        assert!(Instant::now() < deadline);
-        apps.iter_mut().for_each(App::update);
-        std::thread::yield_now();
     }
+
+    fn until(app: &mut App, what: &str, is_done: impl Fn(&ActiveSession<Coins>, Vec<i32>) -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(60);
+        loop {
+            app.update();
+            let mut players = app.world_mut().query::<(&Player, &Position)>();
+            let mut heights: Vec<_> = players.iter(app.world()).map(|it| it.1.0.y).collect();
+            heights.sort();
+            if is_done(app.world().resource(), heights) {
+                return;
+            }
+            assert!(Instant::now() < deadline, "never: {what}");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    let free = UdpSocket::bind("127.0.0.1:0").unwrap().local_addr();
+    let address = free.unwrap().to_string();
+    let [host, guest] = [true, false].map(|hosts| net::connect(hosts, &address, "Bot").unwrap());
+    let host = std::thread::spawn(|| {
+        let mut app = play(host, KeyCode::ArrowUp);
+        until(&mut app, "both are at their edges", |session, heights| {
+            heights == [-FIELD.y, FIELD.y] && session.successor().is_some()
+        });
+        app.world_mut().write_message(AppExit::Success);
+        app.update();
+    });
+    until(
+        &mut play(guest, KeyCode::ArrowDown),
+        "the guest hosts alone",
+        |session, heights| heights == [-FIELD.y] && session.role() == Role::Host,
+    );
+    host.join().unwrap();
 }

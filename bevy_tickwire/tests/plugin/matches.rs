@@ -5,7 +5,7 @@ use std::time::Duration;
 use bevy::prelude::*;
 use bevy_tickwire::prelude::*;
 use tickwire::sim::Link;
-use tickwire::{Event, Policy};
+use tickwire::{Event, Policy, Role};
 
 use crate::skirmish::{Damage, Health, Hero, Scar, Skirmish, Tally, bot, check_drawn, describe};
 use crate::table::{Table, game};
@@ -42,6 +42,52 @@ fn a_late_joiner_and_a_spectator_get_the_world_with_its_links() {
     for peer in [1, late, spectator] {
         assert_eq!(describe(table.world(peer)), describe(table.world(0)));
     }
+}
+
+/// Waits until the host has been replaced, and returns by whom.
+fn new_host(table: &mut Table<Skirmish>) -> usize {
+    let guests = 1..table.apps.len();
+    let has_heard = |table: &Table<_>, peer| {
+        table
+            .events(peer)
+            .any(|it| matches!(it, Event::HostChanged { .. }))
+    };
+    table.until("a new host", |it| {
+        guests.clone().all(|peer| has_heard(it, peer))
+    });
+    let mut hosts = guests.filter(|&it| table.session(it).role() == Role::Host);
+    hosts.next().unwrap()
+}
+
+#[test]
+fn a_predicted_match_with_a_late_joiner_outlives_its_host() {
+    let config = MatchConfig::new(3).with_max_players(4);
+    let mut table = skirmish(6, config.with_host_migration(true), 2);
+    table.until("scars", |it| it.drawn::<Scar>(0).len() > 3);
+    let late = table.join(Link::wan());
+    table.until("four heroes", |it| it.drawn::<Hero>(late).len() == 4);
+    table.run(120);
+    let heroes = table.drawn::<Hero>(late);
+
+    table.net.kill(table.nodes[0]);
+    table.periods[0] = 0;
+    let host = new_host(&mut table);
+    table.until_all(MatchState::Running);
+    let guest = if host == 1 { 2 } else { 1 };
+    let before = table.worlds(guest).stats();
+    table.run(120);
+    let after = table.worlds(guest).stats();
+    assert!(after.depth > 0 && after.corrections > before.corrections);
+    table.finish(host);
+    assert_eventful(&mut table, guest);
+    assert_eq!(table.drawn::<Hero>(late), heroes);
+    let roster = table.world(late).resource::<Roster>();
+    assert!(
+        roster
+            .iter()
+            .map(|it| it.1.is_connected())
+            .eq([false, true, true, true])
+    );
 }
 
 #[test]
