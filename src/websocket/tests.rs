@@ -161,6 +161,23 @@ fn lanes_go_by_priority_and_then_by_weight() {
 }
 
 #[test]
+fn urgent_messages_do_not_keep_the_others_out_of_a_window_that_they_fill() {
+    let mut path = Path::open(5e5, 10, &[(0, 1), (1, 1)]);
+    // Someone else's queue, for which the window shrinks to its least.
+    path.delay = Duration::from_millis(200);
+    for step in 0..4000 {
+        if step % 16 == 0 {
+            path.send(0, Unreliable, 200).unwrap();
+        }
+        if step == 3000 {
+            path.send(1, Reliable, 100).unwrap();
+        }
+        path.step();
+    }
+    assert_eq!(path.take()[1], 100);
+}
+
+#[test]
 fn unreliable_messages_go_stale_while_the_path_stalls() {
     let mut path = Path::open(5e5, 10, &[(0, 1)]);
     path.free_at += Duration::from_secs(3);

@@ -145,7 +145,8 @@ impl Window {
     }
 
     pub(super) fn room(&self) -> Room {
-        if self.bytes < self.limit {
+        // What went past the limit doesn't count, or the urgent lanes could keep the others out.
+        if self.bytes - self.urgent_bytes < self.limit {
             Room::Any
         } else if self.urgent_bytes < URGENT_BYTES {
             Room::Urgent
@@ -166,7 +167,7 @@ impl Window {
 
     pub(super) fn send(&mut self, record_bytes: usize, reliable_bytes: usize, now: Instant) {
         let bytes = record_bytes + RECORD_COST;
-        let urgent_bytes = if self.bytes < self.limit { 0 } else { bytes };
+        let urgent_bytes = if self.room() == Room::Any { 0 } else { bytes };
         self.flight.push_back(Sent {
             bytes,
             reliable_bytes,

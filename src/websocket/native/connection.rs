@@ -24,6 +24,8 @@ use crate::websocket::url::Url;
 /// How much is handed to the system at once, and the most in one turn.
 const BATCH_BYTES: usize = 32 * 1024;
 const TURN_BYTES: usize = 4 * BATCH_BYTES;
+/// Tiny frames cost far more than their bytes, a ping most of all.
+const TURN_MESSAGES: usize = 128;
 const READ_BYTES: usize = 4096;
 
 type Socket = tungstenite::WebSocket<Stream>;
@@ -43,6 +45,16 @@ fn limits() -> WebSocketConfig {
 pub(super) struct Destination {
     pub(super) url: Url,
     pub(super) tls: Option<Tls>,
+}
+
+/// Why a turn stopped reading.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum ReadEnd {
+    /// There is no more, or no room for more.
+    Wait,
+    TurnIsOver,
+    /// Frames can no longer be told apart.
+    Illegible,
 }
 
 enum TcpPhase {
@@ -246,12 +258,13 @@ impl Connection {
     }
 
     fn exchange(&mut self, mut socket: Box<Socket>) -> Result<(TcpPhase, bool), Error> {
-        let is_legible = self.read(&mut socket)?;
+        let read_end = self.read(&mut socket)?;
         let has_more = match self.write(&mut socket) {
             Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => false,
             has_more => has_more?,
         };
-        if is_legible {
+        if read_end != ReadEnd::Illegible {
+            let has_more = has_more || read_end == ReadEnd::TurnIsOver;
             return Ok((TcpPhase::Open(socket), has_more));
         }
         let mut stream = socket.into_inner();
@@ -259,9 +272,11 @@ impl Connection {
         Ok((TcpPhase::Draining(stream), true))
     }
 
-    /// Returns whether frames can still be told apart.
-    fn read(&mut self, socket: &mut Socket) -> Result<bool, Error> {
-        while !self.channel().lock().is_full() {
+    fn read(&mut self, socket: &mut Socket) -> Result<ReadEnd, Error> {
+        for _ in 0..TURN_MESSAGES {
+            if self.channel().lock().is_full() {
+                return Ok(ReadEnd::Wait);
+            }
             match socket.read() {
                 Ok(Message::Binary(message)) => self.tunnel.receive(&message, Instant::now()),
                 Ok(Message::Text(_)) => self.tunnel.receive_text(),
@@ -270,19 +285,21 @@ impl Connection {
                     (self.tunnel).receive_close(frame.as_ref().map_or("", |it| &it.reason));
                 }
                 Ok(Message::Ping(_) | Message::Frame(_)) => {}
-                Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => {
+                    return Ok(ReadEnd::Wait);
+                }
                 Err(Error::Capacity(CapacityError::MessageTooLong { size, .. })) => {
                     self.tunnel.receive_oversized(size);
-                    return Ok(false);
+                    return Ok(ReadEnd::Illegible);
                 }
                 Err(error @ (Error::Protocol(_) | Error::Utf8(_))) => {
                     self.tunnel.refuse(CloseStatus::Protocol, explain(&error));
-                    return Ok(false);
+                    return Ok(ReadEnd::Illegible);
                 }
                 Err(error) => return Err(error),
             }
         }
-        Ok(true)
+        Ok(ReadEnd::TurnIsOver)
     }
 
     /// Returns whether the turn ended before the messages did.

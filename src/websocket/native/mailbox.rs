@@ -27,6 +27,8 @@ pub(super) struct Mail {
     /// Connections that have finished their handshake, until the game polls.
     pub(super) newcomers: BTreeMap<Token, (ConnectionId, Port)>,
     pub(super) is_abandoned: bool,
+    /// The thread has read its mail for the last time before it waits.
+    pub(super) needs_waking: bool,
 }
 
 pub(super) struct Mailbox {
@@ -53,9 +55,13 @@ impl Mailbox {
         self.listener.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Leaves something for the I/O thread. Should waking it fail, its next tick finds it.
+    /// Leaves something for the I/O thread. Should waking it fail, its next tick finds that.
     pub(super) fn post(&self, leave: impl FnOnce(&mut Mail)) {
-        leave(&mut self.mail());
-        _ = self.waker.wake();
+        let mut mail = self.mail();
+        leave(&mut mail);
+        if std::mem::take(&mut mail.needs_waking) {
+            drop(mail);
+            _ = self.waker.wake();
+        }
     }
 }

@@ -62,14 +62,14 @@ impl Worker {
     pub(super) fn run(mut self) {
         let (mut events, mut turns) = (Events::with_capacity(256), Vec::new());
         let mut tick_at = Instant::now();
-        while !(self.read_mail() && self.served.is_empty()) {
+        while !(self.read_mail(true) && self.served.is_empty()) {
             if let Err(error) = self.wait(&mut events, tick_at)
                 && error.kind() != ErrorKind::Interrupted
             {
                 return tracing::error!(%error, "the WebSocket thread can't go on");
             }
+            self.read_mail(false);
             // What has arrived is read before any time-out is judged.
-            self.read_mail();
             mem::swap(&mut turns, &mut self.due);
             turns.sort_unstable();
             turns.dedup();
@@ -85,9 +85,10 @@ impl Worker {
     }
 
     /// Returns whether the transport is gone.
-    fn read_mail(&mut self) -> bool {
+    fn read_mail(&mut self, will_wait: bool) -> bool {
         let mut mail = self.mailbox.mail();
         self.due.append(&mut mail.due);
+        mail.needs_waking = will_wait && self.due.is_empty();
         for connection in mail.dials.drain(..) {
             let served = Served {
                 connection,
