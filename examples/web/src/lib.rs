@@ -3,6 +3,7 @@
 //! The page's address may name `host` and `name`, and `corrupt=TICK` plants a desync.
 #![cfg(target_family = "wasm")]
 
+mod clock;
 mod controls;
 mod field;
 mod net;
@@ -12,7 +13,7 @@ mod world;
 
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::prelude::*;
-use web_sys::{Blob, Document, Element, Url, UrlSearchParams};
+use web_sys::{Blob, Document, Element, Url, UrlSearchParams, Window};
 
 use controls::Controls;
 use field::Field;
@@ -22,8 +23,7 @@ use net::Net;
 const DEFAULT_HOST: &str = "ws://127.0.0.1:7778";
 
 /// The game and the elements that show it.
-#[wasm_bindgen]
-pub struct Page {
+struct Page {
     document: Document,
     field: Field,
     controls: Controls,
@@ -36,13 +36,17 @@ fn element(document: &Document, id: &str) -> Element {
     found.expect_throw("index.html lacks an element")
 }
 
-#[wasm_bindgen]
+#[wasm_bindgen(start)]
+fn start() -> Result<(), JsValue> {
+    console_error_panic_hook::set_once();
+    let window = web_sys::window().ok_or("there is no window")?;
+    let mut page = Page::new(&window)?;
+    clock::run(window, move || page.frame().unwrap_throw())
+}
+
 impl Page {
     /// Joins the host that the page's address names.
-    #[wasm_bindgen(constructor)]
-    pub fn new() -> Result<Self, JsValue> {
-        console_error_panic_hook::set_once();
-        let window = web_sys::window().ok_or("there is no window")?;
+    fn new(window: &Window) -> Result<Self, JsValue> {
         let document = window.document().ok_or("there is no document")?;
         let query = UrlSearchParams::new_with_str(&window.location().search()?)?;
         let setting = |id, default: &str| {
@@ -53,14 +57,14 @@ impl Page {
         let corrupt_at = query.get("corrupt").and_then(|tick| tick.parse().ok());
         Ok(Self {
             field: Field::new(element(&document, "field").dyn_into()?)?,
-            controls: Controls::new(&window, |id| element(&document, id)),
+            controls: Controls::new(window, |id| element(&document, id)),
             net: Net::join(&host, &name, corrupt_at).map_err(|error| error.to_string()),
             document,
         })
     }
 
     /// Plays one frame, and draws it unless the tab is hidden.
-    pub fn frame(&mut self) -> Result<(), JsValue> {
+    fn frame(&mut self) -> Result<(), JsValue> {
         let wishes = self.controls.take();
         if let Ok(net) = &mut self.net
             && let Err(error) = net.frame(wishes)
