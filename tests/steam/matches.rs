@@ -273,3 +273,37 @@ fn one_match_takes_a_steam_player_and_a_lan_player() {
         });
     });
 }
+
+#[cfg(all(feature = "gns", feature = "websocket"))]
+#[test]
+fn one_match_takes_players_of_all_three_transports() {
+    use tickwire::transport::Both;
+    use tickwire::{socket::Socket, websocket::WebSocket};
+
+    const DAN: User = User {
+        id: CAT.id + 1,
+        persona: "Dan",
+    };
+    play(|stage| {
+        stage.role(ANA, |ana| {
+            let lan = Socket::new().unwrap().listen("127.0.0.1:0").unwrap();
+            let web = WebSocket::listen("127.0.0.1:0").unwrap();
+            ana.post("address", lan.local_addr().unwrap());
+            ana.post("url", format!("ws://{}", web.local_addr().unwrap()));
+            let (steam, lobby) = ana.steam().host(private()).unwrap();
+            let mut host = Peer::host(ana, Both::new(steam, Both::new(lan, web)), &lobby, 4);
+            host.play_to(1);
+            host.call_time();
+            host.finish_in_sync(ANA, &[BEN, CAT, DAN], 4);
+        });
+        stage.role(BEN, |ben| {
+            Peer::join(ben, ben.lobby(), game()).finish_in_sync(BEN, &[ANA], 4)
+        });
+        for (user, cue) in [(CAT, "address"), (DAN, "url")] {
+            stage.role(user, |player| {
+                let session = Session::join(tickwire::dial(&player.wait(cue)).unwrap(), game());
+                Peer::new(player, session.unwrap()).finish_in_sync(user, &[ANA], 4);
+            });
+        }
+    });
+}

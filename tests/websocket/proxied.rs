@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use tickwire::transport::{Identity, Transport};
 use tickwire::websocket::{WebSocket, WebSocketConfig};
-use tickwire::{Event, MatchConfig, StartRule};
+use tickwire::{Event, MatchConfig, Reason, StartRule, State};
 
 use crate::nginx::{Authority, Nginx, manuals_location};
 use crate::rig::{PATIENCE, Pair, assert_fails_to_connect, listen, listen_with};
-use crate::table::{Table, config};
+use crate::table::{Player, Table, config};
 
 const FAR_YEAR: i32 = 3000;
 
@@ -91,6 +91,32 @@ fn only_a_named_proxy_is_believed_about_the_players_address() {
         };
         assert_eq!(source.ip().to_string(), seen);
     }
+}
+
+/// The proxy passes on the URL's query as the player's address, so that one computer can be two.
+#[test]
+fn wrong_passwords_count_against_the_forwarded_address() {
+    let trusted = WebSocketConfig::default().with_trusted_proxy([127, 0, 0, 1].into());
+    let (listener, addr) = listen_with(&trusted);
+    let location = manuals_location(addr.port(), "").replace("$proxy_add_x_forwarded_for", "$args");
+    let nginx = Nginx::start(None, &location);
+    let mut table = Table::host(
+        listener,
+        config().with_password("right"),
+        MatchConfig::new(3),
+    );
+    let mut knock = |source: &str, password: &str| {
+        let dialler = WebSocket::connect(format!("ws://127.0.0.1:{}/game?{source}", nginx.port));
+        table.join(dialler.unwrap(), config().with_password(password));
+        let state = |all: &[Player]| all.last().unwrap().session.state();
+        table.until("an answer", |all| {
+            matches!(state(all), State::Lobby | State::Ended(_))
+        });
+        state(&table.0)
+    };
+    let is_locked_out = |_| knock("192.0.2.1", "wrong") == State::Ended(Reason::TooManyAttempts);
+    assert!((0..20).any(is_locked_out));
+    assert_eq!(knock("192.0.2.2", "right"), State::Lobby);
 }
 
 /// nginx's own limit is 60 s. A shorter one is harder to meet, and quicker to show.
