@@ -300,6 +300,32 @@ fn hash_tables_and_hooks_that_spawn_pass() {
 }
 
 #[test]
+fn observers_take_no_copy_or_load_for_play() {
+    fn bless(add: On<Add, Health>, mut all: Query<&mut Health>) {
+        all.get_mut(add.entity).unwrap().value += 100;
+    }
+    fn mourn(_: On<Remove, Health>, mut commands: Commands) {
+        commands.spawn(Health::default());
+    }
+    fn reap(mut commands: Commands, all: Ordered<Entity, With<Health>>) {
+        commands.entity(all.iter().next().unwrap()).despawn();
+    }
+    rules!(Observed, app => app.add_observer(bless).add_observer(mourn).add_systems(Simulate, reap.in_set(Planted)));
+    let mut most = 0;
+    let test = DeterminismTest::<Observed>::new(MatchConfig::new(1), |turn| {
+        let mut all = turn.world.try_query::<&Health>().unwrap();
+        most = all
+            .iter(turn.world)
+            .fold(most, |most, it| it.value.max(most));
+    });
+    test.with_ticks(20)
+        .with_stall(Duration::ZERO)
+        .run()
+        .unwrap();
+    assert!((130..140).contains(&most), "each is blessed once: {most}");
+}
+
+#[test]
 fn one_shot_systems_and_schedules_within_a_tick_pass() {
     #[derive(bevy::ecs::schedule::ScheduleLabel, Debug, Clone, PartialEq, Eq, Hash)]
     struct Substep;
