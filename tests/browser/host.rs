@@ -36,6 +36,7 @@ impl Match {
 
 pub struct Host {
     pub gns: SocketAddr,
+    pub websocket_port: u16,
     nginx: Nginx,
     state: Arc<Mutex<Match>>,
 }
@@ -71,6 +72,7 @@ impl Host {
         });
         Self {
             gns: addr.unwrap(),
+            websocket_port: port,
             nginx: Nginx::start(None, &locations),
             state,
         }

@@ -3,15 +3,17 @@
 use std::io::Cursor;
 use std::path::Path;
 use std::time::{Duration, Instant};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use serde_json::json;
+use tickwire::endpoint::{Lane, To};
 use tickwire::report::Report;
-use tickwire::{Event, MatchConfig, PlayerId, Session, StartRule, State};
+use tickwire::{Event, MatchConfig, PlayerId, Session, State};
 
 use crate::arena::{self, assert_in_sync, finish};
 use crate::chromium::{Tab, wait_until};
 use crate::host::{Host, checksum_of, game};
+use crate::nginx::{Authority, Nginx, manuals_location};
 use crate::world::World;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -111,14 +113,43 @@ fn a_page_gets_a_desync_report_and_the_reason_for_a_failed_dial() {
 
 #[test]
 #[ignore = "scripts/cross runs it"]
-fn a_page_that_is_busy_loading_stays_connected() {
-    let rules = MatchConfig::new(2).with_start_rule(StartRule::Manual);
-    let host = Host::start(Duration::from_secs(2), rules);
-    let mut tab = Tab::open(&host.page(""));
-    tab.text_when("status", |it| it.starts_with("Lobby"));
-    tab.eval("for (const until = Date.now() + 6000; Date.now() < until; );");
-    host.get().session.start().unwrap();
+fn a_page_dials_wss_if_its_browser_accepts_the_certificate() {
+    let host = Host::start(TIMEOUT, MatchConfig::new(2));
+    let certificate = Authority::new("ours").issue("127.0.0.1", 3000);
+    let nginx = Nginx::start(
+        Some(&certificate),
+        &manuals_location(host.websocket_port, ""),
+    );
+    let page = host.page(&format!("host=wss://127.0.0.1:{}/game", nginx.port));
+    let mut tab = Tab::open(&page);
+    tab.text_when("status", |it| it.contains("could not open"));
+    tab.call(
+        "Security.setIgnoreCertificateErrors",
+        json!({"ignore": true}),
+    );
+    tab.go(&page);
     wait_to_play(&mut tab);
+    finish_in_sync(&host, &mut tab);
+}
+
+/// Meanwhile the host sends far more than a browser holds for a page.
+#[test]
+#[ignore = "scripts/cross runs it"]
+fn a_page_that_is_busy_loading_stays_connected() {
+    let host = Host::start(
+        Duration::from_secs(2),
+        MatchConfig::new(2).with_lag_limit(None),
+    );
+    let mut tab = Tab::open(&host.page(""));
+    wait_to_play(&mut tab);
+    thread::scope(|scope| {
+        let busy = "for (const until = Date.now() + 8000; Date.now() < until; );";
+        let page = scope.spawn(|| tab.eval(busy));
+        wait_until("the page", || {
+            _ = (host.get().session.messages()).send(To::All, Lane::Unreliable, &[0; 4000]);
+            page.is_finished()
+        });
+    });
     assert_eq!(host.get().count(is_drop), 0);
     finish_in_sync(&host, &mut tab);
 }
