@@ -119,7 +119,7 @@ fn a_trickle_does_not_keep_a_handshake_open() {
 }
 
 /// It takes over 1,024 file descriptors, which is more than many systems allow at first.
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
 fn half_open_connections_are_bounded_and_lock_nobody_out() {
     let mut raise = Command::new("prlimit");
