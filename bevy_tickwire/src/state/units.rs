@@ -71,6 +71,8 @@ pub struct Units {
     ids: EntityTable<UnitId>,
     next: UnitId,
     has_despawned: bool,
+    /// The last unit whose despawning has begun.
+    leaving: Option<Entity>,
 }
 
 impl Default for Units {
@@ -100,6 +102,7 @@ impl Units {
             list,
             next,
             has_despawned: false,
+            leaving: None,
         }
     }
 
@@ -136,11 +139,13 @@ impl Units {
         (world.register_component_hooks::<UnitId>())
             .on_add(number)
             .on_insert(number)
-            .on_remove(|mut world, context| {
-                let mut units = world.resource_mut::<Self>();
-                units.ids.remove(context.entity);
-                units.has_despawned = true;
-            });
+            .on_despawn(|mut world, it| world.resource_mut::<Self>().leaving = Some(it.entity))
+            .on_remove(forget_or_restore);
+    }
+
+    fn forget(&mut self, entity: Entity) {
+        self.ids.remove(entity);
+        self.has_despawned = true;
     }
 
     fn enrol(&mut self, entity: Entity) -> UnitId {
@@ -187,6 +192,19 @@ fn number(mut world: DeferredWorld, context: HookContext) {
     if let Some(mut held) = world.get_mut::<UnitId>(context.entity) {
         *held = id;
     }
+}
+
+/// A unit keeps its id until it is despawned, although `clear`, `retain` and `remove_with_requires` take that too.
+fn forget_or_restore(mut world: DeferredWorld, HookContext { entity, .. }: HookContext) {
+    let mut units = world.resource_mut::<Units>();
+    if units.leaving == Some(entity) {
+        return units.forget(entity);
+    }
+    let restore = move |world: &mut World| match world.get_entity_mut(entity) {
+        Ok(mut unit) => _ = unit.insert(UnitId::UNSET),
+        Err(_) => world.resource_mut::<Units>().forget(entity),
+    };
+    world.commands().queue(restore);
 }
 
 #[cfg(test)]

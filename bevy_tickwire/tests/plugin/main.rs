@@ -1,5 +1,6 @@
 //! The plugin in headless apps, on the simulated network in virtual time.
 
+mod churn;
 mod example;
 mod formats;
 mod lifecycle;
