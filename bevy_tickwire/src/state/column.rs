@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use bevy_ecs::entity::{EntityHashSet, EntityMapper};
+use bevy_ecs::entity::{EntityGeneration, EntityHashSet, EntityMapper};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::Allow;
@@ -12,6 +12,10 @@ use super::newborn::Newborn;
 use super::parts::Parts;
 use super::table::EntityTable;
 use super::units::{UnitId, Units};
+
+/// How a reference to a despawned unit is stored, and how `Entity::PLACEHOLDER` is. No id gets this high.
+const STORED_GONE: Entity = Entity::from_bits(u64::MAX);
+const STORED_PLACEHOLDER: Entity = Entity::from_bits(u64::MAX - 1);
 
 /// What is left to do once every column has been loaded.
 pub(super) type Cleanup = Box<dyn FnOnce(&mut World)>;
@@ -89,7 +93,11 @@ impl<'a> Transfer<'a> {
     /// The destination's entity for the source's.
     #[inline]
     pub(super) fn entity(&self, source: Entity) -> Entity {
-        self.entities.get(source).unwrap_or(Entity::PLACEHOLDER)
+        match self.entities.get(source) {
+            Some(entity) => entity,
+            None if source == Entity::PLACEHOLDER => source,
+            None => gone(),
+        }
     }
 
     /// Has the references in a source's value point into the destination.
@@ -192,14 +200,23 @@ impl<'a> Transfer<'a> {
     }
 }
 
+/// An entity that every world takes for a despawned one. `Entity::PLACEHOLDER` is not: to `Commands::get_entity` it
+/// is yet to be spawned.
+fn gone() -> Entity {
+    let generation = EntityGeneration::FIRST.after_versions(u32::MAX);
+    Entity::from_index_and_generation(Entity::PLACEHOLDER.index(), generation)
+}
+
 /// A value as checksums and saves have it: with units' numbers in place of entities.
 #[inline]
 pub(super) fn stored<C: Component + Clone>(value: &C, units: &Units) -> C {
-    const NO_UNIT: Entity = Entity::from_bits(u64::MAX);
     let mut value = value.clone();
     map_entities(&mut value, |entity| {
-        let id = units.id(entity);
-        id.and_then(UnitId::as_entity).unwrap_or(NO_UNIT)
+        match units.id(entity).and_then(UnitId::as_entity) {
+            Some(stored) => stored,
+            None if entity == Entity::PLACEHOLDER => STORED_PLACEHOLDER,
+            None => STORED_GONE,
+        }
     });
     value
 }
@@ -207,8 +224,11 @@ pub(super) fn stored<C: Component + Clone>(value: &C, units: &Units) -> C {
 /// The reverse of [`stored`].
 pub(super) fn restored<C: Component>(mut value: C, units: &Units) -> C {
     map_entities(&mut value, |stored| {
-        let entity = units.entity(UnitId::from_entity(stored));
-        entity.unwrap_or(Entity::PLACEHOLDER)
+        match units.entity(UnitId::from_entity(stored)) {
+            Some(entity) => entity,
+            None if stored == STORED_PLACEHOLDER => Entity::PLACEHOLDER,
+            None => gone(),
+        }
     });
     value
 }

@@ -381,3 +381,25 @@ fn rules_that_cannot_run_end_the_session_with_the_reason() {
     rules!(Renamed, app => app.simulate_component_as::<other::Health>("Other").simulate_component::<Health>());
     test::<Renamed>().unwrap();
 }
+
+#[test]
+fn a_reference_to_a_despawned_unit_or_to_none_is_the_same_in_every_world() {
+    #[derive(Component, Clone, PartialEq, Serialize, Deserialize)]
+    struct Aim(#[entities] [Entity; 2]);
+
+    fn aim(mut commands: Commands) {
+        let prey = commands.spawn(Armour).id();
+        commands.spawn((Aim([prey, Entity::PLACEHOLDER]), Health::default()));
+        commands.entity(prey).despawn();
+    }
+    fn strike(mut commands: Commands, aim: Single<&Aim>) {
+        let [prey, none] = aim.0;
+        assert!(commands.get_entity(prey).is_err());
+        assert_ne!(prey, Entity::PLACEHOLDER);
+        assert_eq!(none, Entity::PLACEHOLDER);
+    }
+    rules!(Stale, app => app.simulate_component::<Aim>()
+        .add_systems(Setup, aim.in_set(Planted))
+        .add_systems(Simulate, strike));
+    test::<Stale>().unwrap();
+}
