@@ -16,6 +16,7 @@ type Placer = Box<dyn Fn(&World, &mut EntityTable<Transform>) + Send + Sync>;
 
 /// A resource that the rules get from the game's app.
 struct Shared {
+    id: TypeId,
     name: String,
     exists: fn(&World) -> bool,
     copy: fn(&World, &mut World),
@@ -55,6 +56,7 @@ impl Registry {
 
     pub(super) fn add_shared<R: Resource + Clone>(&mut self) {
         self.shared.push(Shared {
+            id: TypeId::of::<R>(),
             name: short_name::<R>(),
             exists: World::contains_resource::<R>,
             copy: |from, to| {
@@ -89,8 +91,15 @@ impl Registry {
         self.schema.has(id) || self.scratch.contains(&id)
     }
 
-    pub(super) fn refusals(&self) -> &[Mistake] {
-        &self.refusals
+    pub(super) fn refusals(&self) -> impl Iterator<Item = Mistake> {
+        // The app's value would replace a loaded one, and the drawn copy would replace the app's.
+        let both = self.shared.iter().filter(|it| self.schema.has(it.id));
+        let both = both.map(|Shared { name, .. }| {
+            Mistake::Invalid(format!(
+                "`{name}` is both shared and simulated; share it, and in Setup copy it into a simulated resource of another type"
+            ))
+        });
+        self.refusals.iter().cloned().chain(both)
     }
 
     pub(super) fn collect_effects(&self, world: &mut World, keys: &mut Vec<EffectKey>) {

@@ -73,7 +73,7 @@ impl<R: Rules> RulesWorld<R> {
         adjust(&mut world);
 
         let mut audit = Audit::new();
-        (registry.refusals().iter()).for_each(|it| audit.note(it.clone()));
+        registry.refusals().for_each(|it| audit.note(it));
         let schedules = world.resource::<Schedules>().iter();
         for label in Vec::from_iter(schedules.map(|(_, it)| it.label())) {
             world.schedule_scope(label, |world, schedule| {

@@ -8,7 +8,7 @@ use bevy::ecs::lifecycle::HookContext;
 use bevy::ecs::world::DeferredWorld;
 use bevy::prelude::*;
 use bevy_tickwire::prelude::*;
-use bevy_tickwire::{Mistake, TestFailure};
+use bevy_tickwire::{Mistake, RulesWorld, TestFailure};
 use serde::{Deserialize, Serialize};
 
 use crate::skirmish::{self, Damage, Skirmish};
@@ -402,4 +402,20 @@ fn a_reference_to_a_despawned_unit_or_to_none_is_the_same_in_every_world() {
         .add_systems(Setup, aim.in_set(Planted))
         .add_systems(Simulate, strike));
     test::<Stale>().unwrap();
+}
+
+#[test]
+fn a_resource_that_is_both_shared_and_simulated_is_refused() {
+    #[derive(Resource, Clone, PartialEq, Serialize, Deserialize)]
+    struct Level(u8);
+
+    rules!(Shared, app => app.share_resource::<Level>().simulate_resource::<Level>());
+    rules!(Simulated, app => app.simulate_resource::<Level>().share_resource::<Level>());
+    for mistakes in [
+        RulesWorld::<Shared>::default().mistakes(),
+        RulesWorld::<Simulated>::default().mistakes(),
+    ] {
+        let is_named = |text: &str| text.starts_with("`Level` is both shared and simulated");
+        assert!(matches!(mistakes, [Mistake::Invalid(text)] if is_named(text)));
+    }
 }
