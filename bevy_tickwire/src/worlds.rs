@@ -199,6 +199,10 @@ impl<R: Rules> Worlds<R> {
         world.attach(&settings, app);
         if save.is_none() {
             world.set_up();
+            // No correction can take the setup back.
+            let news =
+                |key: &EffectKey| [Effect::Fired(key.clone()), Effect::Confirmed(key.clone())];
+            self.news.extend(world.effects().iter().flat_map(news));
             self.predictor = Predictor::new(self.config);
             self.picture = Picture::Obsolete;
         } else if self.picture == Picture::Blank {

@@ -190,3 +190,35 @@ fn a_world_that_does_not_load_ends_the_session_with_an_error() {
     assert!(matches!(errors[..], [SessionError::Load(_)]), "{errors:?}");
     assert_eq!(units(table.world(0)), 0);
 }
+
+#[test]
+fn an_effect_of_the_setup_fires_once_in_each_match() {
+    #[derive(Message, Debug, Clone, PartialEq)]
+    struct Gong;
+
+    struct Bout;
+
+    impl Rules for Bout {
+        type Input = ();
+        type Command = ();
+
+        fn build(app: &mut App) {
+            let strike = |mut gongs: MessageWriter<Gong>| _ = gongs.write(Gong);
+            app.add_effect::<Gong>().add_systems(Setup, strike);
+        }
+    }
+
+    let mut table = Table::<Bout>::new(1, |app| {
+        app.add_plugins((listen::<Gong>, listen::<Confirmed<Gong>>));
+    });
+    table.host(MatchConfig::new(2));
+    table.join(Link::wan());
+    for matches in 1..=2 {
+        table.run(120);
+        for peer in 0..2 {
+            assert_eq!(table.heard::<Gong>(peer).len(), matches);
+            assert_eq!(table.heard::<Confirmed<Gong>>(peer).len(), matches);
+        }
+        table.session(0).rematch().unwrap();
+    }
+}
