@@ -1,5 +1,6 @@
 //! Which entity is which unit.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use bevy_ecs::lifecycle::HookContext;
@@ -166,7 +167,8 @@ impl Units {
     }
 
     /// Ends a tick: gives each of the [newborn](Self::newborn) its birth, and forgets the despawned.
-    pub(super) fn settle(&mut self, births: Vec<Birth>) {
+    pub(super) fn settle(&mut self, mut births: Vec<Birth>) {
+        self.make_unique(&mut births);
         for (unit, birth) in self.list[self.settled..].iter_mut().zip(births) {
             unit.birth = birth;
         }
@@ -174,6 +176,22 @@ impl Units {
             (self.list).retain(|unit| self.ids.get(unit.entity) == Some(unit.id));
         }
         self.settled = self.list.len();
+    }
+
+    /// A saved world that goes on from an earlier tick can repeat the birth of a unit that it still has.
+    fn make_unique(&self, births: &mut [Birth]) {
+        let mut sorted = births.to_vec();
+        sorted.sort_unstable();
+        let older = self.list[..self.settled].iter().map(|unit| unit.birth);
+        if sorted.is_empty() || !older.clone().any(|it| sorted.binary_search(&it).is_ok()) {
+            return;
+        }
+        let mut taken: HashSet<_> = older.collect();
+        for birth in births {
+            while !taken.insert(*birth) {
+                *birth = birth.wrapping_add(1);
+            }
+        }
     }
 
     /// Despawns what components' hooks have spawned during a copy or a load, and gives their ids back.

@@ -5,6 +5,7 @@ use std::fs::File;
 use bevy::ecs::entity_disabling::Disabled;
 use bevy::ecs::query::Allow;
 use bevy::prelude::*;
+use bevy_tickwire::RulesWorld;
 use bevy_tickwire::prelude::*;
 use tickwire::sim::Link;
 use tickwire::{Event, SavedMatch, StartRule, Tick};
@@ -221,4 +222,20 @@ fn an_effect_of_the_setup_fires_once_in_each_match() {
         }
         table.session(0).rematch().unwrap();
     }
+}
+
+#[test]
+fn a_saved_world_that_starts_again_from_tick_0_can_be_saved_again() {
+    let mut table = skirmish(7, MatchConfig::new(1), 0);
+    table.until("a hero", |it| it.drawn::<Hero>(0).len() == 1);
+    table.run(10);
+
+    // Its player joins anew, and gets a hero just like the first, on a tick of the same number.
+    let config = MatchConfig::new(1).with_saved_game(Tick::new(0), table.saved(0));
+    let mut sequel = skirmish(7, config, 0);
+    sequel.until("two heroes", |it| it.drawn::<Hero>(0).len() == 2);
+    sequel.run(10);
+    let loaded: RulesWorld<Skirmish> = tickwire::decode(&sequel.saved(0)).unwrap();
+    let confirmed = sequel.worlds(0).confirmed();
+    assert_eq!(describe(loaded.world()), describe(confirmed.world()));
 }
