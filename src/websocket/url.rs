@@ -33,6 +33,23 @@ impl Url {
     }
 }
 
+/// Whether it starts like `wss//`, which would otherwise dial a host named `wss`.
+fn lacks_colon(text: &str) -> bool {
+    let start = text.split_once("//").map_or("", |(start, _)| start);
+    (["ws", "wss", "http", "https"].iter()).any(|scheme| start.eq_ignore_ascii_case(scheme))
+}
+
+/// Quotes the start of `text`, but none of a `user:password@`.
+fn wrong_scheme(text: &str) -> AddressError {
+    let start = match text.find('/') {
+        Some(slash) if text.contains('@') => {
+            &text[..text.len() - text[slash..].trim_start_matches('/').len()]
+        }
+        _ => text,
+    };
+    AddressError::Scheme(cut(start, MAX_QUOTED_BYTES).into())
+}
+
 impl FromStr for Url {
     type Err = AddressError;
 
@@ -45,9 +62,9 @@ impl FromStr for Url {
                 let rest = rest
                     .strip_prefix('/')
                     .filter(|_| scheme.eq_ignore_ascii_case(name));
-                let start = || AddressError::Scheme(cut(text, MAX_QUOTED_BYTES).into());
-                (is_secure, port, rest.ok_or_else(start)?)
+                (is_secure, port, rest.ok_or_else(|| wrong_scheme(text))?)
             }
+            _ if lacks_colon(text) => return Err(wrong_scheme(text)),
             _ => (false, DEFAULT_PORT, text),
         };
         // A fragment never travels.

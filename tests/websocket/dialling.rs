@@ -42,6 +42,11 @@ fn what_cannot_work_is_refused_at_once() {
         (WebSocket::connect_with("wss://[::1]", &rooted("x")), "PEM"),
         (
             WebSocket::connect_with("wss://[::1]", &rooted(empty)),
+        (WebSocket::listen("WSS//127.0.0.1:0"), "ws:// or wss://"),
+        (
+            WebSocket::listen("https://ana:secret@127.0.0.1"),
+            "not like \"https://\"",
+        ),
             "root",
         ),
     ] {
