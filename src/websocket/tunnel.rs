@@ -18,6 +18,8 @@ const MAX_CLOSE_REASON_BYTES: usize = 123;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum CloseStatus {
     Normal = 1000,
+    #[cfg(not(target_family = "wasm"))]
+    GoingAway = 1001,
     Protocol = 1002,
     Unsupported = 1003,
     Policy = 1008,

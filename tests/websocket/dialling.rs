@@ -3,13 +3,17 @@
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use tickwire::Reason;
 use tickwire::socket::SocketError;
-use tickwire::transport::{Identity, Transport};
+use tickwire::transport::{ConnectionId, Identity, Transport};
 use tickwire::websocket::{WebSocket, WebSocketConfig};
 
-use crate::rig::{Pair, admit, assert_fails_to_connect, connected, hasty, listen};
+use crate::rig::{
+    PATIENCE, Pair, admit, assert_fails_to_connect, connected, failure, hasty, listen, listen_with,
+    wait_for,
+};
 
 #[test]
 fn a_port_in_use_says_so_and_is_free_once_its_listener_is_dropped() {
@@ -38,15 +42,15 @@ fn what_cannot_work_is_refused_at_once() {
         ),
         (WebSocket::connect("ws://127.0.0.1:0"), "port 0"),
         (WebSocket::connect("http://127.0.0.1"), "ws:// or wss://"),
-        (WebSocket::connect_with("::1", &timeless), "at least 1"),
-        (WebSocket::connect_with("wss://[::1]", &rooted("x")), "PEM"),
-        (
-            WebSocket::connect_with("wss://[::1]", &rooted(empty)),
         (WebSocket::listen("WSS//127.0.0.1:0"), "ws:// or wss://"),
         (
             WebSocket::listen("https://ana:secret@127.0.0.1"),
             "not like \"https://\"",
         ),
+        (WebSocket::connect_with("::1", &timeless), "at least 1"),
+        (WebSocket::connect_with("wss://[::1]", &rooted("x")), "PEM"),
+        (
+            WebSocket::connect_with("wss://[::1]", &rooted(empty)),
             "root",
         ),
     ] {
@@ -88,6 +92,28 @@ fn a_client_may_start_before_its_host() {
     // Long enough to have been refused.
     thread::sleep(Duration::from_millis(300));
     Pair::new(WebSocket::listen(addr).unwrap(), client).assert_carries(b"at last");
+}
+
+#[test]
+fn a_host_that_quits_before_it_has_polled_tells_those_who_wait() {
+    let (listener, addr) =
+        listen_with(&WebSocketConfig::default().with_connect_timeout(2 * PATIENCE));
+    let mut silent = TcpStream::connect(addr).unwrap();
+    let mut client = WebSocket::connect(addr).unwrap();
+    // It has a ping once the host's thread has answered its hello.
+    wait_for("the handshake", || {
+        client.poll(Instant::now());
+        client
+            .status(ConnectionId::new(1))
+            .filter(|it| it.ping > Duration::ZERO)
+    });
+    drop(listener);
+    let reason = failure(&mut client);
+    let is_named =
+        matches!(&reason, Reason::FailedToConnect(why) if why.contains("stopped listening"));
+    assert!(is_named, "{reason:?}");
+    silent.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(silent.read(&mut [0]).unwrap(), 0);
 }
 
 /// A server that does `serve` with its one client, and then stays silent.

@@ -73,6 +73,17 @@ fn each_bad_certificate_and_each_wrong_turn_gives_its_reason() {
     assert_fails_to_connect(&url, &WebSocketConfig::default(), "issuer");
 }
 
+#[test]
+fn a_proxy_that_drops_the_upgrade_headers_is_told_apart_from_a_wrong_path() {
+    let (_listener, addr) = listen();
+    let nginx = Nginx::start(
+        None,
+        &format!("location /game {{ proxy_pass http://{addr}; }}"),
+    );
+    let url = format!("ws://127.0.0.1:{}/game", nginx.port);
+    assert_fails_to_connect(&url, &WebSocketConfig::default(), "pass on the Upgrade");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn only_a_named_proxy_is_believed_about_the_players_address() {

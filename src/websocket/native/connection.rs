@@ -134,6 +134,12 @@ impl Connection {
         }
     }
 
+    /// Ends a listener's connection that the game will never answer.
+    pub(super) fn turn_away(&mut self) {
+        let why = "the host stopped listening".into();
+        self.tunnel.refuse(CloseStatus::GoingAway, why);
+    }
+
     /// Notes that the system has news of the socket.
     pub(super) fn wake(&mut self) {
         if let Some(stream) = self.stream() {
@@ -346,6 +352,7 @@ fn explain(error: &Error) -> String {
         },
         Error::Http(response) => {
             let advice = match response.status().as_u16() {
+                426 => "it must pass on the Upgrade and Connection headers, over HTTP/1.1",
                 502..=504 => "the host behind it may be down",
                 _ => "check the path, and whether it takes ws:// or wss://",
             };

@@ -98,8 +98,10 @@ impl Worker {
         }
         if mail.is_abandoned {
             // Nobody will answer those that the game has not seen.
-            for (_, (_, port)) in mem::take(&mut mail.newcomers) {
-                port.channel().lock().close(0, "", false);
+            for (token, served) in &mut self.served {
+                if served.unannounced.take().is_some() || mail.newcomers.remove(token).is_some() {
+                    served.connection.turn_away();
+                }
             }
         }
         mail.is_abandoned
