@@ -18,7 +18,10 @@ use crate::save::SavedMatch;
 impl<G: Game> Session<G> {
     fn connected(&mut self) -> Result<&mut Live, Error> {
         let live = self.live_mut().filter(|it| it.follower().is_connected());
-        live.ok_or(Error::NotConnected)
+        match live.ok_or(Error::NotConnected)? {
+            live if live.is_host_changing() => Err(Error::HostIsChanging),
+            live => Ok(live),
+        }
     }
 
     /// Sets this peer's ready flag in the lobby. It may be set before the host has answered.

@@ -84,6 +84,10 @@ pub enum Error {
         "no player can take over yet: the match needs with_host_migration, and a player whom the others can reach"
     )]
     NoSuccessor,
+    /// The host is handing over, or has lost most of its players. Try again after
+    /// [`Event::HostChanged`](crate::Event::HostChanged), or when the match goes on.
+    #[error("the match may be changing its host; try again in a moment")]
+    HostIsChanging,
     /// A relay was given rules with host migration.
     #[error("a relay has no successor; leave out with_host_migration, or let a player host")]
     RelayCannotMigrate,

@@ -3,18 +3,20 @@
 use super::error::Error;
 use super::game::Game;
 use super::hub::Hub;
+use super::live::Live;
 use super::play::Session;
 use crate::endpoint::JoinRequest;
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Ban, HostStatus, Member, Sequel, Sequencer};
+use crate::lockstep::{Ban, Member, Sequel, Sequencer};
 use crate::reason::Reason;
 
 impl<G: Game> Session<G> {
     fn hub(&mut self) -> Result<&mut Hub, Error> {
-        let hub = self.live_mut().and_then(|live| live.hub_mut());
-        // The successor would never hear of it.
-        let hub = hub.filter(|hub| hub.sequencer().status() != HostStatus::Yields);
-        hub.ok_or(Error::NotTheHost)
+        let live = self.live_mut().ok_or(Error::NotTheHost)?;
+        // The next host would never hear of it.
+        let is_changing = live.is_host_changing();
+        let hub = live.hub_mut().ok_or(Error::NotTheHost)?;
+        (!is_changing).then_some(hub).ok_or(Error::HostIsChanging)
     }
 
     fn sequencer(&mut self) -> Result<&mut Sequencer, Error> {
@@ -79,9 +81,12 @@ impl<G: Game> Session<G> {
     /// As the host: [hands over](Self::hand_over), and then leaves as any player does.
     ///
     /// Keep polling until [`is_closed`](Self::is_closed), or call [`wait_closed`](Self::wait_closed). After an
-    /// error the session still hosts, and [`leave`](Self::leave) ends the match.
+    /// error the session still hosts. [`Error::NoSuccessor`] and [`Error::HostIsChanging`] may last, and then
+    /// [`leave`](Self::leave) ends the match. Between two matches, [`Error::NotConnected`] passes in a moment.
     pub fn hand_over_and_leave(&mut self) -> Result<(), Error> {
-        self.hand_over()?;
+        if !self.live().is_some_and(Live::is_handing_over) {
+            self.hand_over()?;
+        }
         let now = self.now();
         self.live_mut().into_iter().for_each(|live| live.part(now));
         Ok(())

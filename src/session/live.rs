@@ -148,6 +148,18 @@ impl Live {
         (self.follower.successor()).filter(|heir| self.hub().is_none() || reaches(heir))
     }
 
+    /// Whether what is said to the host now may never reach the next one.
+    pub(super) fn is_host_changing(&self) -> bool {
+        let status = self.hub().map(|hub| hub.sequencer().status());
+        status.is_some_and(|it| it != HostStatus::Holds)
+            || self.follower.is_host_unsure()
+            || self.is_bound()
+    }
+
+    pub(super) fn is_handing_over(&self) -> bool {
+        (self.hub()).is_some_and(|hub| hub.sequencer().status() == HostStatus::Yields)
+    }
+
     fn is_bound(&self) -> bool {
         self.migration.as_ref().is_some_and(|it| it.is_bound())
     }

@@ -74,7 +74,10 @@ fn a_host_hands_over_and_stays_again_and_again() {
         for epoch in 1..=4 {
             let successor = table.successor_of(host);
             table.peers[host].session.hand_over().unwrap();
-            assert_eq!(table.peers[host].session.start(), Err(Error::NotTheHost));
+            assert_eq!(
+                table.peers[host].session.start(),
+                Err(Error::HostIsChanging)
+            );
             assert_eq!(table.await_new_host(&everyone, 2.0), successor);
             assert_eq!(table.peers[host].session.role(), Role::Player);
             assert_eq!(changes(&table, host).last().unwrap().1, epoch);
@@ -114,6 +117,46 @@ fn a_host_that_hands_over_and_leaves_has_its_last_command_run() {
         assert_eq!(world.commands[&leaver.player()], leaver.given);
         assert_eq!(table.roster_of(host)[players..], ["Left 0"]);
     }
+}
+
+#[test]
+fn a_pause_or_a_chat_line_during_a_hand_over_is_refused_or_takes_effect() {
+    for millis in (0..400).step_by(20) {
+        let rules = MatchConfig::new(4).with_pause_rule(PauseRule::Players);
+        let mut table = Table::migrating(millis, rules, 4);
+        table.peers[0].session.hand_over().unwrap();
+        table.run(millis as f64 / 1e3);
+        let session = &mut table.peers[3].session;
+        let (paused, said) = (session.set_paused(true), session.chat("wait"));
+        assert!(matches!(paused, Ok(()) | Err(Error::HostIsChanging)));
+        table.run(3.0);
+        for peer in &table.peers {
+            assert_eq!(peer.session.state() == State::Paused, paused.is_ok());
+            let has_heard = peer.has_heard(|it| matches!(it, Event::Chat { .. }));
+            assert_eq!(has_heard, said.is_ok(), "after {millis} ms");
+        }
+    }
+}
+
+#[test]
+fn a_host_that_has_stalled_refuses_what_its_successor_would_never_hear_of() {
+    let mut table = Table::migrating(1, MatchConfig::new(4), 4);
+    table.network.isolate(table.host);
+    table.wait_for(0, State::Reconnecting, 3.0);
+    let host = &mut table.peers[0].session;
+    let guest = host.members()[1].clone();
+    assert_eq!(host.ban(&guest, ""), Err(Error::HostIsChanging));
+    assert_eq!(host.rematch(), Err(Error::HostIsChanging));
+}
+
+#[test]
+fn a_host_that_is_handing_over_may_decide_to_leave() {
+    let mut table = Table::migrating(1, MatchConfig::new(3), 3);
+    table.peers[0].session.hand_over().unwrap();
+    table.peers[0].session.hand_over_and_leave().unwrap();
+    table.await_new_host(&[1, 2], 2.0);
+    table.wait_for(0, State::Ended(Reason::Left), 2.0);
+    finish_without_loss(&mut table, &[1, 2]);
 }
 
 #[test]

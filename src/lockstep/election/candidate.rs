@@ -180,8 +180,12 @@ impl Election {
     /// The successor's own electorate, and the newest that a member has. A takeover needs most of each.
     fn electorates(&self, view: &Viewpoint<'_>) -> [Electorate; 2] {
         let own = &view.succession.electorate;
-        let stances = self.callers.values().map(|caller| &caller.stance);
-        let peers = stances.filter(|stance| stance.position.epoch == view.position.epoch);
+        // A spectator, or someone who was kicked, has no say in who votes.
+        let votes = |member| own.lists().iter().any(|list| list.contains(member));
+        let voters = self.callers.iter().filter(|(member, _)| votes(*member));
+        let peers = voters.map(|(_, caller)| &caller.stance).filter(|stance| {
+            stance.position.epoch == view.position.epoch && !stance.electorate.electors.is_empty()
+        });
         let all = peers.map(|stance| &stance.electorate).chain([own]);
         let newest = all.max_by_key(|electorate| electorate.version);
         [own, newest.unwrap_or(own)].map(|electorate| {

@@ -170,3 +170,15 @@ fn a_member_pledges_once_for_an_epoch_and_never_while_it_has_its_host() {
     assert_eq!(hear(b, 1, true), None);
     assert_eq!(hear(b, 2, true), Some(b));
 }
+
+#[test]
+fn neither_a_spectator_nor_an_empty_list_keeps_a_takeover_from_happening() {
+    for (liar, electors) in [(9, &[7, 8, 9][..]), (6, &[])] {
+        let mut rig = Rig::new();
+        let spectator = (PeerId(9), String::new(), Proof::default());
+        assert_eq!(rig.election.admit(spectator, &hello(9, 9)), Ok(None));
+        rig.hear(liar, 0, electorate(99, electors));
+        (3..=5).for_each(|member| rig.hear(member, 0, electorate(1, &[2, 3, 4, 5, 6])));
+        assert_eq!(rig.poll(true), Some(Outcome::Call(call(1))));
+    }
+}

@@ -331,6 +331,11 @@ impl Follower {
         self.is_connected() && self.testament.status() == HostStatus::Stalled
     }
 
+    /// Whether the host hands over, or may have been replaced.
+    pub(crate) fn is_host_unsure(&self) -> bool {
+        self.testament.status() != HostStatus::Holds
+    }
+
     /// The first in line to take over.
     pub(crate) fn successor(&self) -> Option<&Member> {
         let succession = self.succession().filter(|_| self.closed_by().is_none())?;
@@ -407,10 +412,16 @@ impl Follower {
     /// With this peer's own id.
     pub(crate) fn inheritance(&self, victory: &Victory) -> Option<(Inheritance, MemberId)> {
         let (replica, position) = (self.replica.as_ref()?, self.position()?);
-        let peers = victory
-            .supporters
-            .iter()
-            .filter(|it| it.position == position);
+        // A ticket outlives its member's seat.
+        let is_member = |id| self.roster.get(id).is_some() || id > self.roster.highest_id();
+        let peers = victory.supporters.iter().filter(|it| {
+            it.position == position
+                && it
+                    .pledge
+                    .hello
+                    .rejoin
+                    .is_some_and(|it| is_member(it.member))
+        });
         let offers = Vec::from_iter(peers.map(|it| &it.pledge.offer));
         let play = position.has_begun.then(|| {
             let outcome = &mut FrameOutcome::new(replica.settings());

@@ -105,9 +105,6 @@ fn run_migration(seed: u64, tells_story: bool) -> Option<Coverage> {
 }
 
 fn run(seed: u64, tells_story: bool) -> Option<Coverage> {
-    if std::env::var("ONLYMIG").is_ok() {
-        return run_migration(seed, tells_story);
-    }
     let (mut coverage, continuation) = run_match(Stage::new(seed), tells_story)?;
     if let Some(stage) = continuation {
         coverage.0.extend(run_match(stage, tells_story)?.0.0);
