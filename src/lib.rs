@@ -9,6 +9,7 @@
 //! | play a lockstep match | [`Session`], with [`Simulation`] or [`Step`] |
 //! | show a player's own input at once | [`Predictor`], or [`Session::predicted_ticks`] |
 //! | host matches without a game | [`Relay`] |
+//! | serve many groups, who join by code | [`rooms`] |
 //! | send only messages | [`endpoint`] |
 //! | send state, for a game that is not deterministic | [`replication`] |
 //! | get a connection | [`socket`], or [`sim`] in tests, or a [`transport`] of your own |
@@ -33,6 +34,7 @@ mod manual;
 pub mod testing;
 
 mod prediction;
+pub mod rooms;
 
 pub mod endpoint;
 pub mod replay;
@@ -60,6 +62,7 @@ mod session;
 
 mod game_id;
 mod reason;
+mod room_code;
 
 mod content;
 

@@ -36,7 +36,7 @@ pub enum Reason {
     /// The player gave a password and the host has none, so it may be a false host. It was not shown the
     /// player's token or seat token. To join it all the same, give no password.
     NoPassword,
-    /// There were too many wrong passwords or unfinished handshakes. A later try may work.
+    /// There were too many wrong passwords, wrong codes or unfinished handshakes. A later try may work.
     TooManyAttempts,
     /// The host's game turned the player down, with its text.
     Refused(String),
@@ -80,6 +80,8 @@ pub enum Reason {
     SeatGiven,
     /// The match has [another host](crate::Event::HostChanged), so this connection is of no more use.
     HostChanged,
+    /// The relay has no room with the code that the player gave.
+    NoSuchRoom,
     /// A reason from a newer version of tickwire, with whatever text it carried.
     Other(String),
 }
@@ -121,6 +123,7 @@ impl Reason {
             Self::Absent => (31, ""),
             Self::SeatGiven => (32, ""),
             Self::HostChanged => (33, ""),
+            Self::NoSuchRoom => (34, ""),
         }
     }
 
@@ -184,6 +187,7 @@ impl Reason {
             31 => Self::Absent,
             32 => Self::SeatGiven,
             33 => Self::HostChanged,
+            34 => Self::NoSuchRoom,
             _ => Self::Other(text),
         }
     }
@@ -249,6 +253,9 @@ impl fmt::Display for Reason {
             Self::Absent => "the player has not come back to the saved match",
             Self::SeatGiven => "the host gave the seat to someone else",
             Self::HostChanged => "the match has another host",
+            Self::NoSuchRoom => {
+                "there is no room with that code; check it, and the relay's address"
+            }
             Self::Other(_) => "the connection ended",
         })?;
         match self.to_code().1.as_str() {
@@ -266,7 +273,7 @@ mod tests {
 
     #[test]
     fn every_code_round_trips() {
-        for code in (0..=27).chain(30..=33) {
+        for code in (0..=27).chain(30..=34) {
             let reason = Reason::from_code(code, "00000000000000ff");
             assert_eq!(reason.to_code().0, code);
             let mut out = Vec::new();

@@ -88,18 +88,7 @@ impl SavedMatch {
 
     /// Reads what [`to_bytes`](Self::to_bytes) made, from a source that need not be trusted.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, SaveError> {
-        let (signature, rest) = bytes.split_at(bytes.len().min(SIGNATURE_BYTES));
-        FileKind::Save.check(signature, FORMAT_VERSION)?;
-        let mut reader = Reader::new(rest);
-        let (Ok(len), Ok(hash)) = (reader.u64(), reader.u64()) else {
-            return Err(SaveError::CutShort);
-        };
-        let found = reader.rest().len() as u64;
-        match (found.cmp(&len), xxh3_64(reader.rest()) == hash) {
-            (std::cmp::Ordering::Equal, true) => {}
-            (std::cmp::Ordering::Less, false) => return Err(SaveError::CutShort),
-            _ => return Err(SaveError::Damaged("it doesn't match its hash".into())),
-        }
+        let mut reader = Reader::new(unseal(FileKind::Save, bytes)?);
         let game = GameId::decode(&mut reader)?;
         let (charter, world) = Charter::decode(&mut reader)?;
         Ok(Self::new(game, charter, world))
@@ -107,14 +96,10 @@ impl SavedMatch {
 
     /// The save as a file. It compresses the world in one go, so give a large one to another thread.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut out = vec![0; HEAD_BYTES];
-        self.game.encode(&mut out);
-        self.charter.encode(self.world.clone(), &mut out);
-        let mut head = FileKind::Save.signature(FORMAT_VERSION).to_vec();
-        head.put_u64((out.len() - HEAD_BYTES) as u64);
-        head.put_u64(xxh3_64(&out[HEAD_BYTES..]));
-        out[..HEAD_BYTES].copy_from_slice(&head);
-        out
+        seal(FileKind::Save, |out| {
+            self.game.encode(out);
+            self.charter.encode(self.world.clone(), out);
+        })
     }
 
     /// The game that saved it.
@@ -177,6 +162,33 @@ impl MatchConfig {
             charter: Some((saved.game, saved.charter)),
         });
         self
+    }
+}
+
+/// A file with what `body` writes, behind its length and hash.
+pub(crate) fn seal(kind: FileKind, body: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+    let mut out = vec![0; HEAD_BYTES];
+    body(&mut out);
+    let mut head = kind.signature(FORMAT_VERSION).to_vec();
+    head.put_u64((out.len() - HEAD_BYTES) as u64);
+    head.put_u64(xxh3_64(&out[HEAD_BYTES..]));
+    out[..HEAD_BYTES].copy_from_slice(&head);
+    out
+}
+
+/// The body of a file that is whole.
+pub(crate) fn unseal(kind: FileKind, bytes: &[u8]) -> Result<&[u8], SaveError> {
+    let (signature, rest) = bytes.split_at(bytes.len().min(SIGNATURE_BYTES));
+    kind.check(signature, FORMAT_VERSION)?;
+    let mut reader = Reader::new(rest);
+    let (Ok(len), Ok(hash)) = (reader.u64(), reader.u64()) else {
+        return Err(SaveError::CutShort);
+    };
+    let body = reader.rest();
+    match ((body.len() as u64).cmp(&len), xxh3_64(body) == hash) {
+        (std::cmp::Ordering::Equal, true) => Ok(body),
+        (std::cmp::Ordering::Less, false) => Err(SaveError::CutShort),
+        _ => Err(SaveError::Damaged("it doesn't match its hash".into())),
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn is_unsafe(c: char) -> bool {
 }
 
 /// Whether `c` shows nothing by itself.
-fn is_blank(c: char) -> bool {
+pub(crate) fn is_blank(c: char) -> bool {
     // These take up room: a Hangul filler, the empty Braille cell, annotation marks and a null notehead.
     let is_filler = matches!(
         c,

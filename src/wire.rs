@@ -201,7 +201,6 @@ impl Writer for Vec<u8> {
 }
 
 /// The bytes that `write` makes.
-#[cfg(any(test, fuzzing))]
 pub(crate) fn written(write: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
     let mut out = Vec::new();
     write(&mut out);

@@ -8,7 +8,7 @@ use std::path::Path;
 const LAYERS: &[&[&str]] = &[
     &["wire", "binary", "text", "ids", "range", "timing", "wait"],
     &["content"],
-    &["reason", "game_id"],
+    &["reason", "game_id", "room_code"],
     &["transport", "checksum"],
     &["socket", "sim"],
     &["websocket"],
@@ -17,7 +17,7 @@ const LAYERS: &[&[&str]] = &[
     &["replay", "steam", "discovery"],
     &["report", "save"],
     &["session"],
-    &["testing", "prediction"],
+    &["testing", "prediction", "rooms"],
 ];
 
 /// What lockstep and checksums must do without, although it lies below them.

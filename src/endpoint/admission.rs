@@ -4,7 +4,7 @@ use std::mem;
 
 use super::event::{Event, JoinRequest};
 use super::gate::HandshakeStage;
-use super::handshake::{ClientHello, GuardedHello, Opening};
+use super::handshake::{ClientHello, GuardedHello, Opening, destination_of};
 use super::inbox::Charge;
 use super::lanes::{DATAGRAM_LANE, TRANSPORT_LANES};
 use super::link::{LinkEnd, PeerLink};
@@ -70,7 +70,9 @@ impl EndpointState {
         let now = self.clock.now;
         match (lane, self.gate.take_awaiting(connection)) {
             (DATAGRAM_LANE, Some(HandshakeStage::Silent)) => {
-                self.on_opening(connection, Opening::decode(message)?)
+                let is_ours =
+                    destination_of(lane, message) == Some(self.messages.config.destination);
+                self.on_opening(connection, Opening::decode(message)?, is_ours)
             }
             (DATAGRAM_LANE, Some(HandshakeStage::Challenged(half))) => {
                 // The right password is refused too, or the refusal would tell that a guess was wrong.
@@ -84,13 +86,21 @@ impl EndpointState {
         }
     }
 
-    fn on_opening(&mut self, connection: ConnectionId, opening: Opening) -> Result<(), Reason> {
+    fn on_opening(
+        &mut self,
+        connection: ConnectionId,
+        opening: Opening,
+        is_ours: bool,
+    ) -> Result<(), Reason> {
         let (config, now) = (&self.messages.config, self.clock.now);
         let lanes = self
             .transport
             .get()
             .configure_lanes(connection, &TRANSPORT_LANES);
         lanes.map_err(|error| Reason::FailedToConnect(error.to_string()))?;
+        if !is_ours {
+            return Err(Reason::Refused("it is not a relay with rooms".into()));
+        }
         self.gate.check_game(opening.game(), config)?;
         self.gate.check_attempts(connection, now)?;
         match opening {

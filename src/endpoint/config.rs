@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::destination::{self, Destination, PasswordDigest, room_secret};
 use super::lanes::MAX_MESSAGE_BYTES;
 use crate::game_id::GameId;
 use crate::range::{ConfigError, in_range};
+use crate::room_code::RoomCode;
 use crate::text::{clean_name, trim_password};
 
 const MAX_PASSWORD_BYTES: usize = 256;
@@ -18,7 +20,7 @@ const MAX_SESSION_CLIENTS: usize = 2048;
 
 /// Bytes that stay out of `Debug`, and so out of logs.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Secret(pub(super) Vec<u8>);
+pub(crate) struct Secret(pub(crate) Vec<u8>);
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -43,6 +45,7 @@ pub struct EndpointConfig {
     pub(super) session: Option<Secret>,
     pub(super) any_version: bool,
     demands_proof: bool,
+    pub(super) destination: Destination,
 }
 
 impl EndpointConfig {
@@ -62,6 +65,7 @@ impl EndpointConfig {
             session: None,
             any_version: false,
             demands_proof: false,
+            destination: Destination::Host,
         }
     }
 
@@ -152,6 +156,34 @@ impl EndpointConfig {
     pub(crate) fn with_game(mut self, game: GameId) -> Self {
         self.game = game;
         self
+    }
+
+    pub(crate) fn at_desk(mut self) -> Self {
+        self.destination = Destination::Desk;
+        self
+    }
+
+    pub(crate) fn password_digest(&self) -> Option<PasswordDigest> {
+        (self.has_password()).then(|| destination::digest(&self.password.0))
+    }
+
+    /// A player's settings for the room with this code. They must have been validated.
+    pub(crate) fn in_room(self, code: RoomCode) -> Self {
+        let secret = self.password_digest().map(|it| room_secret(code, &it));
+        self.of_room(code, secret)
+    }
+
+    pub(crate) fn of_room(mut self, code: RoomCode, secret: Option<PasswordDigest>) -> Self {
+        self.password = Secret(secret.map_or(Vec::new(), Vec::from));
+        self.destination = Destination::Room(code);
+        self
+    }
+
+    pub(crate) fn room(&self) -> Option<RoomCode> {
+        match self.destination {
+            Destination::Room(code) => Some(code),
+            Destination::Host | Destination::Desk => None,
+        }
     }
 
     /// Lets the first admitted client decide the version and the content hash.

@@ -22,6 +22,7 @@ use super::transfer::MAX_TRANSFERS;
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::reason::Reason;
+use crate::room_code::RoomCode;
 use crate::transport::{ConnectionId, Delivery, Identity, Transport, TransportError};
 
 const MAX_QUEUED_CONTROL_BYTES: usize = 16 << 20;
@@ -196,6 +197,32 @@ impl Endpoint {
             state.on_dialled(connection);
         }
         Ok(())
+    }
+
+    /// Makes a client leave its host without the game hearing of it, and dial again as `config` says.
+    pub(crate) fn redirect(
+        &mut self,
+        config: EndpointConfig,
+        hello: Vec<u8>,
+    ) -> Result<(), TransportError> {
+        self.state.messages.config = config;
+        let dialled = self.reconnect(hello);
+        while self.next_control().is_some() {}
+        self.forget_visitors();
+        dialled
+    }
+
+    pub(crate) fn room(&self) -> Option<RoomCode> {
+        self.config.room()
+    }
+
+    /// What the peers have sent that is not taken yet, with the whole of any transfer that is coming.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let held = self.links.values().map(|link| {
+            let transfer = link.incoming.control_transfer.progress();
+            link.incoming.held_bytes() + transfer.map_or(0, |(_, it)| it.total_bytes as usize)
+        });
+        held.sum()
     }
 
     /// Whether a client has a connection open on which [`reconnect`](Self::reconnect) goes on at once.

@@ -218,7 +218,7 @@ impl Gate {
         connection: ConnectionId,
         now: Duration,
     ) -> Reason {
-        self.throttle.count_failure(self.origin(connection), now);
+        self.throttle.count(self.origin(connection), now);
         Reason::WrongPassword
     }
 }

@@ -1,6 +1,8 @@
 //! The messages by which a client is admitted.
 
 use super::config::{EndpointConfig, MAX_SESSION_HELLO_BYTES, MAX_TOKEN_BYTES, Secret};
+use super::destination::Destination;
+use super::lanes::NOTICE_LANE;
 use super::password::{HandshakeKeys, HelloDigest, HostProof, PasswordExchange, PasswordShare};
 use crate::content::Content;
 use crate::game_id::GameId;
@@ -25,6 +27,7 @@ const SESSION: u64 = 5;
 const PEER: u64 = 6;
 const PROOF: u64 = 7;
 const CONTENT: u64 = 8;
+const DESTINATION: u64 = 9;
 
 /// These 16 bytes keep their layout in every release.
 fn write_prefix(out: &mut Vec<u8>) {
@@ -89,6 +92,7 @@ impl HelloSections {
                     read.session = Some(secret("a hello's length", MAX_SESSION_HELLO_BYTES)?)
                 }
                 CONTENT => read.content = Some(Content::decode(body)?),
+                DESTINATION => {}
                 SHARE => read.share = Some(body.array()?),
                 GAME if read.game.is_none() => read.game = Some(GameId::decode(body)?),
                 NAME if read.name.is_none() => read.name = Some(read_name(body)?),
@@ -112,6 +116,17 @@ impl HelloSections {
     }
 }
 
+/// Whom a new connection's message is for, unless it is only a probe. One that is no hello is the host's to refuse.
+pub(crate) fn destination_of(lane: u8, message: &[u8]) -> Option<Destination> {
+    let named = || {
+        let mut reader = Reader::new(message);
+        read_prefix(&mut reader).ok()?;
+        let mut first = reader.section().ok()?.filter(|it| it.tag == DESTINATION)?;
+        Destination::decode(&mut first.body).ok()
+    };
+    (lane != NOTICE_LANE).then(|| named().unwrap_or_default())
+}
+
 /// What a client says first.
 #[derive(Debug)]
 pub(super) enum Opening {
@@ -125,6 +140,9 @@ impl Opening {
     pub(super) fn encode(config: &EndpointConfig, share: Option<&PasswordShare>) -> Vec<u8> {
         let mut out = Vec::new();
         write_prefix(&mut out);
+        if config.destination != Destination::Host {
+            out.put_section(DESTINATION, true, |body| config.destination.encode(body));
+        }
         out.put_section(GAME, true, |body| config.game.encode(body));
         if config.game.content().has_pieces() {
             out.put_section(CONTENT, false, |body| config.game.content().encode(body));

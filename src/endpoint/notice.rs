@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::event::CancelCause;
 use super::handshake::{Challenge, HostWelcome};
-use super::lanes::{CreditStream, NOTICE_LANE};
+use super::lanes::{CreditStream, NOTICE_LANE, TRANSPORT_LANES};
 use crate::reason::Reason;
 use crate::text::cut;
 use crate::transport::{ConnectionId, Delivery, MAX_CLOSE_TEXT_BYTES, Transport, TransportError};
@@ -120,8 +120,15 @@ impl LinkNotice {
 }
 
 /// Closes a connection at once. The transport's close carries the reason, if it gets through.
-pub(super) fn hang_up(transport: &mut dyn Transport, connection: ConnectionId, reason: &Reason) {
+pub(crate) fn hang_up(transport: &mut dyn Transport, connection: ConnectionId, reason: &Reason) {
     close(transport, connection, reason, false);
+}
+
+/// Says goodbye to a client that has said hello to no endpoint.
+pub(crate) fn turn_away(transport: &mut dyn Transport, connection: ConnectionId, reason: &Reason) {
+    // Without its lanes the goodbye fails, and the close tells the reason.
+    let _ = transport.configure_lanes(connection, &TRANSPORT_LANES);
+    say_goodbye(transport, connection, reason);
 }
 
 /// Closes a connection after a reliable goodbye, which survives loss and has room for all the text.

@@ -479,6 +479,7 @@ fn as_a_clients(reason: Reason) -> Reason {
         | Reason::ContentDiffers(_)
         | Reason::WrongPassword
         | Reason::NoPassword
+        | Reason::NoSuchRoom
         | Reason::TooManyAttempts => Reason::Left,
         reason => reason,
     }

@@ -1,4 +1,4 @@
-//! Limits how fast passwords can be guessed.
+//! Limits how fast one source can guess passwords and codes, or ask for rooms.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -6,15 +6,12 @@ use std::time::Duration;
 
 use crate::transport::Identity;
 
-/// One source gets this many wrong guesses at once, and then one for each interval.
-const BURST: u32 = 5;
+/// After its burst, a source gets one attempt for each of these.
 const INTERVAL: Duration = Duration::from_secs(5);
-/// Sources past this many share one allowance.
-const MAX_SOURCES: usize = 256;
 
 /// Who an attempt counts against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum AttemptOrigin {
+pub(crate) enum AttemptOrigin {
     Unknown,
     V4(u32),
     /// A /64, since one household has all of it.
@@ -35,28 +32,50 @@ impl From<&Identity> for AttemptOrigin {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Throttle {
-    /// When each source's wrong guesses are all forgotten.
+#[derive(Debug)]
+pub(crate) struct Throttle {
+    burst: u32,
+    max_sources: usize,
+    /// When each source's attempts are all forgotten.
     forgiven_at: BTreeMap<AttemptOrigin, Duration>,
 }
 
+/// For wrong passwords.
+impl Default for Throttle {
+    fn default() -> Self {
+        Self::new(5, 256)
+    }
+}
+
 impl Throttle {
-    fn account(&mut self, source: AttemptOrigin, now: Duration) -> AttemptOrigin {
-        self.forgiven_at.retain(|_, at| *at > now);
-        if self.forgiven_at.len() >= MAX_SOURCES && !self.forgiven_at.contains_key(&source) {
-            return AttemptOrigin::Unknown;
+    /// One source gets `burst` attempts at once. Sources past `max_sources` share one allowance.
+    pub(crate) fn new(burst: u32, max_sources: usize) -> Self {
+        Self {
+            burst,
+            max_sources,
+            forgiven_at: BTreeMap::new(),
         }
-        source
     }
 
-    pub(super) fn allows(&mut self, source: AttemptOrigin, now: Duration) -> bool {
-        let account = self.account(source, now);
-        (self.forgiven_at.get(&account)).is_none_or(|at| *at - now <= INTERVAL * (BURST - 1))
+    fn account(&mut self, source: AttemptOrigin, now: Duration) -> AttemptOrigin {
+        let is_full = |this: &Self| this.forgiven_at.len() >= this.max_sources;
+        if is_full(self) {
+            self.forgiven_at.retain(|_, at| *at > now);
+        }
+        match is_full(self) && !self.forgiven_at.contains_key(&source) {
+            true => AttemptOrigin::Unknown,
+            false => source,
+        }
     }
 
-    pub(super) fn count_failure(&mut self, source: AttemptOrigin, now: Duration) {
+    pub(crate) fn allows(&mut self, source: AttemptOrigin, now: Duration) -> bool {
         let account = self.account(source, now);
-        *self.forgiven_at.entry(account).or_insert(now) += INTERVAL;
+        (self.forgiven_at.get(&account)).is_none_or(|at| *at <= now + INTERVAL * (self.burst - 1))
+    }
+
+    pub(crate) fn count(&mut self, source: AttemptOrigin, now: Duration) {
+        let account = self.account(source, now);
+        let at = self.forgiven_at.entry(account).or_default();
+        *at = now.max(*at) + INTERVAL;
     }
 }

@@ -77,6 +77,14 @@ impl Ban {
         &self.text
     }
 
+    /// As a room's leader is shown it.
+    pub(crate) fn without_address(&self) -> Self {
+        Self {
+            network: None,
+            ..self.clone()
+        }
+    }
+
     /// Whether `proof` is of this very person, and not just from the same address.
     pub(crate) fn names(&self, proof: &Proof) -> bool {
         (self.account.is_some() && self.account == proof.account)
@@ -143,6 +151,19 @@ impl Charter {
     }
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<(Self, Bytes), Malformed> {
+        let (charter, mut unpacker) = Self::decode_head(reader)?;
+        while !unpacker.is_done() {
+            unpacker.work()?;
+        }
+        Ok((charter, unpacker.game.into()))
+    }
+
+    /// Leaves the world out.
+    pub(crate) fn decode_bare(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Self::decode_head(reader).map(|(charter, _)| charter)
+    }
+
+    fn decode_head(reader: &mut Reader<'_>) -> Result<(Self, Unpacker), Malformed> {
         let settings = MatchSettings::decode(reader.blob("the settings' size", usize::MAX)?)?;
         let untold = read_list(reader, Untold::decode)?;
         check_players(untold.iter().map(|it| it.player), settings.max_players)?;
@@ -150,19 +171,16 @@ impl Charter {
         let bans = reader.bounded("the number of bans", MAX_BANS)?;
         let bans = (0..bans).map(|_| Ban::decode(reader));
         let bans = bans.collect::<Result<_, _>>()?;
-        let mut unpacker = Unpacker::new(Bytes::copy_from_slice(reader.rest()), &settings)?;
-        while !unpacker.is_done() {
-            unpacker.work()?;
-        }
+        let unpacker = Unpacker::new(Bytes::copy_from_slice(reader.rest()), &settings)?;
         unpacker.state.check_members()?;
         let charter = Self {
             settings,
-            state: unpacker.state,
+            state: unpacker.state.clone(),
             untold,
             author: author.checked_sub(1).map(|seat| PlayerId(seat as u16)),
             bans,
         };
         charter.owners().check_members()?;
-        Ok((charter, unpacker.game.into()))
+        Ok((charter, unpacker))
     }
 }

@@ -127,6 +127,11 @@ impl Metronome {
         self.stalled_at.is_some() || self.due.is_none_or(|due| cadence.is_due(due))
     }
 
+    /// When the next tick is due, unless it waits for something else.
+    pub(crate) fn due(&self) -> Option<Nanos> {
+        self.due.filter(|_| self.stalled_at.is_none())
+    }
+
     pub(crate) fn stall(&mut self, cadence: &Cadence) {
         self.stalled_at = self.stalled_at.or(cadence.now);
     }
@@ -147,8 +152,7 @@ impl Metronome {
     }
 
     pub(crate) fn fraction(&self, cadence: &Cadence) -> f32 {
-        let due = self.due.filter(|_| self.stalled_at.is_none());
-        due.map_or(1.0, |due| cadence.fraction(due))
+        self.due().map_or(1.0, |due| cadence.fraction(due))
     }
 }
 

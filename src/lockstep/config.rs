@@ -15,9 +15,11 @@ use super::state::Presence;
 use crate::game_id::GameId;
 use crate::ids::Tick;
 use crate::range::{ConfigError, in_range};
-use crate::wire::{Malformed, Reader, Writer};
+use crate::wire::{Malformed, Reader, Writer, written};
 
 const LEAST_COMMAND_BUDGET: usize = 64;
+/// Room for every seat and ban at its largest.
+const MAX_CHARTER_BYTES: usize = 80 << 20;
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
 /// Long enough for a router to restart while the others pause.
 const DEFAULT_REDIAL_LIMIT: Duration = Duration::from_secs(180);
@@ -78,6 +80,10 @@ pub struct MatchConfig {
     pub(crate) repairs: u32,
     pub(crate) saved_game: Option<SavedGame>,
     pub(crate) migrates: bool,
+    /// In a room, one player has a host's rights.
+    pub(crate) is_led: bool,
+    /// In a room that lasts: the time between the snapshots that the relay keeps.
+    pub(crate) keeps_world: Option<Duration>,
 }
 
 /// The rules that only a host knows, as it passes them on to a successor.
@@ -133,6 +139,8 @@ impl HouseRules {
             repairs: self.repairs,
             saved_game: None,
             migrates: true,
+            is_led: false,
+            keeps_world: None,
         }
     }
 
@@ -194,6 +202,8 @@ impl MatchConfig {
             repairs: 0,
             saved_game: None,
             migrates: false,
+            is_led: false,
+            keeps_world: None,
         }
     }
 
@@ -361,6 +371,55 @@ impl MatchConfig {
         self
     }
 
+    /// The same rules for a room, which lasts if it `keeps_world`.
+    pub(crate) fn for_room(mut self, keeps_world: Option<Duration>) -> Self {
+        self.migrates = false;
+        self.is_led = true;
+        self.keeps_world = keeps_world;
+        self
+    }
+
+    /// Writes them for a relay, with the `settings` that they come to. Room files hold this too.
+    pub(crate) fn encode(&self, settings: &MatchSettings, out: &mut Vec<u8>) {
+        out.put_blob(&written(|out| settings.encode(out)));
+        HouseRules::of(self).encode(out);
+        let Some(saved) = &self.saved_game else {
+            return out.push(0);
+        };
+        out.push(1 + u8::from(saved.charter.is_some()));
+        if let Some((game, charter)) = &saved.charter {
+            game.encode(out);
+            out.put_blob(&written(|out| charter.encode(Bytes::new(), out)));
+        }
+        // Uncompressed, so that it costs a relay's poll nothing to take.
+        out.put_blob(&saved.bytes);
+    }
+
+    /// A saved world shares `source`, which `reader` reads.
+    pub(crate) fn decode(reader: &mut Reader<'_>, source: &Bytes) -> Result<Self, Malformed> {
+        let settings = MatchSettings::decode(reader.blob("the settings' size", usize::MAX)?)?;
+        let mut this = HouseRules::decode(reader)?.complete(&settings);
+        this.migrates = false;
+        let charter = match reader.bounded("a kind of save", 2)? {
+            0 => return Ok(this),
+            1 => None,
+            _ => {
+                let game = GameId::decode(reader)?;
+                let charter = reader.blob("a saved roster's size", MAX_CHARTER_BYTES)?;
+                Some((
+                    game,
+                    Charter::decode_bare(&mut Reader::new(charter))?.into(),
+                ))
+            }
+        };
+        this.saved_game = Some(SavedGame {
+            tick: settings.first_tick,
+            bytes: source.slice_ref(reader.blob("a saved world's size", usize::MAX)?),
+            charter,
+        });
+        Ok(this)
+    }
+
     /// The same match for one player without a network, in which everything runs on the next tick.
     pub(crate) fn offline(mut self) -> Self {
         self.is_offline = true;
@@ -397,7 +456,7 @@ impl MatchConfig {
     }
 
     pub(crate) fn redial_limit(&self, has_host_player: bool) -> Duration {
-        let default = match self.pause_rule.allows(has_host_player) {
+        let default = match self.pause_rule.allows(has_host_player || self.is_led) {
             true => DEFAULT_REDIAL_LIMIT,
             false => DEFAULT_GRACE,
         };

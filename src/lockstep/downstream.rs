@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::charter::Ban;
 use super::clock::{MILLISECOND, nanos};
+use super::directive::Refusal;
 use super::limits::{MAX_BANS, MAX_GAME_SETTINGS_BYTES};
 use super::line::HostLine;
 use super::log::{Run, read_number};
@@ -59,9 +60,9 @@ pub(crate) struct Welcome {
     pub(crate) commands_sealed: u64,
     /// For how long to dial again after a break in the running match.
     pub(crate) redial_limit: Duration,
-    /// With host migration: how many hosts, or tries at one, came before this.
+    /// If the match can outlive its host: how many hosts, or tries at one, came before this.
     pub(crate) epoch: Option<u64>,
-    /// From a host that has taken over: what the peer shows when it dials again.
+    /// From a host that has taken over, or a room that lasts: what the peer shows when it dials again.
     pub(crate) ticket: Option<Ticket>,
     pub(crate) settings: MatchSettings,
 }
@@ -145,8 +146,14 @@ pub(crate) enum Downstream<'a> {
     Succession(Succession),
     /// For a successor.
     Estate(Box<Estate>),
-    /// For a successor: the host's bans from this number on, or the next of them.
+    /// For a successor or a leader: the host's bans from this number on, or the next of them.
     Bans(usize, Vec<Ban>),
+    /// Who leads the room.
+    Leader(Option<MemberId>),
+    /// For one who gave a directive.
+    Refused(Refusal),
+    /// Before any welcome: the first frame of the match that a relay has stored, and the first that it lacks.
+    Recall(u64, u64),
 }
 
 const WELCOME: u8 = 3;
@@ -187,6 +194,9 @@ impl<'a> Downstream<'a> {
             Self::Succession(_) => 20,
             Self::Estate(_) => 21,
             Self::Bans(..) => 22,
+            Self::Leader(_) => 23,
+            Self::Refused(_) => 24,
+            Self::Recall(..) => 25,
         }
     }
 
@@ -235,10 +245,12 @@ impl<'a> Downstream<'a> {
             }
             Self::GameSettings(bytes) => out.put_blob(bytes),
             Self::MatchOver(reason) => reason.encode(out),
-            Self::Fetching(done, all) => {
-                out.put_varint(*done);
-                out.put_varint(*all);
+            Self::Fetching(first, second) | Self::Recall(first, second) => {
+                out.put_varint(*first);
+                out.put_varint(*second);
             }
+            Self::Leader(leader) => out.put_varint(leader.map_or(0, |it| it.0)),
+            Self::Refused(refusal) => refusal.encode(out),
             Self::AskExcerpt(frame, selection) => {
                 out.put_varint(*frame);
                 out.put_blob(selection);
@@ -304,6 +316,9 @@ impl<'a> Downstream<'a> {
                 reader.bounded("a ban's number", MAX_BANS)?,
                 read_list(reader, Ban::decode)?,
             ),
+            23 => Self::Leader(Some(read_member_id(reader)?).filter(|it| it.0 != 0)),
+            24 => Self::Refused(Refusal::decode(reader)?),
+            25 => Self::Recall(read_number(reader)?, read_number(reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::directive::Refusal;
 use super::limits::{MAX_MINOR_NOTICES, MAX_NOTICES};
 use super::member::Member;
 use crate::checksum::{ChecksumError, Verdict};
@@ -44,6 +45,8 @@ pub(crate) enum Notice {
     StepFailed(StepError),
     HostChanged(Member, u64),
     HandOverFailed,
+    LeaderChanged(Member),
+    Refused(Refusal),
     Reconnecting(Reason),
     Ended(Reason),
 }

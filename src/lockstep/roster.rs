@@ -20,6 +20,8 @@ pub(crate) struct Roster {
     /// The last players who left, and why.
     departures: VecDeque<(MemberId, Reason)>,
     highest_id: MemberId,
+    /// In a room.
+    leader: Option<MemberId>,
 }
 
 impl Roster {
@@ -33,6 +35,18 @@ impl Roster {
 
     pub(super) fn get(&self, id: MemberId) -> Option<&Member> {
         self.members.get(self.position(id)?)
+    }
+
+    pub(crate) fn leader(&self) -> Option<&Member> {
+        self.get(self.leader?)
+    }
+
+    pub(super) fn set_leader(&mut self, leader: Option<MemberId>, notices: &mut Notices) {
+        if std::mem::replace(&mut self.leader, leader) != leader
+            && let Some(leader) = self.leader()
+        {
+            notices.push(Notice::LeaderChanged(leader.clone()));
+        }
     }
 
     /// The next list is everyone.

@@ -1,11 +1,13 @@
 //! What a peer sends to the host.
 
 use super::cursor::Gap;
+use super::directive::Directive;
 use super::limits::{MAX_BACKLOG_FRAMES, MAX_CHAT_BYTES};
 use super::log::{Run, read_number};
 use super::occupant::{read_list, read_member_data, read_member_id};
 use super::speed::{Speed, TickLoad};
 use super::succession::Readiness;
+use super::testimony::Testimony;
 use crate::ids::{MemberId, Tick};
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -78,6 +80,10 @@ pub(crate) enum Upstream<'a> {
     GotSuccession(u64),
     /// As a successor it listens, or with `None` it can't.
     StandsBy(Option<Readiness>),
+    /// From a room's leader.
+    Direct(Directive),
+    /// The answer to a recall.
+    Testimony(Box<Testimony>),
 }
 
 /// The most that a [`Play`] takes besides its records.
@@ -142,6 +148,14 @@ impl<'a> Upstream<'a> {
                 out.extend([15, readiness.is_some().into()]);
                 readiness.iter().for_each(|it| it.encode(out));
             }
+            Self::Direct(ref directive) => {
+                out.push(16);
+                directive.encode(out);
+            }
+            Self::Testimony(ref testimony) => {
+                out.push(17);
+                testimony.encode(out);
+            }
         }
     }
 
@@ -171,6 +185,8 @@ impl<'a> Upstream<'a> {
                     .then(|| Readiness::decode(reader))
                     .transpose()?,
             ),
+            16 => Self::Direct(Directive::decode(reader)?),
+            17 => Self::Testimony(Box::new(Testimony::decode(reader)?)),
             flags @ PLAY.. => Self::Play(Play::decode(flags, reader)?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),

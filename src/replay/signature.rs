@@ -1,4 +1,4 @@
-//! The first 16 bytes of a replay, a report or a save: what the file is, and its format's version.
+//! The first 16 bytes of a replay, a report, a save or a room: what the file is, and its format's version.
 //!
 //! They never change, so any release can say why it can't read a file.
 
@@ -13,6 +13,7 @@ pub(crate) enum FileKind {
     Replay,
     Report,
     Save,
+    Room,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,7 @@ impl FileKind {
             Self::Replay => *b"\x89TWP",
             Self::Report => *b"\x89TWD",
             Self::Save => *b"\x89TWS",
+            Self::Room => *b"\x89TWR",
         }
     }
 

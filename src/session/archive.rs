@@ -32,6 +32,8 @@ struct Track {
 pub(super) struct Archive {
     report_dir: Option<PathBuf>,
     snapshot_interval: u64,
+    /// A relay's rooms have none, since each would set megabytes aside.
+    has_tape: bool,
     /// Known from a match's first record on.
     header: Option<Header>,
     tape: Option<Tape>,
@@ -53,6 +55,7 @@ impl Archive {
         Self {
             report_dir: config.report_dir().map(PathBuf::from),
             snapshot_interval: config.replay_snapshot_interval(),
+            has_tape: config.endpoint().room().is_none(),
             header: None,
             tape: None,
             writer: None,
@@ -106,7 +109,8 @@ impl Archive {
         settings.encode(&mut encoded);
         let header = Header::new(game.clone(), settings.tick_rate(), encoded);
         let needs_snapshot = false;
-        self.tape = (settings.checksum_interval() != 0).then(|| Tape::new(header.clone()));
+        self.tape =
+            (self.has_tape && settings.checksum_interval() != 0).then(|| Tape::new(header.clone()));
         match self
             .writer
             .take()

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::endpoint::EndpointConfig;
+use crate::endpoint::{EndpointConfig, PasswordDigest};
 use crate::game_id::GameId;
 use crate::lockstep::{Follower, SeatToken};
+use crate::room_code::RoomCode;
 
 /// What each peer decides for itself. The rules of the match are the host's
 /// [`MatchConfig`](crate::MatchConfig).
@@ -19,6 +20,7 @@ pub struct SessionConfig {
     spectate: bool,
     seat_token: Option<SeatToken>,
     account: Option<String>,
+    room: Option<RoomCode>,
     report_dir: Option<PathBuf>,
     replay_snapshot_interval: u64,
 }
@@ -90,6 +92,12 @@ impl SessionConfig {
         self
     }
 
+    /// Joins the [room](crate::rooms) with this code, on a relay that has rooms.
+    pub fn with_room(mut self, code: RoomCode) -> Self {
+        self.room = Some(code);
+        self
+    }
+
     /// Writes desync reports into this directory, off the game's thread. It is made if need be.
     pub fn with_report_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.report_dir = Some(dir.into());
@@ -104,7 +112,22 @@ impl SessionConfig {
         self
     }
 
-    pub(super) fn endpoint(&self) -> &EndpointConfig {
+    /// A relay's settings for one of its rooms.
+    pub(crate) fn of_room(
+        mut self,
+        code: RoomCode,
+        game: GameId,
+        secret: Option<PasswordDigest>,
+    ) -> Self {
+        self.endpoint = self.endpoint.with_game(game).of_room(code, secret);
+        self
+    }
+
+    pub(super) fn room(&self) -> Option<RoomCode> {
+        self.room
+    }
+
+    pub(crate) fn endpoint(&self) -> &EndpointConfig {
         &self.endpoint
     }
 
@@ -132,6 +155,7 @@ impl From<EndpointConfig> for SessionConfig {
             spectate: false,
             seat_token: None,
             account: None,
+            room: None,
             report_dir: None,
             replay_snapshot_interval: 0,
         }

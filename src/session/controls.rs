@@ -64,7 +64,7 @@ impl<G: Game> Session<G> {
     /// this player.
     pub fn set_paused(&mut self, paused: bool) -> Result<(), Error> {
         let live = self.connected()?;
-        let (follower, is_host) = (live.follower(), live.hub().is_some());
+        let (follower, is_host) = (live.follower(), live.leads());
         let may_pause = (follower.settings()).is_some_and(|it| it.pause_rule().allows(is_host));
         if follower.is_spectator() || !may_pause {
             return Err(Error::MayNotPause);
@@ -82,7 +82,7 @@ impl<G: Game> Session<G> {
         let live = self.connected()?;
         let follower = live.follower();
         let may_pause = (follower.settings()).is_some_and(|it| it.pause_rule().allows(false));
-        if live.hub().is_none() && (follower.is_spectator() || !may_pause) {
+        if !live.leads() && (follower.is_spectator() || !may_pause) {
             return Err(Error::MayNotPause);
         }
         live.follower_mut().set_speed(speed);

@@ -42,8 +42,8 @@ pub enum Error {
     /// This peer watches the match or its replay.
     #[error("only a player can do that, not a spectator or a replay")]
     NotAPlayer,
-    /// Only the host can do that.
-    #[error("only the host can do that")]
+    /// Only the host, or a room's leader, can do that.
+    #[error("only the host, or a room's leader, can do that")]
     NotTheHost,
     /// A host or an offline session was given a spectator's settings.
     #[error("a host has a seat of its own and can't be a spectator; host a Relay and join it")]
@@ -51,8 +51,8 @@ pub enum Error {
     /// The match's [`PauseRule`](crate::PauseRule) does not let this peer pause or set the speed.
     #[error("the host does not let this player pause, resume or set the speed")]
     MayNotPause,
-    /// There is no such player or peer, or it is the host itself.
-    #[error("that member has gone already, or is the host itself")]
+    /// There is no such player or peer, or it is the host itself, or a room's leader or owner.
+    #[error("that member has gone already, or is the host itself or the room's owner")]
     NoSuchMember,
     /// The session has not been admitted yet, is reconnecting or has ended.
     #[error("the session is not connected to a match")]
@@ -91,6 +91,9 @@ pub enum Error {
     /// A relay was given rules with host migration.
     #[error("a relay has no successor; leave out with_host_migration, or let a player host")]
     RelayCannotMigrate,
+    /// A relay's world directory can't be used, as the text says.
+    #[error("the world directory can't be used: {0}")]
+    WorldDir(String),
     /// The game has not been handed a world yet, or is still loading it.
     #[error("there is no world to save: the match has not begun here, or is loading")]
     NoWorld,
@@ -124,6 +127,7 @@ impl From<Refusal> for Error {
             Refusal::SeatUnavailable(seat) => Self::SeatUnavailable(seat),
             Refusal::TooManyBans => Self::TooManyBans,
             Refusal::NoSuccessor => Self::NoSuccessor,
+            Refusal::NotTheLeader => Self::NotTheHost,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::error::Error;
 use crate::checksum::Verdict;
 use crate::endpoint;
 use crate::ids::{MemberId, PlayerId, Tick};
@@ -107,6 +108,10 @@ pub enum Event {
     },
     /// On the host: nobody took up its [hand-over](crate::Session::hand_over) within 5 s.
     HandOverFailed,
+    /// In a room: this player, who may be this peer's own, has a host's rights from now on.
+    LeaderChanged(Member),
+    /// In a room: the relay did not carry out one of this peer's calls as its leader.
+    CallRefused(Error),
     /// The connection broke, and the session is trying to get its seat back.
     Reconnecting(Reason),
     /// The match is over for this peer. A relay goes on to the next.
@@ -148,6 +153,8 @@ impl Event {
             Notice::StepFailed(error) => Self::StepFailed(error),
             Notice::HostChanged(host, epoch) => Self::HostChanged { host, epoch },
             Notice::HandOverFailed => Self::HandOverFailed,
+            Notice::LeaderChanged(leader) => Self::LeaderChanged(leader),
+            Notice::Refused(refusal) => Self::CallRefused(refusal.into()),
             Notice::Reconnecting(reason) => Self::Reconnecting(reason),
             Notice::Ended(reason) => Self::Ended(reason),
         }

@@ -2,6 +2,7 @@
 
 use web_time::Instant;
 
+use super::booking::Booking;
 use super::carry;
 use super::error::Error;
 use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig};
@@ -15,6 +16,8 @@ const REDIAL_INTERVAL: Nanos = SECOND / 2;
 pub(super) struct Guest {
     endpoint: Endpoint,
     redial_at: Option<Nanos>,
+    /// Until the relay has opened the room.
+    booking: Option<Box<Booking>>,
 }
 
 impl Guest {
@@ -27,10 +30,40 @@ impl Guest {
         Ok(Self::on(Endpoint::join(transport, config)?))
     }
 
+    /// Asks the relay's `desk` for a room, and then joins that.
+    pub(super) fn book(desk: Endpoint, booking: Booking) -> Self {
+        Self {
+            booking: Some(Box::new(booking)),
+            ..Self::on(desk)
+        }
+    }
+
+    pub(super) fn is_booking(&self) -> bool {
+        self.booking.is_some()
+    }
+
+    fn poll_booking(
+        &mut self,
+        mut booking: Box<Booking>,
+        follower: &mut Follower,
+        instant: Instant,
+    ) {
+        let outcome = match booking.poll(&mut self.endpoint, instant) {
+            Ok(None) => return self.booking = Some(booking),
+            Ok(Some(room)) => (self.endpoint.redirect(room, follower.hello().encode()))
+                .map_err(|error| Reason::FailedToConnect(error.to_string())),
+            Err(reason) => Err(reason),
+        };
+        if let Err(reason) = outcome {
+            follower.close(reason);
+        }
+    }
+
     pub(super) fn on(endpoint: Endpoint) -> Self {
         Self {
             endpoint,
             redial_at: None,
+            booking: None,
         }
     }
 
@@ -48,6 +81,13 @@ impl Guest {
 
     /// Hands the follower what has arrived, and dials again when it wants its seat back.
     pub(super) fn receive(&mut self, follower: &mut Follower, instant: Instant, now: Nanos) {
+        if let Some(booking) = self
+            .booking
+            .take()
+            .filter(|_| follower.closed_by().is_none())
+        {
+            return self.poll_booking(booking, follower, instant);
+        }
         self.endpoint.poll(instant);
         let was_connected = follower.is_connected();
         let lost = self.take_controls(follower, now).or_else(|| {

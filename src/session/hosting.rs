@@ -1,14 +1,13 @@
-//! What only the host can ask of a session.
+//! What only the host, or a room's leader, can ask of a session.
 
 use super::error::Error;
 use super::game::Game;
-use super::hub::Hub;
+use super::hub::{Hub, game_settings};
 use super::live::Live;
 use super::play::Session;
 use crate::endpoint::JoinRequest;
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Ban, Member, Sequel, Sequencer};
-use crate::reason::Reason;
+use crate::lockstep::{Ban, Directive, Member, Sequel};
 
 impl<G: Game> Session<G> {
     fn hub(&mut self) -> Result<&mut Hub, Error> {
@@ -19,11 +18,18 @@ impl<G: Game> Session<G> {
         (!is_changing).then_some(hub).ok_or(Error::HostIsChanging)
     }
 
-    fn sequencer(&mut self) -> Result<&mut Sequencer, Error> {
-        self.hub().map(Hub::sequencer_mut)
+    /// A leader's goes to the relay, which tells of a refusal with an event.
+    fn direct(&mut self, directive: Directive) -> Result<(), Error> {
+        let live = self.live_mut().filter(|live| live.follower().leads());
+        match live.map(Live::follower_mut) {
+            Some(follower) if follower.is_connected() => follower.direct(directive),
+            Some(_) => return Err(Error::NotConnected),
+            None => self.hub()?.obey(directive)?,
+        }
+        Ok(())
     }
 
-    /// As the host, in the lobby: replaces the [game's own settings](crate::MatchConfig::with_game_settings),
+    /// As the host or leader, in the lobby: replaces the [game's own settings](crate::MatchConfig::with_game_settings),
     /// such as the map.
     ///
     /// Everyone gets [`Event::GameSettingsChanged`](crate::Event::GameSettingsChanged), and the match
@@ -31,36 +37,35 @@ impl<G: Game> Session<G> {
     /// nobody is ready for settings that they have not seen. A peer on a slow link skips to the newest
     /// value. An offline session's first lobby ends at its first poll.
     pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
-        self.hub()?.set_game_settings(bytes.into())?;
+        self.direct(game_settings(bytes.into())?)?;
         self.flush();
         Ok(())
     }
 
-    /// As the host: ends the lobby now, with whoever is in it.
+    /// As the host or leader: ends the lobby now, with whoever is in it.
     pub fn start(&mut self) -> Result<(), Error> {
-        Ok(self.sequencer()?.start()?)
+        self.direct(Directive::Start)
     }
 
-    /// As the host: ends the match for everyone before `tick` runs, or now if that has passed.
+    /// As the host or leader: ends the match for everyone before `tick` runs, or now if that has passed.
     ///
-    /// Every peer gets the last tick and a last checksum, and then [`Reason::Finished`].
+    /// Every peer gets the last tick and a last checksum, and then [`Reason::Finished`](crate::Reason::Finished).
     pub fn end_at(&mut self, tick: Tick) -> Result<(), Error> {
-        self.sequencer()?.end_at(tick, Reason::Finished);
-        Ok(())
+        self.direct(Directive::EndAt(tick))
     }
 
-    /// As the host: ends the match now, and takes everyone back to the lobby on the same connections.
+    /// As the host or leader: ends the match now, and takes everyone back to the lobby on the same connections.
     ///
     /// Every peer gets the last tick and then [`Event::BackInLobby`](crate::Event::BackInLobby). Members
     /// keep their seats, ids and data. The next match is a new game with the same settings and a new
     /// seed. It starts when all who are there are ready, unless the start rule is manual.
     pub fn return_to_lobby(&mut self) -> Result<(), Error> {
-        Ok(self.sequencer()?.play_again(Sequel::Lobby)?)
+        self.direct(Directive::PlayAgain(Sequel::Lobby))
     }
 
-    /// As the host: like [`return_to_lobby`](Self::return_to_lobby), and the next match starts at once.
+    /// As the host or leader: like [`return_to_lobby`](Self::return_to_lobby), and the next match starts at once.
     pub fn rematch(&mut self) -> Result<(), Error> {
-        Ok(self.sequencer()?.play_again(Sequel::Rematch)?)
+        self.direct(Directive::PlayAgain(Sequel::Rematch))
     }
 
     /// As the host: passes the match to the [`successor`](Self::successor), and stays in it as a player.
@@ -92,48 +97,50 @@ impl<G: Game> Session<G> {
         Ok(())
     }
 
-    /// As the host: removes a player or a spectator, connected or not, with up to 512 bytes of `text`.
+    /// As the host or leader: removes a player or a spectator, connected or not, with up to 512 bytes of `text`.
     ///
     /// Their seat is freed and their session ends. The person may join again as someone new, without
     /// the old seat token; to keep
     /// them out, [`ban`](Self::ban) them.
     pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        Ok(self.sequencer()?.remove(member.id(), text, false)?)
+        self.direct(Directive::Kick(member.id(), text.into()))
     }
 
-    /// As the host: [kicks](Self::kick) a member, and refuses that person from now on.
+    /// As the host or leader: [kicks](Self::kick) a member, and refuses that person from now on.
     ///
     /// It goes by the member's [`Account`](crate::Account), or without one by the network address. Others
     /// at that address keep their seats, but can't join anew. The host's saves hold its bans.
     pub fn ban(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        Ok(self.sequencer()?.remove(member.id(), text, true)?)
+        self.direct(Directive::Ban(member.id(), text.into()))
     }
 
-    /// As the host: lifts the ban on a former member.
+    /// As the host or leader: lifts the ban on a former member.
     pub fn unban(&mut self, member: MemberId) -> Result<(), Error> {
-        Ok(self.sequencer()?.unban(member)?)
+        self.direct(Directive::Unban(member))
     }
 
-    /// Those whom this host has banned, oldest first. Any other session has none.
+    /// On the host or a room's leader: those who are banned, oldest first. Any other session has none.
     pub fn bans(&self) -> &[Ban] {
-        let hub = self.live().and_then(|live| live.hub());
-        hub.map_or(&[], |hub| hub.sequencer().bans())
+        self.live().map_or(&[], |live| match live.hub() {
+            Some(hub) => hub.sequencer().bans(),
+            None => live.follower().bans(),
+        })
     }
 
-    /// As the host: lets the next newcomer take over the seat of a dropped or absent player, whom the
+    /// As the host or leader: lets the next newcomer take over the seat of a dropped or absent player, whom the
     /// world then sees [`Reassigned`](crate::RosterChange::Reassigned).
     ///
     /// Until then the seat is held without limit, and its own player may still come back to it.
     pub fn open_seat(&mut self, seat: PlayerId) -> Result<(), Error> {
-        Ok(self.sequencer()?.open_seat(seat)?)
+        self.direct(Directive::OpenSeat(seat))
     }
 
-    /// As the host, in the lobby: moves a player to a seat that is free, or whose player is not here.
+    /// As the host or leader, in the lobby: moves a player to a seat that is free, or whose player is not here.
     ///
     /// That player gets [`Event::Admitted`](crate::Event::Admitted) again, with a new seat token. One who sat
     /// in their own seat of a saved match gets a new id, since the old one stays with that seat.
     pub fn give_seat(&mut self, seat: PlayerId, to: &Member) -> Result<(), Error> {
-        self.hub()?.give_seat(seat, to)?;
+        self.direct(Directive::GiveSeat(seat, to.id()))?;
         self.flush();
         Ok(())
     }

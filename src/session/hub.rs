@@ -14,11 +14,11 @@ use super::identity::proof;
 use super::random::random;
 use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig, JoinRequest, Messages};
 use crate::game_id::GameId;
-use crate::ids::{PeerId, PlayerId};
+use crate::ids::PeerId;
 use crate::lockstep::{
-    Account, Applicant, Cargo, Entry, Hello, Inheritance, LineHealth, LinkHealth,
-    MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES, MatchConfig, Member, Nanos, Outbox, Output, Proof,
-    Recipient, Sequel, Sequencer, Victory, nanos,
+    Account, Applicant, Cargo, Chronicle, Directive, Entry, Hello, Inheritance, LineHealth,
+    LinkHealth, MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES, MatchConfig, Nanos, Outbox, Output,
+    Proof, Recipient, Revival, Sequel, Sequencer, TicketKey, Victory, nanos,
 };
 use crate::reason::Reason;
 use crate::save;
@@ -31,13 +31,13 @@ const RESPONSIVE: Duration = Duration::from_millis(700);
 /// A player is taken for lost a little sooner than it takes its host for that.
 const LOST_AFTER: Duration = Duration::from_millis(1500);
 
-pub(super) struct Hub {
+pub(crate) struct Hub {
     sequencer: Sequencer,
     /// `None` offline.
     endpoint: Option<Endpoint>,
     rules: MatchConfig,
     timeout: Option<Duration>,
-    /// On a relay, a match that has disbanded is followed by another until it closes.
+    /// On a relay, a match that has disbanded is followed by another until it closes, unless it is a room's.
     is_relay: bool,
     is_closing: bool,
     approvals: Approvals,
@@ -54,7 +54,8 @@ impl Hub {
     ) -> Result<Self, Error> {
         let mut endpoint = config.endpoint().clone().with_session(Vec::new());
         endpoint.validate()?;
-        let takes_any_version = hello.is_none() && endpoint.game().version().is_empty();
+        let takes_any_version =
+            hello.is_none() && !rules.is_led && endpoint.game().version().is_empty();
         match rules.charter().map(|(game, _)| game) {
             Some(saved) if takes_any_version && saved.name() == endpoint.game().name() => {
                 endpoint = endpoint.with_game(saved.clone());
@@ -95,8 +96,10 @@ impl Hub {
             // No later match needs the saved world.
             rules = rules.for_rematch(sequencer.settings());
         } else {
-            // There is no game here to take an upload.
-            endpoint = endpoint.with_max_transfer_bytes(0);
+            endpoint = relay_endpoint(endpoint);
+        }
+        if rules.keeps_world.is_some() {
+            sequencer.issue_tickets(TicketKey::new(random()?));
         }
         Ok(Self {
             sequencer,
@@ -152,6 +155,34 @@ impl Hub {
         })
     }
 
+    /// Takes a stored room up again, on the endpoint that has heard its members.
+    pub(super) fn revive(
+        (endpoint, approvals): (Endpoint, Approvals),
+        config: &EndpointConfig,
+        mut rules: MatchConfig,
+        revival: Revival,
+    ) -> Result<Self, Error> {
+        let inheritance = &revival.inheritance;
+        let mut settings = inheritance.settings.clone();
+        if inheritance.play.is_some() || inheritance.is_over {
+            rules = rules.for_rematch(&settings);
+        }
+        if inheritance.is_over {
+            settings = rules.settings(u64::from_le_bytes(random()?), config.timeout())?;
+        }
+        let host_id = u64::from_le_bytes(random()?);
+        Ok(Self {
+            sequencer: Sequencer::revive((&rules, settings), revival, host_id),
+            endpoint: Some(endpoint),
+            rules,
+            timeout: config.timeout(),
+            is_relay: true,
+            is_closing: false,
+            approvals,
+            no_messages: None,
+        })
+    }
+
     /// Another host has taken over.
     pub(super) fn into_endpoint(self) -> Option<Endpoint> {
         self.endpoint
@@ -170,7 +201,7 @@ impl Hub {
         }
     }
 
-    pub(super) fn sequencer(&self) -> &Sequencer {
+    pub(crate) fn sequencer(&self) -> &Sequencer {
         &self.sequencer
     }
 
@@ -198,7 +229,7 @@ impl Hub {
         self.approvals.next_event()
     }
 
-    pub(super) fn approve(
+    pub(crate) fn approve(
         &mut self,
         request: &JoinRequest,
         account: Option<&str>,
@@ -210,17 +241,37 @@ impl Hub {
         Ok(())
     }
 
-    pub(super) fn set_game_settings(&mut self, bytes: Vec<u8>) -> Result<(), Error> {
-        check_size(
-            "the game settings' size",
-            bytes.len(),
-            MAX_GAME_SETTINGS_BYTES,
-        )?;
-        Ok(self.sequencer.set_game_settings(bytes)?)
+    pub(super) fn obey(&mut self, directive: Directive) -> Result<(), Error> {
+        Ok(self.sequencer.obey(directive, random()?)?)
     }
 
-    pub(super) fn give_seat(&mut self, player: PlayerId, to: &Member) -> Result<(), Error> {
-        Ok(self.sequencer.give_seat(player, to.id(), random()?)?)
+    /// For a room that is put away: the members get no end of the match.
+    pub(crate) fn take_endpoint(&mut self) -> Option<Endpoint> {
+        self.endpoint.take()
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.is_closing
+    }
+
+    /// Whether its match has begun, or is to begin from a save.
+    pub(crate) fn has_world(&self) -> bool {
+        self.sequencer.has_begun() || self.rules.saved_game.is_some()
+    }
+
+    /// The size of its frames, its snapshots, and what is on its way in.
+    pub(crate) fn held_bytes(&self) -> usize {
+        let saved = self
+            .rules
+            .saved_game
+            .as_ref()
+            .map_or(0, |it| it.bytes.len());
+        saved + self.sequencer.held_bytes() + self.endpoint().map_or(0, Endpoint::held_bytes)
+    }
+
+    /// A lasting room's rules and match, unless the relay lacks its world.
+    pub(crate) fn chronicle(&self) -> Option<(MatchConfig, Chronicle)> {
+        Some((self.rules.clone(), self.sequencer.chronicle(&self.rules)?))
     }
 
     /// Ends the match after its last tick, and takes no other.
@@ -256,7 +307,10 @@ impl Hub {
                     reliable,
                     age,
                     bytes,
-                } => sequencer.handle(peer, reliable, bytes, now - nanos(age)),
+                } => {
+                    sequencer.handle(peer, reliable, bytes, now - nanos(age));
+                    obey_leader(sequencer, peer);
+                }
                 ControlEvent::Transfer { peer, tag, data } => {
                     sequencer.handle_transfer(peer, Cargo::from_tag(tag), data.into());
                 }
@@ -271,7 +325,7 @@ impl Hub {
                     hello,
                 } => {
                     let proof = proof(&identity, self.approvals.connect(connection, peer));
-                    match admit(sequencer, peer, name, proof, hello) {
+                    match applicant(peer, name, proof, hello).and_then(|it| sequencer.admit(it)) {
                         Ok(()) => endpoint.admit(peer),
                         Err(reason) => endpoint.refuse(peer, reason),
                     }
@@ -311,10 +365,14 @@ impl Hub {
     /// Ends a poll: does all that is due, and opens the next match's lobby if this one is over.
     pub(super) fn poll(&mut self, own: &mut impl Recipient, now: Nanos) {
         self.sequencer.poll();
+        if self.rules.is_led && self.rules.saved_game.is_some() && self.sequencer.has_begun() {
+            self.rules = self.rules.clone().for_rematch(self.sequencer.settings());
+        }
         let rules = match self.sequencer.sequel() {
             Some(Sequel::Lobby | Sequel::Rematch) => {
                 Some(self.rules.clone().for_rematch(self.sequencer.settings()))
             }
+            Some(Sequel::Disband) if self.rules.is_led => None,
             Some(Sequel::Anew | Sequel::Disband) if self.is_relay && !self.is_closing => {
                 Some(self.rules.clone())
             }
@@ -330,6 +388,9 @@ impl Hub {
     fn reopen(&mut self, rules: &MatchConfig) -> Result<(), Error> {
         let settings = rules.settings(u64::from_le_bytes(random()?), self.timeout)?;
         self.sequencer.reopen(rules, settings);
+        if rules.is_led {
+            self.rules = rules.clone();
+        }
         Ok(())
     }
 
@@ -371,7 +432,7 @@ pub(super) fn no_messages() -> Box<Messages> {
     Box::new(Messages::offline(EndpointConfig::new(GameId::new("", ""))))
 }
 
-fn game_account(name: &str) -> Result<Account, Error> {
+pub(super) fn game_account(name: &str) -> Result<Account, Error> {
     check_size("the account", name.len(), MAX_ACCOUNT_BYTES)?;
     match name {
         "" => Err(Error::EmptyAccount),
@@ -379,20 +440,45 @@ fn game_account(name: &str) -> Result<Account, Error> {
     }
 }
 
-fn admit(
-    sequencer: &mut Sequencer,
+pub(super) fn game_settings(bytes: Vec<u8>) -> Result<Directive, Error> {
+    check_size(
+        "the game settings' size",
+        bytes.len(),
+        MAX_GAME_SETTINGS_BYTES,
+    )?;
+    Ok(Directive::GameSettings(bytes))
+}
+
+/// There is no game on a relay to take an upload.
+pub(super) fn relay_endpoint(config: EndpointConfig) -> EndpointConfig {
+    config.with_session(Vec::new()).with_max_transfer_bytes(0)
+}
+
+pub(super) fn applicant(
     peer: PeerId,
     name: String,
     proof: Proof,
     hello: &[u8],
-) -> Result<(), Reason> {
-    sequencer.admit(Applicant {
+) -> Result<Applicant, Reason> {
+    Ok(Applicant {
         peer,
         name,
         proof,
         hello: Hello::decode(hello)?,
         random: random().map_err(|error| Reason::Refused(error.to_string()))?,
     })
+}
+
+/// Carries out what a room's leader, at `peer`, has just asked for.
+fn obey_leader(sequencer: &mut Sequencer, peer: PeerId) {
+    let Some(directive) = sequencer.take_directive() else {
+        return;
+    };
+    match random().map(|random| sequencer.obey(directive, random)) {
+        Ok(Ok(())) => {}
+        Ok(Err(refusal)) => sequencer.refuse(peer, refusal),
+        Err(error) => sequencer.disconnected(peer, Reason::Lost(error.to_string())),
+    }
 }
 
 fn health(endpoint: &Endpoint, peer: PeerId) -> LinkHealth {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::archive::Archive;
+use super::booking::{Booking, NewRoom};
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
@@ -21,6 +22,7 @@ use crate::lockstep::{
     Recipient, SECOND, Victory,
 };
 use crate::reason::Reason;
+use crate::save;
 use crate::transport::Transport;
 use crate::wait;
 
@@ -88,7 +90,40 @@ impl Live {
         config: &SessionConfig,
     ) -> Result<Self, Error> {
         let follower = config.follower(false);
-        let guest = Guest::new(transport, config.endpoint().clone(), &follower)?;
+        let mut endpoint = config.endpoint().clone();
+        if let Some(code) = config.room() {
+            endpoint.validate()?;
+            endpoint = endpoint.in_room(code);
+        }
+        let guest = Guest::new(transport, endpoint, &follower)?;
+        Ok(Self::new(config, follower, Pump::Guest(Box::new(guest))))
+    }
+
+    pub(super) fn open_room(
+        transport: Box<dyn Transport>,
+        config: &SessionConfig,
+        room: &NewRoom,
+    ) -> Result<Self, Error> {
+        let (follower, own) = (config.follower(false), config.endpoint());
+        own.validate()?;
+        if follower.is_spectator() {
+            return Err(Error::HostCannotSpectate);
+        }
+        let mut settings = None;
+        if let Some(rules) = &room.rules {
+            if rules.migrates {
+                return Err(Error::RelayCannotMigrate);
+            }
+            (rules.charter()).map_or(Ok(()), |(saved, _)| save::check_game(saved, own.game()))?;
+            settings = Some(rules.settings(0, own.timeout())?);
+        }
+        let order = room.encode(settings.as_ref(), own.password_digest());
+        let (booking, hello) = Booking::new(order, own.clone());
+        let desk = (own.clone().at_desk()).with_password(room.relay_password());
+        let guest = Guest::book(
+            Endpoint::join(transport, desk.with_session(hello))?,
+            booking,
+        );
         Ok(Self::new(config, follower, Pump::Guest(Box::new(guest))))
     }
 
@@ -154,6 +189,10 @@ impl Live {
         status.is_some_and(|it| it != HostStatus::Holds)
             || self.follower.is_host_unsure()
             || self.is_bound()
+    }
+
+    pub(super) fn leads(&self) -> bool {
+        self.hub().is_some() || self.follower.leads()
     }
 
     pub(super) fn is_handing_over(&self) -> bool {
@@ -324,7 +363,10 @@ impl Live {
         let news = approved.or_else(|| Event::before_end(self.follower.notices()));
         (news.or_else(|| self.archive.next_event()))
             .or_else(|| self.retired.next_event().map(Event::Endpoint))
-            .or_else(|| self.endpoint_mut()?.next_event().map(Event::Endpoint))
+            .or_else(|| match &mut self.pump {
+                Pump::Guest(guest) if guest.is_booking() => None,
+                pump => pump.endpoint()?.next_event().map(Event::Endpoint),
+            })
             .or_else(|| Event::next(self.follower.notices()))
     }
 

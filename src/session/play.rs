@@ -7,6 +7,7 @@ use std::time::Duration;
 use web_time::Instant;
 
 use super::advance::Advance;
+use super::booking::NewRoom;
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
@@ -111,6 +112,18 @@ impl<G: Game> Session<G> {
         config: impl Into<SessionConfig>,
     ) -> Result<Self, Error> {
         Live::join(Box::new(transport), &config.into()).map(Self::from_live)
+    }
+
+    /// Opens a [room](crate::rooms) on the relay that a transport has dialled, and joins it as its leader.
+    ///
+    /// It returns at once. After [`Event::Admitted`], [`room`](Self::room) gives the code for the others. A
+    /// password in `config` becomes the room's.
+    pub fn open_room(
+        transport: impl Transport + 'static,
+        config: impl Into<SessionConfig>,
+        room: impl Into<NewRoom>,
+    ) -> Result<Self, Error> {
+        Live::open_room(Box::new(transport), &config.into(), &room.into()).map(Self::from_live)
     }
 
     /// Plays alone, with no network, and every input and command runs on the next tick.

@@ -10,11 +10,13 @@ use super::archive::Archive;
 use super::config::SessionConfig;
 use super::error::Error;
 use super::event::Event;
-use super::hub::Hub;
+use super::hub::{Hub, game_settings};
 use super::time::SessionClock;
 use crate::endpoint::{self, Endpoint, JoinRequest, Messages};
 use crate::ids::{MemberId, PlayerId, Tick};
-use crate::lockstep::{Ban, Clerk, HostLine, MatchConfig, MatchSettings, Member, Sequel, Speed};
+use crate::lockstep::{
+    Ban, Clerk, Directive, HostLine, MatchConfig, MatchSettings, Member, Nanos, Sequel, Speed,
+};
 use crate::reason::Reason;
 use crate::transport::Transport;
 use crate::wait;
@@ -44,12 +46,36 @@ impl Relay {
         rules: MatchConfig,
     ) -> Result<Self, Error> {
         let config = config.into();
-        Ok(Self {
-            hub: Hub::new(Some(Box::new(transport)), &config, rules, None)?,
+        let hub = Hub::new(Some(Box::new(transport)), &config, rules, None)?;
+        Ok(Self::around(hub, &config))
+    }
+
+    pub(super) fn around(hub: Hub, config: &SessionConfig) -> Self {
+        Self {
+            hub,
             clerk: Clerk::default(),
-            archive: Archive::new(&config),
+            archive: Archive::new(config),
             clock: SessionClock::default(),
-        })
+        }
+    }
+
+    pub(crate) fn hub(&self) -> &Hub {
+        &self.hub
+    }
+
+    pub(crate) fn hub_mut(&mut self) -> &mut Hub {
+        &mut self.hub
+    }
+
+    /// The time from its first poll to its last.
+    pub(crate) fn age(&self) -> Nanos {
+        self.clock.now()
+    }
+
+    /// From the last poll, if the clock calls for one.
+    pub(crate) fn time_to_next_frame(&self) -> Option<Nanos> {
+        let due = self.hub.sequencer().next_frame_at()?;
+        Some(due - self.clock.now()).filter(|&time| time > 0)
     }
 
     /// Receives, seals the frames that are due at `now`, and sends them. It never blocks.
@@ -131,12 +157,12 @@ impl Relay {
     ///
     /// [`Session::set_game_settings`]: crate::Session::set_game_settings
     pub fn set_game_settings(&mut self, bytes: impl Into<Vec<u8>>) -> Result<(), Error> {
-        self.hub.set_game_settings(bytes.into())
+        self.hub.obey(game_settings(bytes.into())?)
     }
 
     /// Ends the lobby now, with whoever is in it. It needs one player.
     pub fn start(&mut self) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().start()?)
+        self.hub.obey(Directive::Start)
     }
 
     /// Ends the present match for everyone before `tick` runs, or now if that has passed.
@@ -147,27 +173,27 @@ impl Relay {
     /// As [`Session::return_to_lobby`](crate::Session::return_to_lobby). Here the match's end is an
     /// [`Event::Ended`].
     pub fn return_to_lobby(&mut self) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().play_again(Sequel::Lobby)?)
+        self.hub.obey(Directive::PlayAgain(Sequel::Lobby))
     }
 
     /// As [`Session::rematch`](crate::Session::rematch).
     pub fn rematch(&mut self) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().play_again(Sequel::Rematch)?)
+        self.hub.obey(Directive::PlayAgain(Sequel::Rematch))
     }
 
     /// As [`Session::kick`](crate::Session::kick): the person may join again as someone new.
     pub fn kick(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().remove(member.id(), text, false)?)
+        self.hub.obey(Directive::Kick(member.id(), text.into()))
     }
 
     /// As [`Session::ban`](crate::Session::ban). It holds for all later matches.
     pub fn ban(&mut self, member: &Member, text: &str) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().remove(member.id(), text, true)?)
+        self.hub.obey(Directive::Ban(member.id(), text.into()))
     }
 
     /// Lifts the ban on a former member.
     pub fn unban(&mut self, member: MemberId) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().unban(member)?)
+        self.hub.obey(Directive::Unban(member))
     }
 
     /// Those who are banned, oldest first.
@@ -177,12 +203,12 @@ impl Relay {
 
     /// As [`Session::open_seat`](crate::Session::open_seat).
     pub fn open_seat(&mut self, seat: PlayerId) -> Result<(), Error> {
-        Ok(self.hub.sequencer_mut().open_seat(seat)?)
+        self.hub.obey(Directive::OpenSeat(seat))
     }
 
     /// As [`Session::give_seat`](crate::Session::give_seat).
     pub fn give_seat(&mut self, seat: PlayerId, to: &Member) -> Result<(), Error> {
-        self.hub.give_seat(seat, to)
+        self.hub.obey(Directive::GiveSeat(seat, to.id()))
     }
 
     /// As [`Session::approve`](crate::Session::approve).

@@ -9,6 +9,7 @@ use crate::checksum::Verdict;
 use crate::endpoint::Progress;
 use crate::ids::{PeerId, PlayerId, Tick};
 use crate::lockstep::{Follower, HostLine, MatchSettings, Member, Runner, SeatToken, Speed, State};
+use crate::room_code::RoomCode;
 
 /// How a session takes part.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -140,6 +141,22 @@ impl<G: Game> Session<G> {
     /// host were lost now. With `None`, the match would end.
     pub fn successor(&self) -> Option<&Member> {
         self.live()?.successor()
+    }
+
+    /// The code of the [room](crate::rooms) that this session joins, or has opened.
+    pub fn room(&self) -> Option<RoomCode> {
+        self.live()?.endpoint()?.room()
+    }
+
+    /// The player who may start, kick and so on: the host, or a room's leader. A plain relay has none.
+    pub fn leader(&self) -> Option<&Member> {
+        let host = self.members().iter().find(|member| member.is_host());
+        host.or_else(|| self.follower()?.roster().leader())
+    }
+
+    /// Whether this peer is the [`leader`](Self::leader).
+    pub fn is_leader(&self) -> bool {
+        self.live().is_some_and(Live::leads)
     }
 
     /// Under Strict: up to 16 players whose input has held up the match for over 100 ms.

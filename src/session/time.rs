@@ -5,7 +5,7 @@ use web_time::Instant;
 use crate::lockstep::{Nanos, nanos};
 
 #[derive(Debug, Default)]
-pub(super) struct SessionClock {
+pub(crate) struct SessionClock {
     first: Option<Instant>,
     last: Option<Instant>,
     now: Nanos,
@@ -13,18 +13,18 @@ pub(super) struct SessionClock {
 
 impl SessionClock {
     /// An instant before the last one counts as no time passing.
-    pub(super) fn advance(&mut self, now: Instant) -> Nanos {
+    pub(crate) fn advance(&mut self, now: Instant) -> Nanos {
         let first = *self.first.get_or_insert(now);
         self.last = self.last.max(Some(now));
         self.now = self.now.max(nanos(now.saturating_duration_since(first)));
         self.now
     }
 
-    pub(super) fn now(&self) -> Nanos {
+    pub(crate) fn now(&self) -> Nanos {
         self.now
     }
 
-    pub(super) fn last(&self) -> Option<Instant> {
+    pub(crate) fn last(&self) -> Option<Instant> {
         self.last
     }
 }

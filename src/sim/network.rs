@@ -151,11 +151,26 @@ impl Network {
         }
     }
 
-    /// Stops a node for good without a word to its peers, as a crash does.
+    /// Stops a node without a word to its peers, as a crash does.
     pub fn kill(&self, node: NodeId) {
         let mut world = self.world.lock();
         if node.0 < world.nodes.len() {
             world.kill(node);
+        }
+    }
+
+    /// Starts a listener again at the address of one that was [killed](Self::kill), so that its peers can dial
+    /// it anew. Drop the old transport first. For any other node it is the same as [`listen`](Self::listen).
+    pub fn listen_again(&self, node: NodeId) -> SimTransport {
+        let revived = self.with_node(node, |node| {
+            let was_killed = node.is_dead && node.is_dropped && node.host.is_none();
+            node.is_dead &= !was_killed;
+            node.is_dropped &= !was_killed;
+            was_killed
+        });
+        match revived {
+            Some(true) => SimTransport::new(self.world.clone(), node),
+            _ => self.listen(),
         }
     }
 

@@ -3,9 +3,10 @@
 //! Each side has one message, which gives its whole state and is numbered. So it can be repeated in
 //! datagrams, and a lost packet costs a takeover no time.
 
-use super::offer::Offer;
 use crate::lockstep::hello::Hello;
 use crate::lockstep::log::read_number;
+use crate::lockstep::offer::Offer;
+use crate::lockstep::position::Position;
 use crate::lockstep::succession::Electorate;
 use crate::lockstep::upstream::FIRST_OPTIONAL_KIND;
 use crate::wire::{Malformed, Reader, Writer};
@@ -13,30 +14,6 @@ use crate::wire::{Malformed, Reader, Writer};
 /// A line becomes the match's connection, and there both are passed over.
 const STANCE: u8 = FIRST_OPTIONAL_KIND;
 const CALL: u8 = FIRST_OPTIONAL_KIND + 1;
-
-/// How far a member has come, apart from its frames. Nobody pledges to one who is behind them in this.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position {
-    pub(crate) epoch: u64,
-    pub(crate) first_frame: u64,
-    pub(crate) has_begun: bool,
-}
-
-impl Position {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.put_varint(self.epoch);
-        out.put_varint(self.first_frame);
-        out.push(self.has_begun.into());
-    }
-
-    fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Self {
-            epoch: read_number(reader)?,
-            first_frame: read_number(reader)?,
-            has_begun: reader.bool()?,
-        })
-    }
-}
 
 /// A member's promise to take nothing more from the old host, and to follow this successor.
 #[derive(Debug, Clone, PartialEq, Eq)]

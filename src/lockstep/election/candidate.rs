@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::ballot::{Call, Mood, Pledge, Position, Stance};
+use super::ballot::{Call, Mood, Pledge, Stance};
 use super::voter::{Viewpoint, Voter};
 use crate::ids::{MemberId, PeerId};
 use crate::lockstep::charter::Proof;
 use crate::lockstep::clock::{MILLISECOND, Nanos, SECOND};
 use crate::lockstep::hello::Hello;
 use crate::lockstep::limits::MAX_MEMBERS;
+use crate::lockstep::position::Position;
 use crate::lockstep::succession::{Electorate, HostStatus, Readiness, TicketKey};
 use crate::reason::Reason;
 use crate::wire::Malformed;

@@ -1,11 +1,11 @@
 //! All that a successor has of the match when it takes over.
 
-use super::ballot::Position;
 use crate::ids::MemberId;
 use crate::lockstep::charter::Ban;
 use crate::lockstep::downstream::Agreed;
 use crate::lockstep::log::Log;
 use crate::lockstep::member::Member;
+use crate::lockstep::position::Position;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::state::MatchState;
 use crate::lockstep::succession::{Estate, Succession};

@@ -6,13 +6,11 @@
 mod ballot;
 mod candidate;
 mod inheritance;
-mod offer;
 #[cfg(test)]
 mod tests;
 mod voter;
 
-pub(crate) use ballot::{Call, Mood, Pledge, Position, Stance};
+pub(crate) use ballot::{Call, Mood, Pledge, Stance};
 pub(crate) use candidate::{Election, Outcome, Victory};
 pub(crate) use inheritance::Inheritance;
-pub(crate) use offer::Offer;
 pub(crate) use voter::{Viewpoint, Voter};

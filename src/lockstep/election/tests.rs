@@ -5,6 +5,8 @@ use crate::ids::{MemberId, PeerId};
 use crate::lockstep::charter::Proof;
 use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::hello::{Hello, Rejoin};
+use crate::lockstep::offer::Offer;
+use crate::lockstep::position::Position;
 use crate::lockstep::succession::{Electorate, Heir, Succession, TicketKey, Voucher};
 use crate::wire::written;
 

@@ -1,8 +1,9 @@
 //! A member's side of an election: to whom it has pledged, and when it is free again.
 
-use super::ballot::{Call, Position};
+use super::ballot::Call;
 use crate::ids::MemberId;
 use crate::lockstep::clock::{Nanos, SECOND};
+use crate::lockstep::position::Position;
 use crate::lockstep::succession::Succession;
 
 /// Longer than a successor asks, so that it never counts a pledge that has run out.

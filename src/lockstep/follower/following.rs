@@ -14,9 +14,11 @@ use super::testament::Testament;
 use super::uplink::Uplink;
 use crate::checksum::Verdict;
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
+use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{HITCH, Nanos, SECOND, nanos};
+use crate::lockstep::directive::Directive;
 use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welcome};
-use crate::lockstep::election::{Call, Inheritance, Offer, Pledge, Position, Victory, Viewpoint};
+use crate::lockstep::election::{Call, Inheritance, Pledge, Victory, Viewpoint};
 use crate::lockstep::evidence::Evidence;
 use crate::lockstep::foresight::Foreseen;
 use crate::lockstep::hello::{Build, Hello, Rejoin};
@@ -24,7 +26,9 @@ use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::line::HostLine;
 use crate::lockstep::member::{Member, SeatIndex};
 use crate::lockstep::notice::{Notice, Notices};
+use crate::lockstep::offer::Offer;
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
+use crate::lockstep::position::Position;
 use crate::lockstep::recipient::Recipient;
 use crate::lockstep::roster::Roster;
 use crate::lockstep::runner::{Done, Duty, Runner};
@@ -33,6 +37,7 @@ use crate::lockstep::snapshot;
 use crate::lockstep::speed::Speed;
 use crate::lockstep::state::{FrameOutcome, check_players};
 use crate::lockstep::succession::{Entry, HostStatus, Readiness, Succession, Ticket, Voucher};
+use crate::lockstep::testimony::Testimony;
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::Reason;
@@ -488,6 +493,40 @@ impl Follower {
         }
     }
 
+    // Rooms.
+
+    pub(crate) fn leads(&self) -> bool {
+        let leader = self.roster.leader().map(Member::id);
+        leader.is_some() && leader == self.pass.map(|pass| pass.member)
+    }
+
+    /// The room's bans, if this peer leads it.
+    pub(crate) fn bans(&self) -> &[Ban] {
+        match self.leads() {
+            true => self.testament.bans(),
+            false => &[],
+        }
+    }
+
+    pub(crate) fn direct(&mut self, directive: Directive) {
+        self.tell(&Upstream::Direct(directive));
+    }
+
+    /// Tells a relay that has started again how far this peer has come. It has the match that begins with
+    /// `first_frame`, up to `next_frame`.
+    fn testify(&mut self, first_frame: u64, next_frame: u64) {
+        let (Some(replica), Some(mut position)) = (&self.replica, self.position()) else {
+            return;
+        };
+        position.has_begun &= replica.has_started() && replica.has_world();
+        let is_same_match = position.first_frame == first_frame;
+        let frames = replica.offer(Some(if is_same_match { next_frame } else { 0 }));
+        let runner = replica.runner();
+        let testimony = Testimony::new(position, (&runner.settings, &runner.state), frames);
+        let message = Upstream::Testimony(Box::new(testimony));
+        (self.outbox).send(PeerId::HOST, true, |out| message.encode(out));
+    }
+
     // What the game gives.
 
     pub(crate) fn set_input(&mut self, input: &[u8]) {
@@ -761,6 +800,8 @@ impl Follower {
             Downstream::Succession(succession) => self.take_succession(succession),
             Downstream::Estate(estate) => self.testament.set_estate(*estate),
             Downstream::Bans(from, bans) => self.testament.set_bans(from, bans)?,
+            Downstream::Leader(leader) => self.roster.set_leader(leader, &mut self.notices),
+            Downstream::Refused(refusal) => self.notices.push(Notice::Refused(refusal)),
             Downstream::Roster(members) => {
                 check_players(members.iter().filter_map(Member::player), seats)?;
                 self.roster.update(members, &mut self.notices);
@@ -796,7 +837,10 @@ impl Follower {
                 self.notices.push(Notice::GameSettingsChanged);
                 self.tell(&Upstream::GotGameSettings);
             }
-            Downstream::Frames(_) | Downstream::Welcome(_) | Downstream::GameSettings(_) => {
+            Downstream::Frames(_)
+            | Downstream::Welcome(_)
+            | Downstream::GameSettings(_)
+            | Downstream::Recall(..) => {
                 return Err(OUT_OF_TURN);
             }
             // The rest would be about a match that has begun without us.
@@ -1038,6 +1082,10 @@ impl Recipient for Follower {
         self.last_heard = self.last_heard.max(at);
         match Downstream::decode(bytes)? {
             Some(Downstream::Welcome(welcome)) => Ok(self.welcome(welcome)?),
+            Some(Downstream::Recall(first_frame, next_frame)) if self.is_reconnecting() => {
+                self.testify(first_frame, next_frame);
+                Ok(())
+            }
             // A datagram can overtake the welcome.
             _ if !self.is_connected() => Ok(()),
             Some(Downstream::Frames(frames)) => {

@@ -1,9 +1,9 @@
 //! The frames that a peer has run, kept for a successor who may lack them.
 
-use crate::lockstep::election::Offer;
 use crate::lockstep::frame::Frame;
 use crate::lockstep::limits::{MAX_KEPT_BYTES, MAX_KEPT_FRAMES, MAX_OFFER_BYTES};
 use crate::lockstep::log::Log;
+use crate::lockstep::offer::Offer;
 use crate::lockstep::succession::Tail;
 
 #[derive(Debug)]

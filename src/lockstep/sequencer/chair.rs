@@ -33,6 +33,8 @@ pub(super) struct Chair {
     told: Option<Told>,
     /// A leave that the frames have yet to tell, after these last commands.
     leaving: Option<(Reason, CommandQueue)>,
+    /// The seat stays the leaver's, so they tell it as a drop.
+    is_excused: bool,
     /// A drop that they have yet to tell.
     dropping: Option<Reason>,
     /// Whether its member was there at the start, and so joins on the first tick in any case.
@@ -58,6 +60,7 @@ impl Chair {
             player,
             told: None,
             leaving: None,
+            is_excused: false,
             dropping: None,
             is_founder: false,
             needed_from: None,
@@ -153,6 +156,16 @@ impl Chair {
         self.commands.discard();
     }
 
+    /// Its member has said goodbye, and keeps the seat. Its commands still run.
+    pub(super) fn excuse(&mut self) {
+        if self.plays() && !self.has_stray_piece {
+            let later = CommandQueue::resumed(self.commands.received(), 0);
+            self.leaving = Some((Reason::Left, std::mem::replace(&mut self.commands, later)));
+            self.is_excused = true;
+        }
+        self.interrupt(Reason::Left);
+    }
+
     /// Its member is gone, and another takes over without a leave.
     pub(super) fn hand_over(&mut self) {
         self.is_founder = false;
@@ -170,7 +183,10 @@ impl Chair {
             true => old.commands,
             false => CommandQueue::new(),
         };
-        self.leaving = (old.leaving).or(old.told.as_ref().map(|_| (reason, commands)));
+        self.leaving = match old.leaving {
+            Some((_, commands)) if old.is_excused => Some((reason, commands)),
+            leaving => leaving.or(old.told.as_ref().map(|_| (reason, commands))),
+        };
         self.told = old.told;
         self.sealed_input = old.sealed_input;
     }
@@ -264,8 +280,10 @@ impl Chair {
         let player = self.player;
         if self.leaving.is_some() {
             let (reason, _) = self.leaving.take_if(|(_, commands)| commands.is_empty())?;
-            self.told = None;
-            return Some(RosterChange::Left { player, reason });
+            if !std::mem::take(&mut self.is_excused) {
+                self.told = None;
+                return Some(RosterChange::Left { player, reason });
+            }
         }
         let record = record?;
         let is_live = record.standing().is_live();

@@ -11,6 +11,7 @@ use super::life::{Cue, Standing, Terms};
 use super::link::MemberLink;
 use super::links::Links;
 use super::members::{Change, Members};
+use super::mooring::Mooring;
 use super::sealer::{FrameKind, Sealer};
 use super::supply::Supply;
 use super::timers::{Timer, Timers};
@@ -21,6 +22,7 @@ use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Agreed, Downstream, Origin};
 use crate::lockstep::hello::{Bookmark, Holding};
+use crate::lockstep::keeping::Anchor;
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
 use crate::lockstep::log::Log;
 use crate::lockstep::member::SeatIndex;
@@ -96,6 +98,13 @@ impl CurrentMatch {
         }
         let saved = config.saved_game.as_ref();
         let packer = saved.map(|saved| Packer::new(&state, saved.bytes.clone()));
+        let mut mooring = config.keeps_world.map(|it| Mooring::new(&settings, it));
+        if let Some(mooring) = mooring.as_mut().filter(|_| saved.is_none()) {
+            mooring.set(Some(Anchor {
+                frame: first_frame,
+                snapshot: None,
+            }));
+        }
         Self {
             loading_timeout: config.loading_timeout.map(nanos),
             began_from_save: saved.is_some(),
@@ -103,7 +112,7 @@ impl CurrentMatch {
             course: Course::new(config.start_rule),
             sealer,
             governor: Governor::new(config.speed_rule, settings.period(), settings.max_players),
-            supply: Supply::new(&settings, packer),
+            supply: Supply::new(&settings, packer, mooring),
             judge: Judge::new(&settings, first_frame, config.repairs),
             settings,
         }
@@ -122,6 +131,35 @@ impl CurrentMatch {
         (self.sealer).set_period(state.speed.stretch(self.settings.period()));
         self.governor.inherit(state.speed);
         self.judge.inherit(agreed, state.tick);
+    }
+
+    /// Whether the relay keeps this match's world, and its players' seats.
+    pub(super) fn lasts(&self) -> bool {
+        self.supply.is_moored()
+    }
+
+    pub(super) fn anchor(&self) -> Option<&Anchor> {
+        self.supply.anchor()
+    }
+
+    pub(super) fn set_anchor(&mut self, anchor: Option<Anchor>) {
+        if let Some(mooring) = self.supply.mooring_mut() {
+            mooring.set(anchor);
+        }
+    }
+
+    /// In a room that lasts, time passes only while someone plays, and until a leaver's last commands have run.
+    pub(super) fn rest_if_empty(&mut self, members: &Members) {
+        let has_work = self.supply.has_request()
+            || (self.sealer.has_leaves_to_tell() && !self.sealer.is_paused());
+        self.is_stalled = self.course.phase() == MatchPhase::Running
+            && !has_work
+            && members.player_who(Standing::is_live).is_none();
+    }
+
+    /// The size of its frames and snapshots.
+    pub(super) fn held_bytes(&self) -> usize {
+        self.sealer.sealed().bytes_from(0) + self.supply.held_bytes()
     }
 
     pub(super) fn began_from_save(&self) -> bool {
@@ -194,6 +232,9 @@ impl CurrentMatch {
         let terms = Terms {
             in_lobby: self.course.is_in_lobby(),
             has_grace: !self.settings.grace.is_zero(),
+            keeps_seat: self.lasts()
+                && self.course.seals_frames()
+                && self.sealer.chair(seat).is_some_and(|it| !it.is_unused()),
         };
         let change = members.apply(seat, cue, terms)?;
         self.judge.follow(&change);
@@ -206,6 +247,11 @@ impl CurrentMatch {
                     self.interrupt(seat, reason.clone());
                 }
             }
+            Standing::Reserved { .. } => match change.lost.clone() {
+                Some(Reason::Left) => self.excuse(seat),
+                Some(reason) => self.interrupt(seat, reason),
+                None => {}
+            },
             Standing::Live(_) => self
                 .sealer
                 .chair_mut(seat)
@@ -274,6 +320,16 @@ impl CurrentMatch {
         {
             chair.interrupt(why);
         }
+    }
+
+    fn excuse(&mut self, seat: SeatIndex) {
+        if self.sealer.seal_drafts_without(seat) {
+            self.judge.disqualify(seat);
+        }
+        self.sealer
+            .chair_mut(seat)
+            .into_iter()
+            .for_each(Chair::excuse);
     }
 
     pub(super) fn vacate(
@@ -387,12 +443,13 @@ impl CurrentMatch {
                 }
             }
             Upstream::Pause(paused)
-                if members.is_player(seat) && self.settings.pause_rule.allows(link.is_local()) =>
+                if members.is_player(seat)
+                    && self.settings.pause_rule.allows(link.has_host_rights()) =>
             {
                 self.sealer.set_paused(paused, PlayerId(seat as u16));
             }
             Upstream::Speed(speed)
-                if link.is_local()
+                if link.has_host_rights()
                     || (members.is_player(seat) && self.settings.pause_rule.allows(false)) =>
             {
                 self.governor.want(speed);
@@ -499,7 +556,11 @@ impl CurrentMatch {
                 (frame <= unsealed, referee.vouches_for(seat, tick))
             });
         let may_ask = self.course.phase() == MatchPhase::Running;
-        self.supply.serve(may_ask, members, links, timers)
+        let cues = self.supply.serve(may_ask, members, links, timers);
+        if may_ask {
+            self.supply.renew_anchor(unsealed, members, links);
+        }
+        cues
     }
 
     /// Ends the lobby. Every player but those absent from a saved match joins on the first tick.
@@ -690,9 +751,12 @@ impl CurrentMatch {
         links.flush_frames(&self.sealer);
     }
 
+    pub(super) fn agreed(&self) -> Agreed {
+        self.judge.agreed()
+    }
+
     pub(super) fn post_status(&self, members: &Members, links: &mut Links) {
-        let agreed = self.judge.agreed();
-        links.post_status(agreed, members, &self.sealer, &self.settings);
+        links.post_status(self.agreed(), members, &self.sealer, &self.settings);
     }
 
     /// Keeps the frames that a connected peer lacks and, within the bounds, those that one might want.
@@ -702,12 +766,19 @@ impl CurrentMatch {
             Standing::Held { resume_from, .. } => Some(*resume_from),
             _ => None,
         });
-        let wanted = held.chain(self.supply.oldest_frame()).min().map(|frame| {
-            let newest = sealed.end().saturating_sub(MAX_BACKLOG_FRAMES / 2);
-            (frame.max(newest)).max(sealed.newest_fitting(MAX_BACKLOG_BYTES / 2))
-        });
+        let wanted = held.chain(self.supply.oldest_frame());
+        let wanted = wanted
+            .chain(self.anchor().map(|it| it.frame))
+            .min()
+            .map(|frame| {
+                let newest = sealed.end().saturating_sub(MAX_BACKLOG_FRAMES / 2);
+                (frame.max(newest)).max(sealed.newest_fitting(MAX_BACKLOG_BYTES / 2))
+            });
         let keep = links.oldest_unacked().into_iter().chain(wanted).min();
         self.sealer.trim(keep.unwrap_or(u64::MAX));
+        if let Some(mooring) = self.supply.mooring_mut() {
+            mooring.check(self.sealer.sealed());
+        }
     }
 }
 

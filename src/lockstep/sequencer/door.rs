@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::life::Standing;
 use super::members::{MemberRecord, Members};
 use crate::ids::{MemberId, PeerId};
+use crate::lockstep::applicant::Applicant;
 use crate::lockstep::charter::{Ban, Proof};
 use crate::lockstep::clock::Nanos;
 use crate::lockstep::config::MatchConfig;
@@ -17,17 +18,6 @@ use crate::reason::Reason;
 
 /// How many of those who have gone are remembered. The rest hear that their seat has expired.
 const MAX_DEPARTED: usize = 2 * MAX_MEMBERS;
-
-/// Someone who asks for a seat, having passed the endpoint's checks.
-#[derive(Debug)]
-pub(crate) struct Applicant {
-    pub(crate) peer: PeerId,
-    pub(crate) name: String,
-    pub(crate) proof: Proof,
-    pub(crate) hello: Hello,
-    /// For the case that it needs a new token.
-    pub(crate) random: [u8; 16],
-}
 
 /// The seat that an applicant gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,11 +42,12 @@ enum Heritage {
     },
 }
 
-/// How a host that has taken over knows the members of those before it.
+/// How a host that has taken over knows the members of those before it, and a lasting room its own.
 #[derive(Debug)]
 pub(super) struct Descent {
     pub(crate) lineage: Lineage,
     pub(crate) key: TicketKey,
+    pub(crate) epoch: u64,
     /// A member with a higher id came too late for this host to hear of it.
     pub(crate) last_known: MemberId,
 }
@@ -65,6 +56,8 @@ pub(super) struct Descent {
 pub(super) struct Door {
     host_id: u64,
     descent: Option<Descent>,
+    /// Who brought the saved match: the host's own player, or the first to come to a new room.
+    bringer: PeerId,
     /// Counts the changes to the bans.
     revision: u64,
     late_join: bool,
@@ -81,6 +74,7 @@ impl Door {
         let mut door = Self {
             host_id,
             descent: None,
+            bringer: PeerId(config.is_led.into()),
             revision: 0,
             late_join: config.late_join,
             heritage: Heritage::None,
@@ -94,8 +88,23 @@ impl Door {
 
     pub(super) fn inherit(&mut self, descent: Descent, bans: Vec<Ban>, departed: Vec<Departure>) {
         self.descent = Some(descent);
+        self.bringer = PeerId::HOST;
         self.bans = bans;
         self.departed = departed.into();
+    }
+
+    /// Gives every member a ticket, by which a later relay knows it.
+    pub(super) fn issue_tickets(&mut self, key: TicketKey) {
+        self.descent = Some(Descent {
+            lineage: Lineage::default(),
+            key,
+            epoch: 0,
+            last_known: MemberId(0),
+        });
+    }
+
+    pub(super) fn descent(&self) -> Option<&Descent> {
+        self.descent.as_ref()
     }
 
     pub(super) fn revision(&self) -> u64 {
@@ -219,7 +228,7 @@ impl Door {
     /// The seat that an applicant had before, though it can't prove that.
     fn former_seat(&self, applicant: &Applicant, members: &Members) -> Option<Admission> {
         if let Heritage::Roster { author: Some(seat) } = self.heritage
-            && applicant.peer == PeerId::HOST
+            && applicant.peer == self.bringer
             && let Some(author) = members.get(seat)
         {
             let accounts = (&author.occupant().account, &applicant.proof.account);
@@ -308,9 +317,9 @@ impl Door {
     /// Returns whether the member was banned.
     pub(super) fn unban(&mut self, member: MemberId) -> bool {
         let count = self.bans.len();
-        self.revision += 1;
         self.bans.retain(|ban| ban.member() != member);
         let was_banned = self.bans.len() < count;
+        self.revision += u64::from(was_banned);
         for gone in &mut self.departed {
             if was_banned && gone.member == member {
                 gone.answer = Some(Reason::SeatExpired);

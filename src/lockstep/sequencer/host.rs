@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::chair::Chair;
 use super::course::MatchPhase;
 use super::current::CurrentMatch;
-use super::door::{Admission, Applicant, Descent, Door};
+use super::door::{Admission, Descent, Door};
+use super::leadership::Leadership;
 use super::life::{Cue, Standing, World};
 use super::link::{LinkHealth, MemberLink};
 use super::links::Links;
@@ -16,19 +17,23 @@ use super::regency::{Household, Regency};
 use super::takeover;
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
+use crate::lockstep::applicant::Applicant;
 use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{HITCH, MILLISECOND, Nanos, SECOND};
 use crate::lockstep::config::{HouseRules, MatchConfig, StartRule};
+use crate::lockstep::directive::{Directive, Refusal};
 use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::election::{Inheritance, Victory};
 use crate::lockstep::hello::{Bookmark, Hello, Holding, Rejoin};
+use crate::lockstep::keeping::{Anchor, Chronicle, Revival, Stamp};
 use crate::lockstep::line::{HostLine, LineHealth};
 use crate::lockstep::member::{Member, SeatIndex};
+use crate::lockstep::offer::Offer;
 use crate::lockstep::outbox::{Cargo, Outbox};
 use crate::lockstep::sequel::Sequel;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::speed::Speed;
-use crate::lockstep::succession::{Entry, HostStatus, Tail};
+use crate::lockstep::succession::{Entry, HostStatus, Tail, TicketKey};
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::{MAX_REASON_BYTES, Reason};
@@ -40,18 +45,6 @@ const ORPHAN_WAIT: Nanos = 10 * SECOND;
 /// Roster changes are gathered this long, so that nobody can flood the rest with them.
 const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
 const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
-
-/// Why the sequencer did not do what its host asked. It changed nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    NoSuchMember,
-    LobbyClosed,
-    NoPlayers,
-    MatchOver,
-    SeatUnavailable(PlayerId),
-    TooManyBans,
-    NoSuccessor,
-}
 
 /// Seals everyone's play into frames, match after match, and keeps the roster.
 #[derive(Debug)]
@@ -67,6 +60,8 @@ pub(crate) struct Sequencer {
     current: CurrentMatch,
     /// With host migration.
     regency: Option<Box<Regency>>,
+    /// In a room.
+    leadership: Option<Box<Leadership>>,
 }
 
 impl Sequencer {
@@ -104,6 +99,7 @@ impl Sequencer {
             timers: Timers::new(settings.seats()),
             members,
             regency: None,
+            leadership: config.is_led.then(Box::default),
         }
     }
 
@@ -112,19 +108,60 @@ impl Sequencer {
         self.regency = Some(Box::new(Regency::new(0, (HouseRules::of(config), entry))));
     }
 
+    /// Makes a room's match outlive this relay, its first.
+    pub(crate) fn issue_tickets(&mut self, key: TicketKey) {
+        self.door.issue_tickets(key);
+    }
+
     /// Carries on a match whose host is lost, with `settings` and the `applicants` who have pledged. The
     /// first of those is this host's own player.
     pub(crate) fn take_over(
+        rules: (&MatchConfig, MatchSettings),
+        (inheritance, victory): (Inheritance, &Victory),
+        applicants: Vec<Applicant>,
+        start: (u64, Nanos),
+    ) -> Self {
+        let estate = &inheritance.estate;
+        let mut regency = Regency::new(victory.epoch, (estate.rules.clone(), estate.entry));
+        let succession = inheritance.succession.clone();
+        let mut this = Self::inherit(rules, (inheritance, victory), start);
+        this.take_in(applicants, &victory.leavers);
+        regency.inherit(&succession, &this.members, start.1);
+        this.regency = Some(Box::new(regency));
+        this.review_succession(|_| false);
+        this
+    }
+
+    /// Takes a stored room up again.
+    pub(crate) fn revive(
+        rules: (&MatchConfig, MatchSettings),
+        revival: Revival,
+        host_id: u64,
+    ) -> Self {
+        let mut this = Self::inherit(rules, (revival.inheritance, &revival.victory), (host_id, 0));
+        this.leadership = Some(Box::new(Leadership::new(revival.owner)));
+        if this.current.course().seals_frames() {
+            this.current.set_anchor(revival.anchor);
+            let mut welcome = this.welcome_for(0, None);
+            welcome.settings.first_tick = this.tick();
+            this.links.tell_clerk(&Downstream::Welcome(welcome));
+            (this.links).start_clerk_at(this.current.sealer().next_frame());
+        }
+        this.take_in(revival.applicants, &[]);
+        this
+    }
+
+    /// The match of the host before. Until [`take_in`](Self::take_in), its members count as connected.
+    fn inherit(
         (config, settings): (&MatchConfig, MatchSettings),
         (mut inheritance, victory): (Inheritance, &Victory),
-        applicants: Vec<Applicant>,
         (host_id, now): (u64, Nanos),
     ) -> Self {
         let play = inheritance.play.take();
         // A new lobby has numbers of its own, so that nobody takes it for a match that began elsewhere.
         let first_frame =
             inheritance.position.first_frame + play.as_ref().map_or(victory.epoch, |_| 0);
-        let mut this = Self::open(config, (settings, first_frame), host_id, true);
+        let mut this = Self::open(config, (settings, first_frame), host_id, !config.is_led);
         this.links.begin_poll(now);
         this.current.begin_poll(now);
         let state = play.as_ref().map(|(_, state)| state);
@@ -136,6 +173,7 @@ impl Sequencer {
         let descent = Descent {
             lineage: estate.lineage,
             key: victory.key,
+            epoch: victory.epoch,
             last_known: loose.last_known,
         };
         this.door.inherit(descent, bans, estate.departures);
@@ -153,8 +191,6 @@ impl Sequencer {
         if let Some((tick, reason, sequel)) = estate.end.filter(|_| is_current) {
             this.current.course_mut().plan_end(tick, reason, sequel);
         }
-        let rules = (estate.rules, estate.entry);
-        this.regency = Some(Box::new(Regency::new(victory.epoch, rules)));
         for (seat, member, reason) in loose.gone {
             this.current.vacate(seat, member, &reason, false);
         }
@@ -162,30 +198,30 @@ impl Sequencer {
             this.current.interrupt(seat, reason.clone());
             this.leave_behind(seat, reason);
         }
+        this
+    }
+
+    /// Seats those who have come to a host that takes over, and holds the seats of the rest but `leavers`.
+    fn take_in(&mut self, applicants: Vec<Applicant>, leavers: &[MemberId]) {
         for applicant in applicants {
             let peer = applicant.peer;
-            if let Err(reason) = this.admit(applicant) {
-                this.links.turn_away(peer, reason);
+            if let Err(reason) = self.admit(applicant) {
+                self.links.turn_away(peer, reason);
             }
         }
-        for seat in 0..this.settings().seats() {
-            let Some(record) = this.members.get(seat) else {
+        for seat in 0..self.settings().seats() {
+            let Some(record) = self.members.get(seat) else {
                 continue;
             };
-            if victory.leavers.contains(&record.id()) {
-                this.apply(seat, Cue::Removed(Reason::Left));
-            } else if this.links.get(seat).is_none() {
-                this.leave_behind(seat, Reason::TimedOut);
+            if leavers.contains(&record.id()) {
+                self.apply(seat, Cue::Removed(Reason::Left));
+            } else if self.links.get(seat).is_none() {
+                self.leave_behind(seat, Reason::TimedOut);
             } else if matches!(record.standing(), Standing::Awaiting { .. }) {
-                this.current.interrupt(seat, Reason::HostChanged);
+                self.current.interrupt(seat, Reason::HostChanged);
             }
         }
-        if let Some(regency) = &mut this.regency {
-            regency.inherit(&inheritance.succession, &this.members, now);
-        }
-        this.send_roster();
-        this.review_succession(|_| false);
-        this
+        self.send_roster();
     }
 
     /// A member of the host before is not here, and may lack any of the frames in hand.
@@ -320,7 +356,133 @@ impl Sequencer {
         member.is_some_and(|id| hello.is_standby || self.members.find(id).is_some())
     }
 
+    // Rooms.
+
+    /// What the leader has just asked for. Take it after each message.
+    pub(crate) fn take_directive(&mut self) -> Option<Directive> {
+        self.leadership.as_mut()?.take_directive()
+    }
+
+    pub(crate) fn refuse(&mut self, peer: PeerId, refusal: Refusal) {
+        if let Some(seat) = self.links.seat_of(peer) {
+            self.links.tell(seat, &Downstream::Refused(refusal));
+        }
+    }
+
+    fn review_leadership(&mut self) {
+        let leadership = self.leadership.as_mut();
+        if leadership.is_some_and(|it| it.review(&self.members, &self.door, &mut self.links)) {
+            self.send_roster();
+            (self.leadership.iter_mut()).for_each(|it| it.announce(&self.door, &mut self.links));
+        }
+    }
+
+    pub(crate) fn is_in_lobby(&self) -> bool {
+        self.current.course().is_in_lobby()
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        self.current.course().seals_frames()
+    }
+
+    /// Whether time passes for it, though nobody says anything.
+    pub(crate) fn is_active(&self) -> bool {
+        !self.is_in_lobby() && !self.current.is_stalled()
+    }
+
+    /// When the clock calls for the next frame.
+    pub(crate) fn next_frame_at(&self) -> Option<Nanos> {
+        self.current.sealer().due().filter(|_| self.has_begun())
+    }
+
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.current.held_bytes()
+    }
+
+    /// Whether a room that lasts has players who wait for a world that neither it nor any player has.
+    pub(crate) fn has_lost_world(&self) -> bool {
+        self.current.lasts() && self.has_begun() && self.timers.has_fired(Timer::Orphan)
+    }
+
+    /// Whether a room that lasts has a [`chronicle`](Self::chronicle).
+    pub(crate) fn can_be_written(&self) -> bool {
+        !self.has_begun() || self.current.anchor().is_some()
+    }
+
+    pub(crate) fn stamp(&self) -> Stamp {
+        let directives = self.leadership.as_ref().map_or(0, |it| it.revision());
+        Stamp {
+            revisions: [self.members.revision(), self.door.revision(), directives],
+            anchor: self.current.anchor().map(|it| it.frame),
+            first_frame: self.current.sealer().first_frame(),
+            has_begun: self.has_begun(),
+            next_frame: self.current.sealer().sealed().end(),
+        }
+    }
+
+    /// The match of a room that lasts, whose rules are `config`. `None` while the relay lacks its world.
+    pub(crate) fn chronicle(&self, config: &MatchConfig) -> Option<Chronicle> {
+        let (descent, sealed) = (self.door.descent()?, self.current.sealer().sealed());
+        let since = |anchor: &Anchor| {
+            let frames = Offer::new(sealed.run(anchor.frame..sealed.end()), sealed.end());
+            (anchor.clone(), frames)
+        };
+        Some(Chronicle {
+            host_id: self.door.host_id(),
+            epoch: descent.epoch,
+            key: descent.key,
+            owner: self.leadership.as_ref()?.owner(),
+            settings: self.settings().clone(),
+            estate: (self.household()).estate(HouseRules::of(config), Entry::default()),
+            bans: self.bans().to_vec(),
+            roster: self.members().collect(),
+            agreed: self.current.agreed(),
+            play: match self.has_begun() {
+                true => Some(since(self.current.anchor()?)),
+                false => None,
+            },
+        })
+    }
+
+    fn household(&self) -> Household<'_> {
+        Household {
+            door: &self.door,
+            members: &self.members,
+            current: &self.current,
+            is_reunion: self.is_reunion,
+        }
+    }
+
+    /// In a room that lasts: whoever waits for a snapshot that nobody can make starts again from the relay's.
+    fn watch_world(&mut self) {
+        let waits = |it: &Standing| matches!(it, Standing::Awaiting { .. });
+        let waiting = self.members.all().find(|(_, it)| waits(it.standing()));
+        let has_world = self.members.player_who(Standing::offers_world).is_some();
+        match waiting.map(|(seat, _)| seat).filter(|_| !has_world) {
+            None => self.timers.stop(Timer::Orphan),
+            Some(_) if self.current.anchor().is_none() => {
+                self.timers.set_if_stopped(Timer::Orphan, ORPHAN_WAIT);
+            }
+            Some(seat) => self.lose(seat, Reason::Lost("the player with the world left".into())),
+        }
+    }
+
     // What the host asks.
+
+    pub(crate) fn obey(&mut self, directive: Directive, random: [u8; 16]) -> Result<(), Refusal> {
+        match directive {
+            Directive::GameSettings(bytes) => self.set_game_settings(bytes)?,
+            Directive::Start => self.start()?,
+            Directive::EndAt(tick) => self.end_at(tick, Reason::Finished),
+            Directive::PlayAgain(sequel) => self.play_again(sequel)?,
+            Directive::Kick(member, text) => self.remove(member, &text, false)?,
+            Directive::Ban(member, text) => self.remove(member, &text, true)?,
+            Directive::Unban(member) => self.unban(member)?,
+            Directive::OpenSeat(seat) => self.open_seat(seat)?,
+            Directive::GiveSeat(seat, member) => self.give_seat(seat, member, random)?,
+        }
+        Ok(())
+    }
 
     /// Asks the members to elect a successor. The match goes on here until one asks for pledges.
     pub(crate) fn hand_over(&mut self) -> Result<(), Refusal> {
@@ -334,7 +496,7 @@ impl Sequencer {
     }
 
     /// Ends the lobby, with whoever is in it.
-    pub(crate) fn start(&mut self) -> Result<(), Refusal> {
+    fn start(&mut self) -> Result<(), Refusal> {
         self.check_lobby()?;
         (self.members.player_who(Standing::is_connected)).ok_or(Refusal::NoPlayers)?;
         self.leave_lobby();
@@ -345,7 +507,7 @@ impl Sequencer {
         (self.current.course().is_in_lobby().then_some(())).ok_or(Refusal::LobbyClosed)
     }
 
-    pub(crate) fn set_game_settings(&mut self, bytes: Vec<u8>) -> Result<(), Refusal> {
+    fn set_game_settings(&mut self, bytes: Vec<u8>) -> Result<(), Refusal> {
         self.check_lobby()?;
         if self.current.set_game_settings(bytes) {
             self.members.touch_ready_flags(false);
@@ -375,7 +537,7 @@ impl Sequencer {
     }
 
     /// Ends the match now, with a last check, and keeps its members for another.
-    pub(crate) fn play_again(&mut self, sequel: Sequel) -> Result<(), Refusal> {
+    fn play_again(&mut self, sequel: Sequel) -> Result<(), Refusal> {
         match self.current.course().phase() {
             MatchPhase::Over(_) => return Err(Refusal::MatchOver),
             MatchPhase::Lobby(_) if sequel == Sequel::Rematch => self.start()?,
@@ -391,7 +553,7 @@ impl Sequencer {
     }
 
     /// Removes a member, connected or not, and with `bans` keeps that person out.
-    pub(crate) fn remove(&mut self, id: MemberId, text: &str, bans: bool) -> Result<(), Refusal> {
+    fn remove(&mut self, id: MemberId, text: &str, bans: bool) -> Result<(), Refusal> {
         let found = self.members.find(id).filter(|(_, it)| !it.is_local());
         let (seat, record) = found.ok_or(Refusal::NoSuchMember)?;
         let text = cut(text, MAX_REASON_BYTES);
@@ -414,12 +576,12 @@ impl Sequencer {
         Ok(())
     }
 
-    pub(crate) fn unban(&mut self, member: MemberId) -> Result<(), Refusal> {
+    fn unban(&mut self, member: MemberId) -> Result<(), Refusal> {
         (self.door.unban(member).then_some(())).ok_or(Refusal::NoSuchMember)
     }
 
     /// Lets the next newcomer take over the seat of a player who is not here.
-    pub(crate) fn open_seat(&mut self, player: PlayerId) -> Result<(), Refusal> {
+    fn open_seat(&mut self, player: PlayerId) -> Result<(), Refusal> {
         let seat = player.index();
         match self.members.is_player(seat) && self.apply(seat, Cue::Opened) {
             true => Ok(()),
@@ -428,7 +590,7 @@ impl Sequencer {
     }
 
     /// In the lobby: moves a player to a seat that is free, or whose player is not here.
-    pub(crate) fn give_seat(
+    fn give_seat(
         &mut self,
         player: PlayerId,
         id: MemberId,
@@ -556,7 +718,8 @@ impl Sequencer {
         // The author's own token must go on working, in case this host is someone else.
         let claim = self.members.get(seat).and_then(|record| record.claim());
         let shown = (hello.token.map(|it| it.digest())).or(hello.voucher.and_then(|it| it.claim));
-        let has_token = claim.is_some() && (admission == Admission::Author(seat) || shown == claim);
+        let is_own_save = admission == Admission::Author(seat) && peer == PeerId::HOST;
+        let has_token = claim.is_some() && (is_own_save || shown == claim);
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
         self.welcome(seat, token);
         self.start_frames(seat, plan);
@@ -598,7 +761,8 @@ impl Sequencer {
                 .chair(seat)
                 .map_or(0, Chair::commands_sealed),
             redial_limit: self.redial_limit,
-            epoch: self.regency.as_ref().map(|it| it.epoch()),
+            epoch: (self.door.descent().map(|it| it.epoch))
+                .or(self.regency.as_ref().map(|it| it.epoch())),
             ticket: record.and_then(|it| self.door.ticket_for(it.id())),
             settings: self.settings().clone(),
         }
@@ -612,6 +776,9 @@ impl Sequencer {
         self.links.tell(seat, &welcome);
         let everyone = Downstream::Roster(self.members().collect());
         self.links.tell(seat, &everyone);
+        if let Some(leadership) = &self.leadership {
+            (self.links).tell(seat, &Downstream::Leader(leadership.leader()));
+        }
     }
 
     fn start_frames(&mut self, seat: SeatIndex, plan: Option<(Origin, u64)>) {
@@ -676,6 +843,7 @@ impl Sequencer {
             return false;
         };
         let (reason, held) = match change.after {
+            Standing::Reserved { .. } if let Some(reason) = change.lost => (reason, true),
             Standing::Held { reason, .. } if change.before.is_connected() => (reason, true),
             Standing::Gone(reason) => {
                 let in_lobby = self.current.course().is_in_lobby();
@@ -752,6 +920,13 @@ impl Sequencer {
             Upstream::StandsBy(readiness) => {
                 if let (Some(regency), Some(record)) = (&mut self.regency, self.members.get(seat)) {
                     regency.hear(record.id(), readiness, self.links.now());
+                }
+            }
+            Upstream::Direct(directive) => {
+                let peer = link.peer();
+                let heard = self.leadership.as_mut().map(|it| it.hear(peer, directive));
+                if let Err(refusal) = heard.unwrap_or(Err(Refusal::NotTheLeader)) {
+                    self.refuse(peer, refusal);
                 }
             }
             Upstream::Finished => {
@@ -868,6 +1043,12 @@ impl Sequencer {
         {
             self.apply(seat, cue);
         }
+        if self.current.lasts() {
+            self.current.rest_if_empty(&self.members);
+            if self.has_begun() {
+                self.watch_world();
+            }
+        }
         if !self.current.is_stalled() {
             self.change_phase();
         }
@@ -899,7 +1080,8 @@ impl Sequencer {
     }
 
     fn change_phase(&mut self) {
-        if self.current.course().is_under_way() && self.links.has_clerk() {
+        let is_kept = self.current.lasts() && self.has_begun();
+        if self.current.course().is_under_way() && self.links.has_clerk() && !is_kept {
             self.check_for_life();
         }
         self.is_reunion = self.is_reunion && self.player_count() > 0;
@@ -1053,6 +1235,7 @@ impl Sequencer {
         if !self.timers.is_running(Timer::Roster) {
             self.send_roster();
         }
+        self.review_leadership();
         self.timers.set_if_stopped(Timer::Status, STATUS_INTERVAL);
         if self.timers.has_fired(Timer::Status) {
             self.timers.set(Timer::Status, STATUS_INTERVAL);

@@ -97,6 +97,8 @@ pub(super) enum Cue {
 pub(super) struct Terms {
     pub(crate) in_lobby: bool,
     pub(crate) has_grace: bool,
+    /// In a room that lasts, a player whom the world knows has the seat until the leader takes it.
+    pub(crate) keeps_seat: bool,
 }
 
 impl Standing {
@@ -147,6 +149,7 @@ impl Standing {
                         resume_from,
                         world,
                     },
+                    false if terms.keeps_seat => Reserved { is_open: false },
                     false => Gone(reason),
                 }
             }
@@ -155,6 +158,7 @@ impl Standing {
                 resume_from,
                 world,
             },
+            (Held { .. }, Cue::GraceOver) if terms.keeps_seat => Reserved { is_open: false },
             (Held { reason, .. }, Cue::GraceOver) => Gone(reason.clone()),
             (Held { .. } | Reserved { .. }, Cue::Opened) => Reserved { is_open: true },
 

@@ -145,6 +145,7 @@ fn every_state_against_every_cue_in_every_phase() {
         let terms = Terms {
             in_lobby,
             has_grace,
+            keeps_seat: false,
         };
         let mut rows = table();
         rows.retain(|(_, when, _)| match when {

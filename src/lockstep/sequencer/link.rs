@@ -101,6 +101,7 @@ pub(super) struct MemberLink {
     chat: RateLimit,
     settings: SettingsSync,
     briefing: Briefing,
+    leads: bool,
 }
 
 impl MemberLink {
@@ -116,6 +117,7 @@ impl MemberLink {
             echo: None,
             chat: RateLimit::default(),
             settings: SettingsSync::default(),
+            leads: false,
             briefing: Briefing {
                 sent: 0,
                 answered: 0,
@@ -131,6 +133,15 @@ impl MemberLink {
 
     pub(super) fn is_local(&self) -> bool {
         self.peer == PeerId::HOST
+    }
+
+    /// Whether it may do what only the host's own player may.
+    pub(super) fn has_host_rights(&self) -> bool {
+        self.is_local() || self.leads
+    }
+
+    pub(super) fn set_leads(&mut self, leads: bool) {
+        self.leads = leads;
     }
 
     pub(super) fn start_feed(&mut self, from: u64, now: Nanos) {

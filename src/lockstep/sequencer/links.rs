@@ -113,6 +113,19 @@ impl Links {
             .map(MemberLink::briefing_mut)
     }
 
+    pub(super) fn set_leader(&mut self, leader: Option<PeerId>) {
+        for link in self.seats.iter_mut().flatten() {
+            link.set_leads(Some(link.peer()) == leader);
+        }
+    }
+
+    /// The clerk gets no frame before this one.
+    pub(super) fn start_clerk_at(&mut self, frame: u64) {
+        self.clerk
+            .iter_mut()
+            .for_each(|it| *it = Cursor::new(frame));
+    }
+
     /// The first frame that any connection may lack.
     pub(super) fn oldest_unacked(&self) -> Option<u64> {
         let links = self.seats.iter().flatten();

@@ -10,6 +10,7 @@ use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::state::{MatchState, PlayerState, Presence};
 use crate::lockstep::succession::{Absence, Heirloom, Trust};
 use crate::lockstep::token::{SeatToken, TokenDigest};
+use crate::reason::Reason;
 
 /// The session that speaks for a member, or did last.
 #[derive(Debug, Clone, Default)]
@@ -125,6 +126,8 @@ pub(super) struct Change {
     pub(crate) claim: Option<TokenDigest>,
     pub(crate) before: Standing,
     pub(crate) after: Standing,
+    /// Why its connection ended, if that is what happened.
+    pub(crate) lost: Option<Reason>,
 }
 
 impl Change {
@@ -301,6 +304,10 @@ impl Members {
     /// Moves a member's life on. One that is gone frees its seat at once.
     pub(super) fn apply(&mut self, seat: SeatIndex, cue: Cue, terms: Terms) -> Option<Change> {
         let record = self.seats.get_mut(seat)?.as_mut()?;
+        let lost = match &cue {
+            Cue::Lost { reason, .. } => Some(reason.clone()),
+            _ => None,
+        };
         let after = record.standing.after(cue, terms)?;
         let change = Change {
             seat,
@@ -309,6 +316,7 @@ impl Members {
             claim: record.claim,
             before: std::mem::replace(&mut record.standing, after.clone()),
             after,
+            lost,
         };
         self.revision += 1;
         match change.after {

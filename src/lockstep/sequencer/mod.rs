@@ -16,6 +16,7 @@ mod history;
 mod host;
 mod inquiry;
 mod judge;
+mod leadership;
 mod life;
 #[cfg(test)]
 mod life_tests;
@@ -23,6 +24,7 @@ mod link;
 mod links;
 mod mandate;
 mod members;
+mod mooring;
 mod ration;
 mod referee;
 mod regency;
@@ -32,6 +34,5 @@ mod takeover;
 mod timers;
 mod transit;
 
-pub(crate) use door::Applicant;
-pub(crate) use host::{Refusal, Sequencer};
+pub(crate) use host::Sequencer;
 pub(crate) use link::LinkHealth;

@@ -26,6 +26,23 @@ pub(super) struct Household<'a> {
     pub(crate) is_reunion: bool,
 }
 
+impl Household<'_> {
+    pub(super) fn estate(&self, rules: HouseRules, entry: Entry) -> Estate {
+        Estate {
+            rules,
+            entry,
+            lineage: self.door.lineage().cloned().unwrap_or_default(),
+            first_frame: self.current.sealer().first_frame(),
+            began_from_save: self.current.began_from_save(),
+            is_reunion: self.is_reunion,
+            end: self.current.course().planned_end().cloned(),
+            last_member: self.members.last_id(),
+            members: self.members.all().map(|it| it.1.heirloom()).collect(),
+            departures: self.door.latest_departures(),
+        }
+    }
+}
+
 /// Changes whenever the estate may have.
 type Stamp = (u64, u64, u64, bool, Option<(Tick, Sequel)>);
 
@@ -132,18 +149,7 @@ impl Regency {
         if self.stamp.replace(stamp) == Some(stamp) {
             return;
         }
-        let estate = Estate {
-            rules: self.rules.clone(),
-            entry: self.entry,
-            lineage: door.lineage().cloned().unwrap_or_default(),
-            first_frame,
-            began_from_save: current.began_from_save(),
-            is_reunion: house.is_reunion,
-            end: end.cloned(),
-            last_member: house.members.last_id(),
-            members: house.members.all().map(|it| it.1.heirloom()).collect(),
-            departures: door.latest_departures(),
-        };
+        let estate = house.estate(self.rules.clone(), self.entry);
         match &self.estate {
             Some((old, _)) if *old == estate => {}
             old => self.estate = Some((estate, old.as_ref().map_or(1, |old| old.1 + 1))),

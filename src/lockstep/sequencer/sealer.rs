@@ -152,6 +152,11 @@ impl Sealer {
         self.metronome.fraction(&self.cadence)
     }
 
+    /// When the clock calls for the next frame.
+    pub(super) fn due(&self) -> Option<Nanos> {
+        self.metronome.due()
+    }
+
     pub(super) fn is_paused(&self) -> bool {
         self.is_paused
     }

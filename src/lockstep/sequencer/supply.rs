@@ -5,12 +5,14 @@ use bytes::Bytes;
 use super::life::{Cue, Standing, World};
 use super::links::Links;
 use super::members::{Change, Members};
+use super::mooring::Mooring;
 use super::timers::{Timer, Timers};
 use crate::ids::{PlayerId, Tick};
 use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Downstream, Origin};
 use crate::lockstep::hello::Bookmark;
+use crate::lockstep::keeping::Anchor;
 use crate::lockstep::limits::MAX_BACKLOG_FRAMES;
 use crate::lockstep::log::Log;
 use crate::lockstep::member::SeatIndex;
@@ -78,10 +80,16 @@ pub(super) struct Supply {
     undecided: Vec<(SeatIndex, u64)>,
     /// Those who were asked and gave nothing.
     failed: Vec<SeatIndex>,
+    /// In a room that lasts.
+    mooring: Option<Box<Mooring>>,
 }
 
 impl Supply {
-    pub(super) fn new(settings: &MatchSettings, saved_game: Option<Packer>) -> Self {
+    pub(super) fn new(
+        settings: &MatchSettings,
+        saved_game: Option<Packer>,
+        mooring: Option<Mooring>,
+    ) -> Self {
         Self {
             tick_rate: settings.tick_rate.into(),
             size_limit: snapshot::size_limit(settings),
@@ -93,7 +101,34 @@ impl Supply {
             known_bytes: 0,
             undecided: Vec::new(),
             failed: Vec::new(),
+            mooring: mooring.map(Box::new),
         }
+    }
+
+    pub(super) fn is_moored(&self) -> bool {
+        self.mooring.is_some()
+    }
+
+    pub(super) fn mooring_mut(&mut self) -> Option<&mut Mooring> {
+        self.mooring.as_deref_mut()
+    }
+
+    pub(super) fn anchor(&self) -> Option<&Anchor> {
+        self.mooring.as_ref()?.anchor()
+    }
+
+    /// The size of the snapshots that it holds, each counted once.
+    pub(super) fn held_bytes(&self) -> usize {
+        let parcels = self.parcels.iter().map(|parcel| &parcel.stock.bytes);
+        let mut held = Vec::from_iter(
+            (parcels.chain(self.stock.as_ref().map(|stock| &stock.bytes)))
+                .chain(self.fetch.as_ref().and_then(|it| it.bytes.as_ref()))
+                .chain(self.anchor().and_then(|it| it.snapshot.as_ref()))
+                .map(|bytes| (bytes.as_ptr(), bytes.len())),
+        );
+        held.sort_unstable();
+        held.dedup();
+        held.iter().map(|(_, len)| len).sum()
     }
 
     /// The first frame comes next. Returns the saved game on which it runs, if any.
@@ -130,9 +165,16 @@ impl Supply {
         });
         let has_parcel = self.parcels.iter().any(|parcel| parcel.seat == seat);
         let world = members.standing(seat).map_or(World::None, Standing::world);
+        let has_donor = (members.player_who(|it| *it == Standing::Live(World::Sound))).is_some();
+        let keeps_own = bookmark.is_some() && (world == World::Sound || has_parcel);
+        if let Some(anchor) = self
+            .anchor()
+            .filter(|_| has_run && !has_donor && !keeps_own)
+        {
+            let origin = (anchor.snapshot.as_ref()).map_or(Origin::Start, |_| Origin::Snapshot);
+            return (origin, anchor.frame);
+        }
         if let Some(Bookmark { ran, next, .. }) = bookmark {
-            let has_donor =
-                (members.player_who(|it| *it == Standing::Live(World::Sound))).is_some();
             let missed = sealed.end().saturating_sub(ran);
             let may_run_them = !has_parcel && !fell_behind;
             let is_near = may_run_them && self.is_quicker_to_run(missed);
@@ -163,6 +205,9 @@ impl Supply {
 
     fn restock(&mut self, stock: Stock) {
         self.known_bytes = stock.bytes.len();
+        if let Some(mooring) = &mut self.mooring {
+            mooring.offer(stock.frame, &stock.bytes);
+        }
         self.stock = Some(stock);
     }
 
@@ -296,6 +341,26 @@ impl Supply {
         }
     }
 
+    /// In a room that lasts: asks for a snapshot now and then, though nobody lacks a world.
+    pub(super) fn renew_anchor(&mut self, next_frame: u64, members: &Members, links: &Links) {
+        let is_due = self
+            .mooring
+            .as_ref()
+            .is_some_and(|it| it.is_due(next_frame));
+        let sound = || {
+            let players = members.players();
+            let sound = players.filter(|(_, it)| *it.standing() == Standing::Live(World::Sound));
+            sound.map(|(seat, _)| seat)
+        };
+        if is_due && self.fetch.is_none() && sound().next().is_some() {
+            if !self.ask(sound(), links) {
+                self.failed.clear();
+                self.ask(sound(), links);
+            }
+            self.mooring.iter_mut().for_each(|it| it.asked(next_frame));
+        }
+    }
+
     /// Hands out snapshots, and looks for a donor if someone still lacks one. Returns what that means
     /// for the members.
     pub(super) fn serve(
@@ -343,7 +408,12 @@ impl Supply {
             let cargo = Cargo::RestOfSnapshot(parcel.stock.frame);
             return Some(Output::Transfer(cargo, rest));
         }
-        let stock = self.stock.clone().filter(|stock| stock.frame >= from)?;
+        let anchored = self.anchor().and_then(|anchor| {
+            let (frame, bytes) = (anchor.frame, anchor.snapshot.clone()?);
+            Some(Stock { frame, bytes })
+        });
+        let mut stocks = self.stock.clone().into_iter().chain(anchored);
+        let stock = stocks.find(|stock| stock.frame >= from)?;
         let transfer = Output::Transfer(Cargo::Snapshot(stock.frame), stock.bytes.clone());
         self.parcels.push(Parcel {
             seat,

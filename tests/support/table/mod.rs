@@ -7,8 +7,9 @@ mod world;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use tickwire::rooms::{RoomEvent, Rooms};
 use tickwire::sim::{Link, Network, NodeId, Rng, SimTransport};
 use tickwire::transport::Identity;
 use tickwire::{
@@ -52,6 +53,17 @@ pub fn noise(bytes: usize) -> Vec<u8> {
     noise
 }
 
+/// Virtual time stands still while the real disk works.
+fn poll_with_instant_disk(rooms: &mut Rooms, now: Instant) {
+    rooms.poll(now);
+    let mut deadline = None;
+    while rooms.stats().disk_jobs > 0 {
+        assert!(Instant::now() < *deadline.get_or_insert(Instant::now() + secs(60.0)));
+        std::thread::yield_now();
+        rooms.poll(now);
+    }
+}
+
 /// The relay's place in the schedule.
 const RELAY: usize = usize::MAX;
 const RELAY_FRAME: Duration = Duration::from_millis(2);
@@ -68,6 +80,10 @@ pub struct Table {
     pub relay: Option<Relay>,
     /// The relay's news.
     pub relay_events: Vec<Event>,
+    /// The relay, if it is one with rooms.
+    pub rooms: Option<Rooms>,
+    /// Its news.
+    pub room_events: Vec<RoomEvent>,
     /// What new peers play.
     pub workload: Workload,
     schedule: BinaryHeap<Reverse<(Duration, usize)>>,
@@ -84,6 +100,8 @@ impl Table {
             peers: Vec::new(),
             relay: None,
             relay_events: Vec::new(),
+            rooms: None,
+            room_events: Vec::new(),
             workload,
             schedule: BinaryHeap::new(),
             rng: Rng::new(seed).fork(),
@@ -111,6 +129,14 @@ impl Table {
     pub fn relay(seed: u64, config: SessionConfig, rules: MatchConfig, workload: Workload) -> Self {
         let (mut table, listener) = Self::empty(seed, workload);
         table.relay = Some(Relay::host(listener, config, rules.with_seed(seed)).unwrap());
+        table.schedule.push(Reverse((Duration::ZERO, RELAY)));
+        table
+    }
+
+    /// A relay with rooms, whose players play `rts`.
+    pub fn with_rooms(seed: u64, host: impl FnOnce(SimTransport) -> Rooms) -> Self {
+        let (mut table, listener) = Self::empty(seed, Workload::Rts);
+        table.rooms = Some(host(listener));
         table.schedule.push(Reverse((Duration::ZERO, RELAY)));
         table
     }
@@ -257,6 +283,10 @@ impl Table {
                 relay.poll(now);
                 self.relay_events
                     .extend(std::iter::from_fn(|| relay.next_event()));
+            }
+            if let Some(rooms) = &mut self.rooms {
+                poll_with_instant_disk(rooms, now);
+                (self.room_events).extend(std::iter::from_fn(|| rooms.next_event()));
             }
             return self.schedule.push(Reverse((at + RELAY_FRAME, RELAY)));
         };

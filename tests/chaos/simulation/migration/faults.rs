@@ -244,10 +244,16 @@ impl MigrationStage {
         };
         use Error::{MayNotPause, NoPlayers, NoSuccessor, NoSuchMember, NotConnected, NotTheHost};
         let is_expected = |it: &Error| {
-            matches!(
-                it,
-                MayNotPause | NoPlayers | NoSuccessor | NoSuchMember | NotConnected | NotTheHost
-            )
+            *it == Error::HostIsChanging
+                || matches!(
+                    it,
+                    MayNotPause
+                        | NoPlayers
+                        | NoSuccessor
+                        | NoSuchMember
+                        | NotConnected
+                        | NotTheHost
+                )
         };
         self.coverage
             .note(Situation::HandOver, fault == HandOver && outcome.is_ok());

@@ -22,6 +22,14 @@ impl Offer {
         }
     }
 
+    pub(crate) fn first(&self) -> u64 {
+        self.first
+    }
+
+    pub(crate) fn firm_end(&self) -> u64 {
+        self.firm_end
+    }
+
     fn run(&self) -> Run<'_> {
         Run {
             first: self.first,
