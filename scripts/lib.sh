@@ -51,6 +51,7 @@ has_package() {
     libprotobuf-dev) pkg-config --exists protobuf 2>/dev/null ;;
     libssl-dev) pkg-config --exists openssl 2>/dev/null ;;
     iproute2) PATH=$PATH:/usr/sbin:/sbin has_command ip ;;
+    nftables) PATH=$PATH:/usr/sbin:/sbin has_command nft ;;
     nginx-light) PATH=$PATH:/usr/sbin has_command nginx ;;
     python3-websockets) /usr/bin/python3 -c 'import websockets' 2>/dev/null ;;
     util-linux) has_command unshare ;;
@@ -80,6 +81,23 @@ need_packages() {
     "${apt[@]}" update >&2 || say "apt-get update failed; trying with the package lists at hand"
     "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 ||
         die "apt-get could not install: ${missing[*]}"
+}
+
+# need_promtool: puts Debian's promtool on the path. Installing its package would start a server too.
+need_promtool() {
+    local folder=${CARGO_TARGET_DIR:-$PWD/target}/prometheus
+    PATH=$PATH:$folder/usr/bin
+    if has_command promtool; then
+        return 0
+    fi
+    uses_apt || die "install Prometheus' promtool, then run this again"
+    say "fetching promtool"
+    local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder" -o APT::Sandbox::User=root)
+    mkdir -p "$folder/lists/partial"
+    "${apt[@]}" update >&2 || say "apt-get update failed; trying with the package lists that it got"
+    # Since Debian 13 it has a package of its own.
+    (cd "$folder" && { "${apt[@]}" download promtool 2>/dev/null || "${apt[@]}" download prometheus; } &&
+        dpkg-deb --extract ./*.deb .) || die "apt-get could not fetch promtool"
 }
 
 # need_rust [COMPONENT...]: checks for cargo, and has rustup add rustfmt or clippy if they are missing.

@@ -9,9 +9,10 @@ use crate::checksum::PartSums;
 use crate::ids::{MemberId, PlayerId};
 use crate::lockstep::parsers::{Downstream, Frame, FrameItem, Packer, Upstream};
 use crate::lockstep::{
-    Control, Evidence, FrameWriter, Hello, MatchConfig, MatchSettings, MatchState, Occupant,
-    RosterChange, Unpacker,
+    Call, Control, Evidence, FrameWriter, Hello, MatchConfig, MatchSettings, MatchState, Occupant,
+    RosterChange, Stance, Unpacker,
 };
+pub use crate::rooms::fuzzing::{rooms, rooms_seeds, stored_room, stored_room_seeds};
 #[cfg(feature = "websocket")]
 pub use crate::websocket::fuzzing::{websocket, websocket_seeds};
 use crate::wire::{Reader, written};
@@ -19,7 +20,7 @@ use crate::wire::{Reader, written};
 /// Reads bytes, and writes what it read.
 type Rewrite = fn(&[u8]) -> Option<Vec<u8>>;
 
-const LOCKSTEP_FORMATS: [Rewrite; 7] = [
+const LOCKSTEP_FORMATS: [Rewrite; 9] = [
     |bytes| {
         Upstream::decode(bytes)
             .ok()?
@@ -45,6 +46,14 @@ const LOCKSTEP_FORMATS: [Rewrite; 7] = [
         PartSums::decode(&mut Reader::new(bytes))
             .ok()
             .map(|it| written(|out| it.encode(out)))
+    },
+    |bytes| {
+        let (serial, stance) = Stance::decode(bytes).ok()?;
+        Some(written(|out| stance.encode(serial, out)))
+    },
+    |bytes| {
+        let (serial, call) = Call::decode(bytes).ok()?;
+        Some(written(|out| call.encode(serial, out)))
     },
     rewrite_frame,
 ];
@@ -104,6 +113,8 @@ pub fn lockstep_seeds() -> Vec<Vec<u8>> {
         written(|out| sums.encode(out)),
         written(|out| settings().encode(out)),
         Hello::default().encode(),
+        written(|out| Stance::default().encode(1, out)),
+        written(|out| Call::default().encode(1, out)),
     ]
 }
 

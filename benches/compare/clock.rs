@@ -53,12 +53,21 @@ pub fn is_virtual() -> bool {
 
 /// How long this thread has run, which leaves out the time that others had the processor.
 pub fn thread_cpu_time() -> Duration {
+    cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The same for all threads together.
+pub fn process_cpu_time() -> Duration {
+    cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+fn cpu_time(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: `time` is valid for writing.
-    let status = unsafe { SYSTEM_CLOCK(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    assert_eq!(status, 0, "this system has no CPU clock for a thread");
+    let status = unsafe { SYSTEM_CLOCK(clock, &mut time) };
+    assert_eq!(status, 0, "this system has no such CPU clock");
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }

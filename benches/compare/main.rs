@@ -11,6 +11,7 @@ mod mesh;
 mod migration;
 mod pairs;
 mod prediction;
+mod rooms;
 mod rows;
 mod scale;
 mod sockets;
@@ -46,7 +47,7 @@ use rows::Row;
 
 type Benchmark = (&'static str, fn() -> Vec<Row>);
 
-const BENCHMARKS: [Benchmark; 19] = [
+const BENCHMARKS: [Benchmark; 21] = [
     ("traffic-8", lockstep::traffic_8),
     ("traffic-32", lockstep::traffic_32),
     ("cost", lockstep::cost),
@@ -59,6 +60,8 @@ const BENCHMARKS: [Benchmark; 19] = [
     ("scaling", scale::host_cost),
     ("real-256", scale::real_256),
     ("simulated-1024", scale::simulated_1024),
+    ("rooms-1000", rooms::simulated),
+    ("rooms-64", rooms::real),
     ("big-world", big_world::rows),
     ("messages", sockets::messages),
     ("bulk", sockets::bulk),
@@ -87,6 +90,10 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    if std::env::var_os(rooms::RELAY_VARIABLE).is_some() {
+        rooms::be_the_relay();
+        return ExitCode::SUCCESS;
+    }
     let options = Options::parse();
     if let Some(file) = &options.chart
         && let Err(error) = fs::write(file, chart::svg(&lockstep::sweep()))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use tickwire::rooms::RoomCode;
 
 use crate::bot::Workload;
 use crate::colour::Colour;
@@ -31,12 +32,27 @@ pub enum Mode {
         /// Watches without a seat.
         #[arg(long)]
         spectate: bool,
+        #[command(flatten)]
+        room: RoomChoice,
     },
     /// Plays a recording.
     Replay {
         /// What --record wrote.
         file: PathBuf,
     },
+}
+
+#[derive(Clone, Default, Args)]
+pub struct RoomChoice {
+    /// Opens a room on a relay, and prints its code.
+    #[arg(long, conflicts_with_all = ["spectate", "room"])]
+    pub new_room: bool,
+    /// Joins the room with this code on a relay.
+    #[arg(long, value_name = "CODE")]
+    pub room: Option<RoomCode>,
+    /// For --new-room, on a relay that has a password. --password is the room's.
+    #[arg(long, value_name = "PASSWORD", requires = "new_room")]
+    pub relay_password: Option<String>,
 }
 
 #[derive(Clone, Args)]

@@ -48,8 +48,11 @@ pub fn connect(addr: &str, options: &Options) -> Result<Line, Box<dyn Error>> {
 /// The match that the player has just asked, in Steam, to join. The first call starts Steam.
 pub fn invite(options: &Options) -> Option<Mode> {
     let addr = options.steam.then(steam::next_invite)??.to_string();
-    let spectate = false;
-    Some(Mode::Join { addr, spectate })
+    Some(Mode::Join {
+        addr,
+        spectate: false,
+        room: Default::default(),
+    })
 }
 
 #[cfg(feature = "discovery")]

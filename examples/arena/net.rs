@@ -6,13 +6,14 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use tickwire::rooms::NewRoom;
 use tickwire::transport::Transport;
 use tickwire::{
     GameId, MatchConfig, PauseRule, Policy, PredictionConfig, PredictionEvent, Predictor, Role,
     SavedMatch, SeatToken, Session, SessionConfig, StartRule, State, Step, Tick,
 };
 
-use crate::cli::{self, Hosting, Options};
+use crate::cli::{self, Hosting, Options, RoomChoice};
 use crate::glide::Glide;
 use crate::meter::Meter;
 use crate::outcome::Outcome;
@@ -99,11 +100,23 @@ pub fn host(
 
 pub fn join(
     transport: Box<dyn Transport>,
-    spectate: bool,
+    (spectate, room): (bool, &RoomChoice),
     token: Option<SeatToken>,
     options: &Options,
 ) -> Result<Session<World>, tickwire::Error> {
-    Session::join(transport, config(options, token).with_spectating(spectate))
+    let config = config(options, token).with_spectating(spectate);
+    match room.room {
+        Some(code) => Session::join(transport, config.with_room(code)),
+        None if room.new_room => {
+            let password = room.relay_password.clone().unwrap_or_default();
+            Session::open_room(
+                transport,
+                config,
+                NewRoom::default().with_relay_password(password),
+            )
+        }
+        None => Session::join(transport, config),
+    }
 }
 
 pub fn replay(path: &Path) -> Result<Session<World>, Box<dyn Error>> {

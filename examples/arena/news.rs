@@ -41,6 +41,8 @@ pub fn describe(event: &Event, session: &Session<World>) -> Option<String> {
         Event::StepFailed(error) => error.to_string(),
         Event::RecordingFailed(error) => error.to_string(),
         Event::HostChanged { host, .. } => format!("{} is the host now", host.name()),
+        Event::LeaderChanged(leader) => format!("{} leads now", leader.name()),
+        Event::CallRefused(why) => format!("the relay refused: {why}"),
         Event::Reconnecting(why) => format!("reconnecting: {why}"),
         _ => return None,
     };

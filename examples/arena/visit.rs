@@ -41,6 +41,7 @@ pub struct Visit {
     has_quit: bool,
     lobby: Option<Lobby>,
     has_named_lobby: bool,
+    has_named_room: bool,
     bot: Option<Bot>,
     seat_file: Option<PathBuf>,
     /// Those who had seats in the save that this host continues.
@@ -99,10 +100,14 @@ impl Visit {
                     line.lobby,
                 )
             }
-            Mode::Join { addr, spectate } => {
+            Mode::Join {
+                addr,
+                spectate,
+                room,
+            } => {
                 let line = dial::connect(addr, options)?;
                 (
-                    net::join(line.transport, *spectate, token, options)?,
+                    net::join(line.transport, (*spectate, room), token, options)?,
                     line.lobby,
                 )
             }
@@ -147,6 +152,7 @@ impl Visit {
             has_quit: false,
             lobby,
             has_named_lobby: false,
+            has_named_room: false,
             bot: options.bot.then(|| Bot::new(options.workload)),
             seat_file,
             saved_members,
@@ -306,6 +312,12 @@ impl Visit {
         {
             lines.push(format!("in Steam lobby {number}"));
         }
+        let session = &self.net.session;
+        if let Some(code) = session.room().filter(|_| session.local_member().is_some())
+            && !std::mem::replace(&mut self.has_named_room, true)
+        {
+            lines.push(format!("room {code}"));
+        }
         if let Some(Outcome { tick, checksum, .. }) = self.net.last_match.take() {
             self.is_rematch_called = false;
             lines.push(format!(
@@ -360,10 +372,14 @@ impl Visit {
                     self.net.session.local_player().is_some() || *reason != Reason::Left;
                 if let Some(path) = self.seat_file.as_ref().filter(|_| was_heard) {
                     let saves = self.options.save.is_some() && self.net.world().tick > 0;
+                    let room_may_last = self.has_named_room && *reason != Reason::Finished;
                     seat::release(
                         path,
                         reason,
-                        saves || self.has_saved || net::plan(&self.net.session).is_saved,
+                        saves
+                            || self.has_saved
+                            || room_may_last
+                            || net::plan(&self.net.session).is_saved,
                     );
                 }
                 // A replay that plays to its end is complete, however the match ended.

@@ -15,7 +15,14 @@ use harness::{Target, traffic};
 use tickwire::fuzzing;
 
 /// Parsers that the public API reaches only through a whole session or a network.
-const PRIVATE_TARGETS: [Target; 4] = [
+const PRIVATE_TARGETS: [Target; 6] = [
+    Target::new("rooms", fuzzing::rooms, fuzzing::rooms_seeds, 64 * MIB),
+    Target::new(
+        "stored-room",
+        fuzzing::stored_room,
+        fuzzing::stored_room_seeds,
+        64 * MIB,
+    ),
     Target::new("lockstep", fuzzing::lockstep, lockstep_seeds, MIB),
     Target::new("snapshot", fuzzing::snapshot, snapshot_seeds, 4 * MIB),
     Target::new(

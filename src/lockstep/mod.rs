@@ -104,6 +104,9 @@ pub(crate) use succession::{Entry, HostStatus, Place, Readiness, TicketKey};
 pub(crate) mod parsers {
     pub(crate) use super::downstream::Downstream;
     pub(crate) use super::frame::{Frame, FrameItem};
+    pub(crate) use super::hello::Rejoin;
     pub(crate) use super::snapshot::Packer;
+    pub(crate) use super::succession::Voucher;
+    pub(crate) use super::testimony::Testimony;
     pub(crate) use super::upstream::Upstream;
 }

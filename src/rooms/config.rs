@@ -81,7 +81,7 @@ impl RoomsConfig {
 
     /// The memory that all rooms may hold. The default is 2 GiB.
     ///
-    /// At the limit no room opens, and one that grows while it has more than an even share is closed.
+    /// From seven eighths of it no room opens. Past it, a room that grows beyond an even share is closed.
     pub fn with_memory_bytes(mut self, bytes: u64) -> Self {
         self.memory = bytes;
         self

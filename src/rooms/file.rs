@@ -24,7 +24,7 @@ pub(super) struct Plaque {
 }
 
 #[derive(Clone)]
-pub(crate) struct RoomFile {
+pub(super) struct RoomFile {
     pub(super) plaque: Plaque,
     /// With the save from which the match is to start, until it has.
     pub(super) rules: MatchConfig,
@@ -32,7 +32,7 @@ pub(crate) struct RoomFile {
 }
 
 impl RoomFile {
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
         let Plaque {
             code,
             game,
@@ -53,7 +53,7 @@ impl RoomFile {
         })
     }
 
-    pub(crate) fn from_bytes(bytes: &Bytes) -> Result<Self, SaveError> {
+    pub(super) fn from_bytes(bytes: &Bytes) -> Result<Self, SaveError> {
         let reader = &mut Reader::new(save::unseal(FileKind::Room, bytes)?);
         let (code, mut game) = (RoomCode::decode(reader)?, GameId::decode(reader)?);
         if reader.bool()? {

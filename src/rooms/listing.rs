@@ -70,7 +70,7 @@ impl RoomFilter {
             && room.name.to_lowercase().contains(&self.name)
     }
 
-    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
         out.put_text(&self.name);
         out.extend(
             [
@@ -82,7 +82,7 @@ impl RoomFilter {
         );
     }
 
-    pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
         Ok(Self {
             name: reader.text("a filter's length", MAX_NAME_BYTES)?.into(),
             must_be_joinable: reader.bool()?,
@@ -92,7 +92,7 @@ impl RoomFilter {
     }
 }
 
-pub(crate) fn encode(rooms: &[RoomInfo], out: &mut Vec<u8>) {
+pub(super) fn encode(rooms: &[RoomInfo], out: &mut Vec<u8>) {
     out.put_varint(rooms.len() as u64);
     for room in rooms {
         room.code.encode(out);
@@ -103,7 +103,7 @@ pub(crate) fn encode(rooms: &[RoomInfo], out: &mut Vec<u8>) {
     }
 }
 
-pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Vec<RoomInfo>, Malformed> {
+pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Vec<RoomInfo>, Malformed> {
     let count = reader.bounded("the number of rooms", MAX_LISTED)?;
     let room = |_| {
         Ok(RoomInfo {

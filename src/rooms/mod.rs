@@ -10,9 +10,11 @@
 mod config;
 mod desk;
 mod event;
-pub(crate) mod file;
+mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod keeper;
-pub(crate) mod listing;
+mod listing;
 mod registry;
 mod room;
 mod search;

@@ -142,13 +142,15 @@ impl Registry {
 
     /// Whether there is space for `rooms` more, which hold `bytes`.
     fn check_space(&self, rooms: usize, bytes: u64) -> Result<(), &'static str> {
+        // The rooms that are open need space to grow into.
+        let headroom = (self.config.memory / 8).max(4 * ROOM_BYTES);
         match self.mode {
             _ if self.config.max_rooms == 0 => Err("this relay has no rooms"),
             Mode::Draining | Mode::Closing => Err("the relay is shutting down"),
             _ if self.entries.len() + rooms > self.config.max_rooms => {
                 Err("the relay has as many rooms as it can take; try again later")
             }
-            _ if self.stats.memory_bytes + ROOM_BYTES + bytes > self.config.memory => {
+            _ if self.stats.memory_bytes + bytes + headroom > self.config.memory => {
                 Err("the relay has no memory for another room; try again later")
             }
             Mode::Serving => Ok(()),
@@ -368,7 +370,7 @@ impl Registry {
     }
 
     fn poll_room(&mut self, code: RoomCode, instant: Instant, now: Nanos) {
-        let share = self.config.memory / self.entries.len().max(1) as u64;
+        let share = (self.config.memory / self.entries.len().max(1) as u64).max(8 * ROOM_BYTES);
         let entry = self
             .entries
             .get_mut(&code)

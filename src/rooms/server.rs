@@ -71,10 +71,10 @@ impl Rooms {
         rules: MatchConfig,
         rooms: RoomsConfig,
     ) -> Result<Self, Error> {
-        rooms.validate()?;
         let (config, board) = (config.into(), Switchboard::new(Box::new(transport)));
         let default_room =
             Relay::host(board.port(Destination::Host), config.clone(), rules.clone())?;
+        rooms.validate()?;
         let registry = Registry::new(rooms, (&config, &rules), board.clone())?;
         Ok(Self {
             default_room,

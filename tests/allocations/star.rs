@@ -56,7 +56,8 @@ pub struct Peer {
 }
 
 impl Peer {
-    fn new(mut player: Player, session: impl FnOnce() -> Session<World>) -> Self {
+    /// Making the session is charged to the player.
+    pub fn new(mut player: Player, session: impl FnOnce() -> Session<World>) -> Self {
         Self {
             session: player.heap.charge(session),
             player,
@@ -67,7 +68,8 @@ impl Peer {
         }
     }
 
-    fn frame(&mut self, epoch: Instant, now: Instant, order: Option<Order>) {
+    /// Plays one frame.
+    pub fn frame(&mut self, epoch: Instant, now: Instant, order: Option<Order>) {
         (self.between_frames)(now);
         let session = &mut self.session;
         self.player.frame(now - epoch, |pad, world, ran| {

@@ -6,6 +6,8 @@ mod discover;
 #[cfg(unix)]
 mod relay;
 mod replay;
+#[cfg(unix)]
+mod rooms;
 mod tool;
 
 #[path = "../formats/game.rs"]

@@ -9,12 +9,12 @@ use crate::game::Purse;
 use crate::process::{self, Process};
 use crate::tool::{NASTY, PATIENCE, Tool, assert_harmless, config};
 
-struct Player {
-    session: Session<Purse>,
-    world: Purse,
+pub struct Player {
+    pub session: Session<Purse>,
+    pub world: Purse,
 }
 
-fn join(addr: &str, config: SessionConfig) -> Player {
+pub fn join(addr: &str, config: SessionConfig) -> Player {
     let socket = Socket::new().unwrap().connect(addr).unwrap();
     Player {
         session: Session::join(socket, config).unwrap(),
@@ -23,7 +23,7 @@ fn join(addr: &str, config: SessionConfig) -> Player {
 }
 
 #[track_caller]
-fn play_until(players: &mut [Player], is_done: impl Fn(&Session<Purse>) -> bool) {
+pub fn play_until(players: &mut [Player], is_done: impl Fn(&Session<Purse>) -> bool) {
     let deadline = Instant::now() + PATIENCE;
     while !players.iter().all(|player| is_done(&player.session)) {
         assert!(
@@ -49,18 +49,18 @@ fn seat(addr: &str, configs: impl IntoIterator<Item = SessionConfig>) -> Vec<Pla
     players
 }
 
-fn has_ended(session: &Session<Purse>) -> bool {
+pub fn has_ended(session: &Session<Purse>) -> bool {
     matches!(session.state(), State::Ended(_))
 }
 
-fn start(tool: &Tool, flags: &str) -> (Process, String) {
+pub fn start(tool: &Tool, flags: &str) -> (Process, String) {
     let mut relay =
         Process::spawn(&mut tool.command(&format!("relay 127.0.0.1:0 --game purse {flags}")));
     let addr = last_word(relay.wait_for("listening on", PATIENCE));
     (relay, addr)
 }
 
-fn last_word(line: String) -> String {
+pub fn last_word(line: String) -> String {
     line.rsplit(' ').next().unwrap().to_owned()
 }
 

@@ -8,4 +8,6 @@ pub mod process;
 
 mod addresses;
 mod download;
+#[cfg(feature = "cli")]
+mod nat;
 mod tunnels;

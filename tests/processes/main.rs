@@ -12,6 +12,8 @@ mod command_line;
 mod desyncs;
 mod migration;
 mod replays;
+#[cfg(feature = "cli")]
+mod rooms;
 mod roster;
 mod sequels;
 mod swarm;

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tickwire::rooms::{NewRoom, RoomCode, RoomEvent, Rooms, RoomsConfig};
 use tickwire::{MatchConfig, Reason, SaveError, State};
 
-use crate::table::{named, noise};
+use crate::table::{Peer, named, noise};
 use crate::venue::{Venue, any_version, assert_refused};
 
 fn config() -> RoomsConfig {
@@ -147,26 +147,26 @@ fn a_name_chooses_no_path() {
     );
 }
 
+/// It has a snapshot and the frames since. Ana and Bo have left, and Cy is banned.
 #[test]
-#[ignore = "writes the golden file, which is done once for each format version"]
-fn write_golden() {
+fn a_file_of_version_1_opens_whole() {
     let mut venue = Venue::storing(1, config());
-    let room =
-        NewRoom::from(MatchConfig::new(3).with_game_settings("desert")).with_public_name("Base");
-    let with_password = |name| named(name).with_password("sesame");
-    venue.open(with_password("Ana"), room).unwrap();
-    let code = venue.peers[0].session.room().unwrap();
-    ["Bo", "Cy"].map(|name| venue.enter(code, with_password(name)).unwrap());
-    venue.run(2.5);
-    let leader = &mut venue.peers[0].session;
-    leader.ban(&leader.members()[2].clone(), "no").unwrap();
-    venue.run(0.3);
-    let token = [1, 0].map(|it| venue.leave(it))[1];
-    venue.run(11.0);
-    fs::copy(venue.path(code), "/tmp/version-1.twroom").unwrap();
-    println!(
-        "GOLDEN {code} {} {:?}",
-        token.to_hex(),
-        venue.peers[0].stream.last()
+    let code = "FRA7-DFJD".parse().unwrap();
+    venue.shut_down();
+    fs::write(venue.path(code), include_bytes!("golden/version-1.twroom")).unwrap();
+    venue.start_again();
+    let token = "00006d8a778a4071bce0de8d8d238a41".parse().unwrap();
+    let ana = named("Ana").with_password("sesame").with_seat_token(token);
+    let ana = venue.enter(code, ana).unwrap();
+    venue.wait_for(ana, State::Running, 5.0);
+    let Peer {
+        session, stream, ..
+    } = &venue.peers[ana];
+    assert!(stream.contains(&(171, 15383726087443376209)));
+    assert_eq!(
+        Vec::from_iter(session.members().iter().map(|it| it.name())),
+        ["Ana", "Bo"]
     );
+    assert_eq!(session.bans()[0].name(), "Cy");
+    assert_eq!(session.settings().unwrap().game_settings(), b"desert");
 }

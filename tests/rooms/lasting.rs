@@ -165,7 +165,10 @@ fn a_room_with_nothing_to_keep_leaves_no_file() {
     let mut venue = Venue::storing(1, saving_every(60));
     let (lobby, _) = venue.gather(MatchConfig::new(2), 1);
     let (skirmish, _) = venue.play(NewRoom::from(MatchConfig::new(2)).with_lasting(false), 2);
-    (0..3).for_each(|index| _ = venue.leave(index));
+    for index in 0..3 {
+        venue.leave(index);
+        venue.run(0.5);
+    }
     assert_eq!(venue.roster_of(2)[2..], ["Left 0"]);
     venue.run(61.0);
     for code in [lobby, skirmish] {

@@ -107,7 +107,7 @@ fn no_room_opens_without_memory_for_it() {
     let mut venue = Venue::plain(RoomsConfig::new(100).with_memory_bytes(1 << 20));
     let refusal = (0..9).find_map(|_| venue.open(named("Ana"), NewRoom::default()).err());
     assert_refused(Err(refusal.unwrap()), "no memory for another room");
-    assert!(venue.rooms().stats().open_rooms >= 4);
+    assert!(venue.rooms().stats().open_rooms >= 3);
 }
 
 #[test]

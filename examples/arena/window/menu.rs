@@ -8,19 +8,25 @@ use macroquad::prelude::*;
 use super::lan::LanList;
 use super::play::Play;
 use super::{field, ui};
-use crate::cli::{Hosting, Mode, Options, Policy};
+use crate::cli::{Hosting, Mode, Options, Policy, RoomChoice};
 use crate::recording::Recording;
 use crate::save;
 use crate::world::World;
 
 const LEFT: f32 = 380.0;
 const WIDTH: f32 = 520.0;
-const LABELS: [&str; 4] = ["Your name", "Host on", "Join", "Replay"];
+const LABELS: [&str; 5] = [
+    "Your name",
+    "Host on",
+    "Join",
+    "Room on that relay",
+    "Replay",
+];
 
 pub struct Menu {
     options: Options,
     /// The text boxes' contents, in the order of their labels.
-    values: [String; 4],
+    values: [String; 5],
     focus: usize,
     lan: LanList,
     error: String,
@@ -28,7 +34,7 @@ pub struct Menu {
 }
 
 fn row(index: usize) -> f32 {
-    182.0 + index as f32 * 70.0
+    176.0 + index as f32 * 60.0
 }
 
 /// Where a match that begins in the menu is recorded, unless `--record` says otherwise.
@@ -53,7 +59,14 @@ impl Menu {
         let recording = options.record.clone().unwrap_or_else(|| last_match(1));
         let recording = recording.display().to_string();
         Self {
-            values: [&options.name, "0.0.0.0:7777", "localhost:7777", &recording].map(Into::into),
+            values: [
+                &options.name,
+                "0.0.0.0:7777",
+                "localhost:7777",
+                "",
+                &recording,
+            ]
+            .map(Into::into),
             options,
             focus: 0,
             lan: LanList::default(),
@@ -79,7 +92,7 @@ impl Menu {
             self.focus = (self.focus + 1) % LABELS.len();
         }
         for (index, (label, value)) in LABELS.iter().zip(&mut self.values).enumerate() {
-            ui::text(label, vec2(LEFT, row(index) - 13.0), ui::SMALL, ui::DIM);
+            ui::text(label, vec2(LEFT, row(index) - 11.0), ui::SMALL, ui::DIM);
             let area = Rect::new(LEFT, row(index), 290.0, 36.0);
             if ui::text_box(value, area, self.focus == index) {
                 self.focus = index;
@@ -88,11 +101,20 @@ impl Menu {
     }
 
     fn choice(&mut self) -> Option<Mode> {
-        let [_, listen, addr, file] = &self.values;
+        let [_, listen, addr, code, file] = &self.values;
         let half =
             |index, column: f32| Rect::new(LEFT + 300.0 + column * 115.0, row(index), 105.0, 36.0);
         let is_entered = |index| self.focus == index && ui::is_enter_pressed();
-        let join = |addr, spectate| Mode::Join { addr, spectate };
+        let join = |addr, spectate| Mode::Join {
+            addr,
+            spectate,
+            room: RoomChoice::default(),
+        };
+        let visit = |room| Mode::Join {
+            addr: addr.clone(),
+            spectate: false,
+            room,
+        };
         let host = |saved| {
             Mode::Host(Hosting {
                 addr: listen.clone(),
@@ -133,11 +155,28 @@ impl Menu {
         if ui::button("Spectate", half(2, 1.0)) {
             choice = Some(join(addr.clone(), true));
         }
-        if ui::button("Watch", half(3, 0.0)) || is_entered(3) {
+        if ui::button("Enter", half(3, 0.0)) || is_entered(3) {
+            match code.parse() {
+                Ok(code) => {
+                    choice = Some(visit(RoomChoice {
+                        room: Some(code),
+                        ..RoomChoice::default()
+                    }))
+                }
+                Err(error) => self.error = error.to_string(),
+            }
+        }
+        if ui::button("New", half(3, 1.0)) {
+            choice = Some(visit(RoomChoice {
+                new_room: true,
+                ..RoomChoice::default()
+            }));
+        }
+        if ui::button("Watch", half(4, 0.0)) || is_entered(4) {
             choice = Some(Mode::Replay { file: file.into() });
         }
-        ui::text("On the LAN", vec2(LEFT, row(4) + 3.0), ui::SMALL, ui::DIM);
-        let picked = self.lan.frame(Rect::new(LEFT, row(4) + 18.0, WIDTH, 110.0));
+        ui::text("On the LAN", vec2(LEFT, row(5) - 6.0), ui::SMALL, ui::DIM);
+        let picked = self.lan.frame(Rect::new(LEFT, row(5) + 9.0, WIDTH, 110.0));
         picked.map(|addr| join(addr, false)).or(choice)
     }
 
@@ -151,7 +190,7 @@ impl Menu {
             options.corrupt_at = None;
         } else {
             let recording = options.record.get_or_insert_with(free_recording);
-            self.values[3] = recording.display().to_string();
+            self.values[4] = recording.display().to_string();
         }
         let play = Play::begin(mode, &options);
         self.error = play.as_ref().err().cloned().unwrap_or_default();

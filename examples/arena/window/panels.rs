@@ -56,9 +56,10 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     let area = ui::dialog("Lobby", vec2(560.0, 420.0));
     let members = session.members();
     let here = members.iter().filter(|it| it.peer().is_some()).count();
-    let note = match &visit.addr {
-        Some(addr) => format!("{here} here; hosting on {addr}"),
-        None => format!("{here} here; waiting for the start"),
+    let note = match (&visit.addr, session.room()) {
+        (Some(addr), _) => format!("{here} here; hosting on {addr}"),
+        (None, Some(code)) => format!("{here} here; the room's code is {code}"),
+        (None, None) => format!("{here} here; waiting for the start"),
     };
     ui::centred(&note, vec2(640.0, area.y + 76.0), ui::SMALL, ui::DIM);
     for (row, member) in members.iter().take(MAX_LOBBY_ROWS).enumerate() {
@@ -67,7 +68,9 @@ pub fn lobby(visit: &Visit, is_ready: bool) -> Click {
     }
     let ready = if is_ready { NOT_READY } else { READY };
     match session.role() {
-        Role::Host => ui::buttons(&[START, ready, COLOUR, LEAVE], area).or(offer_seat(visit, area)),
+        _ if session.is_leader() => {
+            ui::buttons(&[START, ready, COLOUR, LEAVE], area).or(offer_seat(visit, area))
+        }
         Role::Player => ui::buttons(&[ready, COLOUR, LEAVE], area),
         _ => ui::buttons(&[LEAVE], area),
     }

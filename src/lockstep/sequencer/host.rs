@@ -640,7 +640,10 @@ impl Sequencer {
             Ok(admission) => self.seat(admission, applicant),
             // If everyone here has crashed, the seats will soon be free.
             Err(Reason::Full | Reason::Refused(_))
-                if !in_lobby && !applicant.hello.spectate && !self.has_life(since) =>
+                if !in_lobby
+                    && !applicant.hello.spectate
+                    && !self.current.lasts()
+                    && !self.has_life(since) =>
             {
                 self.door.park(applicant, since)?;
             }

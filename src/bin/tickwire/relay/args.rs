@@ -4,15 +4,17 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tickwire::rooms::RoomsConfig;
 use tickwire::websocket::WebSocketConfig;
 use tickwire::{GameId, MatchConfig, PauseRule, Policy, SessionConfig};
 
+use super::limits::RoomArgs;
 use super::password;
 use crate::failure::Failure;
 
 const DEFAULT_MAX_PLAYERS: usize = 32;
 
-/// Host one match after another, with no game code
+/// Host one match after another, and players' rooms, with no game code
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to listen, such as 0.0.0.0:7777; port 0 picks a free one
@@ -60,7 +62,7 @@ pub struct Args {
     /// The password to demand [default: $TICKWIRE_PASSWORD, or none]
     #[arg(long)]
     password: Option<String>,
-    /// Record every match into this directory
+    /// Record every match of the default room into this directory
     #[arg(long, value_name = "DIR")]
     pub record_dir: Option<PathBuf>,
     /// Write desync reports into this directory
@@ -72,6 +74,17 @@ pub struct Args {
     /// The name to announce it under
     #[arg(long, default_value = "Relay")]
     name: String,
+    /// Serve /metrics and /health on this TCP address
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<String>,
+    /// Log a JSON object on each line
+    #[arg(long)]
+    pub log_json: bool,
+    /// When told to stop, first let the matches finish for up to this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 0)]
+    pub drain: u32,
+    #[command(flatten)]
+    rooms: RoomArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -112,12 +125,24 @@ impl Args {
         })
     }
 
+    fn seats(&self) -> usize {
+        (self.max_players).unwrap_or(self.players.max(DEFAULT_MAX_PLAYERS))
+    }
+
+    /// A room's leader may always pause.
+    pub fn rooms_config(&self) -> RoomsConfig {
+        let rules = match self.allow_pause {
+            true => self.rules(),
+            false => self.rules().with_pause_rule(PauseRule::Host),
+        };
+        (self.rooms.config(self.tick_rate))
+            .with_max_players(self.seats())
+            .with_rules(rules)
+    }
+
     pub fn rules(&self) -> MatchConfig {
         let rules = MatchConfig::new(self.players)
-            .with_max_players(
-                self.max_players
-                    .unwrap_or(self.players.max(DEFAULT_MAX_PLAYERS)),
-            )
+            .with_max_players(self.seats())
             .with_policy(match self.policy {
                 PolicyArg::Paced => Policy::Paced,
                 PolicyArg::Strict => Policy::Strict,

@@ -3,25 +3,52 @@
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use tickwire::rooms::{RoomCode, RoomEvent};
 use tickwire::{Escaped, Event, Member};
 
 /// Past this many waiting lines, new ones are dropped.
 const MAX_WAITING_LINES: usize = 4096;
 
+struct Line {
+    time: SystemTime,
+    is_warning: bool,
+    room: Option<RoomCode>,
+    text: String,
+}
+
+impl Line {
+    fn print(&self, as_json: bool) -> io::Result<()> {
+        // JSON would leave the characters that turn text around, and a terminal may show this.
+        let text = Escaped(&self.text).to_string();
+        let line = match self.room {
+            room if as_json => serde_json::json!({
+                "time": self.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+                "level": if self.is_warning { "warn" } else { "info" },
+                "room": room.map(|code| code.to_string()),
+                "message": text,
+            })
+            .to_string(),
+            Some(code) => format!("room {code}: {text}"),
+            None => text,
+        };
+        writeln!(io::stdout(), "{line}")
+    }
+}
+
 #[derive(Clone)]
-pub struct Log(SyncSender<String>);
+pub struct Log(SyncSender<Line>);
 
 /// Hangs up once every [`Log`] is gone and its lines are out.
 pub struct Printer(Receiver<()>);
 
-pub fn start() -> io::Result<(Log, Printer)> {
-    let (lines, waiting) = mpsc::sync_channel::<String>(MAX_WAITING_LINES);
+pub fn start(as_json: bool) -> io::Result<(Log, Printer)> {
+    let (lines, waiting) = mpsc::sync_channel::<Line>(MAX_WAITING_LINES);
     let (printing, done) = mpsc::channel();
     thread::Builder::new().name("log".into()).spawn(move || {
         for line in waiting {
-            let _ = writeln!(io::stdout(), "{}", Escaped(&line));
+            let _ = line.print(as_json);
         }
         drop(printing);
     })?;
@@ -36,11 +63,45 @@ impl Printer {
 
 impl Log {
     pub fn line(&self, line: impl Into<String>) {
-        let _ = self.0.try_send(line.into());
+        self.send(None, false, line.into());
     }
 
-    pub fn event(&self, event: &Event) {
-        self.line(match event {
+    pub fn warn(&self, line: String) {
+        self.send(None, true, line);
+    }
+
+    fn send(&self, room: Option<RoomCode>, is_warning: bool, text: String) {
+        let _ = self.0.try_send(Line {
+            time: SystemTime::now(),
+            is_warning,
+            room,
+            text,
+        });
+    }
+
+    pub fn room_event(&self, event: &RoomEvent) {
+        let (code, text) = match event {
+            RoomEvent::Match(code, event) => return self.event(Some(*code), event),
+            RoomEvent::Damaged(path, error) => {
+                return self.warn(format!("{} is kept as it is: {error}", path.display()));
+            }
+            RoomEvent::Opened(code) => (code, "opened".to_owned()),
+            RoomEvent::Woken(code) => (code, "woke".to_owned()),
+            RoomEvent::Stored(code) => (code, "stored".to_owned()),
+            RoomEvent::NotStored(code, why) => (code, format!("not stored: {why}")),
+            RoomEvent::Asleep(code) => (code, "asleep".to_owned()),
+            RoomEvent::Closed(code, reason) => (code, format!("closed: {reason}")),
+            _ => return,
+        };
+        self.send(Some(*code), matches!(event, RoomEvent::NotStored(..)), text);
+    }
+
+    pub fn event(&self, room: Option<RoomCode>, event: &Event) {
+        let is_warning = matches!(
+            event,
+            Event::Desync(_) | Event::ReportNotSaved(_) | Event::RecordingFailed(_)
+        );
+        let text = match event {
             Event::MemberJoined(member) => {
                 format!("{} joined as {}", who(member), identity(member))
             }
@@ -59,7 +120,8 @@ impl Log {
             Event::RecordingFailed(error) => error.to_string(),
             Event::Ended(reason) => format!("the match ended: {reason}"),
             _ => return,
-        });
+        };
+        self.send(room, is_warning, text);
     }
 }
 

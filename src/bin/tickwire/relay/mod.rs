@@ -1,10 +1,14 @@
-//! `tickwire relay`: hosts one match after another, with no game code.
+//! `tickwire relay`: hosts one match after another, and players' rooms, with no game code.
 
+mod agones;
 mod args;
+mod http;
+mod limits;
 mod log;
 mod password;
 mod recording;
 mod serve;
+mod vitals;
 
 pub use args::Args;
 pub use serve::run;

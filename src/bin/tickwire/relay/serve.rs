@@ -7,19 +7,25 @@ use std::{fs, io, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
+use tickwire::rooms::{RoomEvent, Rooms};
 use tickwire::socket::Socket;
 use tickwire::transport::{Both, Transport};
 use tickwire::websocket::WebSocket;
 use tickwire::{Event, Relay, discovery};
 
+use super::agones::{self, Agones};
 use super::args::Args;
+use super::http;
 use super::log::{self, Log};
 use super::recording::Recording;
+use super::vitals::{Figures, Vitals};
 use crate::failure::Failure;
 
+/// Neither GNS nor the WebSocket listener can wake a thread, so arrivals are looked for this often.
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
-/// With nobody there, only a new connection can be kept waiting.
+/// While no frame is due soon, a packet can wait a little.
 const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(10);
+const SOON: Duration = Duration::from_millis(20);
 /// Less than the 10 s after which container runtimes kill a process.
 const CLOSE_LIMIT: Duration = Duration::from_secs(5);
 const LOG_LIMIT: Duration = Duration::from_secs(1);
@@ -27,8 +33,13 @@ const FAREWELL: &str = "the relay is shutting down";
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let stop = watch_signals().map_err(Failure::other)?;
-    let (log, printer) = log::start().map_err(Failure::other)?;
-    let outcome = listen(args, &log).map(|relay| serve(relay, args, &log, &stop));
+    let (log, printer) = log::start(args.log_json).map_err(Failure::other)?;
+    let vitals = Vitals::default();
+    let outcome = agones::start(&vitals, &log).and_then(|agones| {
+        serve(listen(args, &log, &vitals)?, args, (&log, &vitals), &stop);
+        agones.into_iter().for_each(Agones::shut_down);
+        Ok(())
+    });
     drop(log);
     printer.wait(LOG_LIMIT);
     outcome
@@ -44,7 +55,7 @@ fn watch_signals() -> io::Result<Arc<AtomicBool>> {
     Ok(stop)
 }
 
-fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
+fn listen(args: &Args, log: &Log, vitals: &Vitals) -> Result<Rooms, Failure> {
     let socket = Socket::new().and_then(|socket| socket.listen(args.addr.as_str()));
     let socket = socket.map_err(Failure::other)?;
     let bound = socket
@@ -62,7 +73,12 @@ fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
         websocket_addr = listener.local_addr();
         transport = Box::new(Both::new(transport, listener));
     }
-    let relay = Relay::host(transport, args.config()?, args.rules()).map_err(Failure::other)?;
+    let rooms = Rooms::host(transport, args.config()?, args.rules(), args.rooms_config());
+    let rooms = rooms.map_err(Failure::other)?;
+    let http = args.http.as_deref().map(|addr| http::serve(addr, vitals));
+    let http = http
+        .transpose()
+        .map_err(|error| Failure::other(format!("--http: {error}")))?;
     for dir in args.record_dir.iter().chain(&args.report_dir) {
         fs::create_dir_all(dir).map_err(|error| Failure::with_file(dir, error))?;
     }
@@ -70,41 +86,70 @@ fn listen(args: &Args, log: &Log) -> Result<Relay, Failure> {
     if let Some(addr) = websocket_addr {
         log.line(format!("listening on ws://{addr}"));
     }
-    Ok(relay)
+    if let Some(addr) = http {
+        log.line(format!("metrics on http://{addr}/metrics"));
+    }
+    Ok(rooms)
 }
 
-fn serve(mut relay: Relay, args: &Args, log: &Log, stop: &AtomicBool) {
-    record_next_match(&mut relay, args, log);
-    let (mut deadline, mut has_started) = (None, false);
-    while !relay.is_closed() {
+fn serve(mut rooms: Rooms, args: &Args, (log, vitals): (&Log, &Vitals), stop: &AtomicBool) {
+    record_next_match(rooms.default_room(), args, log);
+    let (mut figures, mut has_started) = (Figures::default(), false);
+    let (mut drains_until, mut closes_by) = (None, None);
+    while !rooms.is_closed() {
         let now = Instant::now();
-        if deadline.is_none() && stop.load(Ordering::Relaxed) {
-            log.line(FAREWELL);
-            relay.close(FAREWELL);
-            deadline = Some(now + CLOSE_LIMIT);
+        if drains_until.is_none() && stop.load(Ordering::Relaxed) {
+            drains_until = Some(now + Duration::from_secs(args.drain.into()));
+            rooms.drain();
+            if args.drain > 0 {
+                log.line(format!("draining for up to {} s", args.drain));
+            }
         }
-        if deadline.is_some_and(|deadline| now >= deadline) {
-            log.line("stopped before every player had answered and every file was written");
+        if closes_by.is_none() && drains_until.is_some_and(|until| now >= until || rooms.is_empty())
+        {
+            log.line(FAREWELL);
+            rooms.close(FAREWELL);
+            closes_by = Some(now + CLOSE_LIMIT);
+        }
+        if closes_by.is_some_and(|deadline| now >= deadline) {
+            log.warn("stopped before every player had answered and every file was written".into());
             break;
         }
-        relay.poll(now);
-        while let Some(event) = relay.next_event() {
+        rooms.poll(now);
+        while let Some(event) = rooms.default_room().next_event() {
             match event {
                 Event::Started => {
                     has_started = true;
-                    record_next_match(&mut relay, args, log);
+                    record_next_match(rooms.default_room(), args, log);
                 }
                 // Closing ends the lobby too, which is no match yet.
                 Event::Ended(_) if !std::mem::take(&mut has_started) => continue,
+                Event::Desync(_) => figures.desyncs += 1,
                 _ => {}
             }
-            log.event(&event);
+            log.event(None, &event);
         }
-        let is_idle = relay.members().next().is_none();
-        thread::sleep(if is_idle {
-            IDLE_POLL_INTERVAL
-        } else {
-            POLL_INTERVAL
+        while let Some(event) = rooms.next_event() {
+            match event {
+                RoomEvent::Match(_, Event::Desync(_)) => figures.desyncs += 1,
+                RoomEvent::NotStored(..) | RoomEvent::Damaged(..) => figures.store_failures += 1,
+                _ => {}
+            }
+            log.room_event(&event);
+        }
+        let work = now.elapsed();
+        figures = Figures {
+            polled_at: Some(now),
+            stats: rooms.stats(),
+            is_in_use: !rooms.is_empty(),
+            is_draining: rooms.is_draining(),
+            busy: figures.busy + work,
+            ..figures
+        };
+        vitals.set(figures);
+        thread::sleep(match rooms.rest() {
+            Some(rest) if rest <= SOON => POLL_INTERVAL.saturating_sub(work),
+            _ => IDLE_POLL_INTERVAL,
         });
     }
 }
