@@ -157,8 +157,10 @@ mod tests {
 
     #[test]
     fn the_targets_take_their_seeds_cut_and_changed() {
-        let targets: [(fn(&[u8]), _); 2] =
-            [(rooms, rooms_seeds()), (stored_room, stored_room_seeds())];
+        let targets = [
+            (rooms as fn(&[u8]), rooms_seeds()),
+            (stored_room, stored_room_seeds()),
+        ];
         for (target, seeds) in targets {
             assert!(seeds.len() > 1);
             for (seed, at) in seeds
