@@ -14,6 +14,7 @@ pages! {
     prediction "docs/prediction.md",
     recipes "docs/recipes.md",
     replication "docs/replication.md",
+    rooms "docs/rooms.md",
     transports "docs/transports.md",
     values "docs/values.md",
 }
