@@ -161,6 +161,13 @@ impl Endpoint {
         })
     }
 
+    /// Keeps the control transfers to `peer` under a rate above 0, or with `None` lets them fill the line.
+    pub(crate) fn pace_control_transfers(&mut self, peer: PeerId, bytes_per_second: Option<u32>) {
+        if let Ok(link) = self.link_mut(peer) {
+            link.outgoing.pace_control_transfers(bytes_per_second);
+        }
+    }
+
     /// The tag, the bytes received and the size of the control transfer that is coming from `peer`.
     pub(crate) fn control_transfer_progress(&self, peer: PeerId) -> Option<(u64, u64, u64)> {
         let transfer = &self.link(peer)?.incoming.control_transfer;

@@ -27,6 +27,8 @@ pub(super) struct Outbound {
     unreliable: [UnreliableSender; UnreliableFlow::ALL.len()],
     pub(super) game_transfers: TransferSender,
     pub(super) control_transfers: TransferSender,
+    /// The rate that control transfers keep to, in bytes a second, and when the next record may go.
+    control_pace: Option<(u32, Duration)>,
     unordered: CreditStream,
     /// Rotates among the queues that share a class, so that none starves.
     turn: usize,
@@ -43,9 +45,15 @@ impl Outbound {
             unreliable: UnreliableFlow::ALL.map(UnreliableSender::new),
             game_transfers: TransferSender::new(false),
             control_transfers: TransferSender::new(true),
+            control_pace: None,
             unordered: CreditStream::UnorderedA,
             turn: 0,
         }
+    }
+
+    pub(super) fn pace_control_transfers(&mut self, bytes_per_second: Option<u32>) {
+        let next = self.control_pace.map_or(Duration::ZERO, |(_, next)| next);
+        self.control_pace = bytes_per_second.map(|rate| (rate, next));
     }
 
     pub(super) fn say_hello(&mut self, message: Vec<u8>) {
@@ -262,7 +270,13 @@ impl Outbound {
         } else {
             MIN_RECORD_ROOM + CHUNK_COST
         };
-        let credit = self.windows[stream as usize].room().saturating_sub(kept);
+        let mut credit = self.windows[stream as usize].room().saturating_sub(kept);
+        let pace = (self.control_pace).filter(|_| stream == CreditStream::ControlBulk);
+        match pace {
+            Some((_, next)) if outlet.now < next => return false,
+            Some((rate, _)) => credit = credit.min((rate as usize / 50).max(DATAGRAM_BYTES / 2)),
+            None => {}
+        }
         let room = self.chunk_room(outlet, stream, credit);
         if room < MIN_RECORD_ROOM {
             return false;
@@ -275,6 +289,11 @@ impl Outbound {
         if sent {
             self.transfers(stream).advance(scratch.len());
             self.windows[stream as usize].spend(scratch.len());
+            if let Some((rate, next)) = pace {
+                let start = next.max(outlet.now.saturating_sub(outlet.poll_interval));
+                let time = Duration::from_secs(scratch.len() as u64) / rate;
+                self.control_pace = Some((rate, start + time));
+            }
         }
         sent
     }

@@ -108,7 +108,7 @@ impl Cursor {
     ) {
         let is_held = |number: u64| {
             let place = number.wrapping_sub(first);
-            place < u64::BITS.into() && gap.held >> place & 1 == 1
+            place < u64::from(u64::BITS) && gap.held >> place & 1 == 1
         };
         let until = (first + gap.len).min(self.sent);
         self.secure(log, until, RELIABLE_WINDOW_BYTES, is_held, reliably);

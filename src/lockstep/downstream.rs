@@ -154,6 +154,8 @@ pub(crate) enum Downstream<'a> {
     Refused(Refusal),
     /// Before any welcome: the first frame of the match that a relay has stored, and the first that it lacks.
     Recall(u64, u64),
+    /// Whether nobody waits for the snapshots that the receiver is asked for.
+    Leisure(bool),
 }
 
 const WELCOME: u8 = 3;
@@ -197,6 +199,7 @@ impl<'a> Downstream<'a> {
             Self::Leader(_) => 23,
             Self::Refused(_) => 24,
             Self::Recall(..) => 25,
+            Self::Leisure(_) => 26,
         }
     }
 
@@ -250,6 +253,7 @@ impl<'a> Downstream<'a> {
                 out.put_varint(*second);
             }
             Self::Leader(leader) => out.put_varint(leader.map_or(0, |it| it.0)),
+            Self::Leisure(has_time) => out.push((*has_time).into()),
             Self::Refused(refusal) => refusal.encode(out),
             Self::AskExcerpt(frame, selection) => {
                 out.put_varint(*frame);
@@ -319,6 +323,7 @@ impl<'a> Downstream<'a> {
             23 => Self::Leader(Some(read_member_id(reader)?).filter(|it| it.0 != 0)),
             24 => Self::Refused(Refusal::decode(reader)?),
             25 => Self::Recall(read_number(reader)?, read_number(reader)?),
+            26 => Self::Leisure(reader.bool()?),
             FIRST_OPTIONAL_KIND.. => return Ok(None),
             _ => return Err(Malformed::Invalid("lockstep message")),
         }))

@@ -47,6 +47,10 @@ pub(crate) const MAX_MERGED_BYTES: usize = 384;
 pub(crate) const MAX_BACKLOG_FRAMES: u64 = 65_536;
 pub(crate) const MAX_BACKLOG_BYTES: usize = 64 * MIB;
 
+/// In a room that lasts: the most frames between two requests for a snapshot, and those that its upload may take.
+/// Two uploads and the time between must be fewer than the half of the backlog that a host keeps.
+pub(crate) const ANCHOR_FRAMES: u64 = MAX_BACKLOG_FRAMES / 8;
+
 /// With host migration: the frames that a peer keeps after running them, and the most that it gives a successor.
 pub(crate) const MAX_KEPT_FRAMES: u64 = 4096;
 pub(crate) const MAX_KEPT_BYTES: usize = MIB;

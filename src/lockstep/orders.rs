@@ -6,7 +6,7 @@ use super::limits::{
     MAX_COMMAND_BYTES, MAX_INPUT_BYTES, MAX_MERGED_BYTES, MAX_MERGED_INPUTS,
     MAX_QUEUED_COMMAND_BYTES, MAX_QUEUED_COMMANDS,
 };
-use super::log::{Log, read_number};
+use super::log::{Log, Run, read_number};
 use crate::ids::Tick;
 use crate::wire::{Malformed, Reader, Writer};
 
@@ -189,6 +189,12 @@ impl CommandQueue {
 
     pub(crate) fn unsealed_bytes(&self) -> usize {
         self.commands.bytes_from(0).saturating_sub(self.offset)
+    }
+
+    /// Those that are not sealed whole.
+    pub(crate) fn unsealed(&self) -> Run<'_> {
+        self.commands
+            .run(self.commands.first()..self.commands.end())
     }
 
     /// Whether only a part of the first is sealed.

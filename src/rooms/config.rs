@@ -49,7 +49,8 @@ impl RoomsConfig {
 
     /// How many open rooms one address, or Steam account, may have opened. The default is 8.
     ///
-    /// It may open that many at once, and then one every 5 s.
+    /// It may open that many at once, and then one every 5 s. Each MiB of an upload counts as one more. Stored
+    /// rooms wake for it until it has four times as many.
     pub fn with_rooms_per_source(mut self, rooms: usize) -> Self {
         self.rooms_per_source = rooms;
         self
@@ -106,7 +107,8 @@ impl RoomsConfig {
         self
     }
 
-    /// The most that the stored rooms may take. The default is 16 GiB.
+    /// The most that the stored rooms may take. The default is 16 GiB. From seven eighths of it, no lasting
+    /// room opens.
     pub fn with_disk_bytes(mut self, bytes: u64) -> Self {
         self.disk = bytes;
         self
@@ -137,7 +139,25 @@ impl RoomsConfig {
             900 * MIB,
         )?;
         in_range("a room's tick rate", self.max_tick_rate.into(), 1, 1000)?;
-        in_range("a room's memory in bytes", self.room_memory, MIB, u64::MAX)?;
+        let least = MIB.max(self.max_world_bytes as u64);
+        in_range(
+            "a room's memory in bytes, which must hold its world",
+            self.room_memory,
+            least,
+            u64::MAX,
+        )?;
+        in_range("the disk's size in bytes", self.disk, 8192, u64::MAX)?;
+        if let Some(rules) = self.rules.as_ref().filter(|_| self.max_rooms > 0) {
+            let settings = rules.settings(0, None)?;
+            let (rate, most) = (settings.tick_rate.into(), self.max_tick_rate.into());
+            in_range("the tick rate of the rooms' own rules", rate, 1, most)?;
+            count(
+                "the seats of the rooms' own rules",
+                settings.max_players,
+                1,
+                self.max_players as u64,
+            )?;
+        }
         in_range("the rooms' memory in bytes", self.memory, MIB, u64::MAX)?;
         let interval = self.save_interval.as_secs();
         in_range("the save interval in seconds", interval, 1, 86_400)?;

@@ -159,7 +159,11 @@ impl Desk {
         if self.visitors.len() >= MAX_VISITORS || !throttle.allows(origin, now) {
             return Err(Reason::TooManyAttempts);
         }
-        throttle.count(origin, now);
+        let mib = match *errand {
+            Errand::Open(size) => size >> 20,
+            Errand::List(_) => 0,
+        };
+        (0..=mib).for_each(|_| throttle.count(origin, now));
         Ok(())
     }
 

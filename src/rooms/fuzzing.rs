@@ -40,7 +40,7 @@ fn wake(file: RoomFile, message: &[u8]) {
         }),
         ..Hello::default()
     };
-    let mut muster = Muster::new(file.chronicle, 0);
+    let mut muster = Muster::new(file.chronicle);
     let _ = muster.admit(Applicant {
         peer,
         name: "Ana".into(),

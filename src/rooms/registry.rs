@@ -20,11 +20,15 @@ use crate::reason::Reason;
 use crate::room_code::RoomCode;
 use crate::session::{Error, NewRoom, Relay, SessionConfig, Waking, random};
 
+/// After a restart, all of the rooms of those who share an address wake at once.
+const WAKES_PER_OPENING: usize = 4;
+
 /// Whether a relay takes more rooms.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Mode {
     Serving,
-    Draining,
+    /// Only the rooms that were open when it began may wake.
+    Draining(BTreeSet<RoomCode>),
     Closing,
 }
 
@@ -33,7 +37,6 @@ struct Entry {
     room: Option<Room>,
     /// Who opened it, or first asked for a stored one.
     origin: AttemptOrigin,
-    is_woken: bool,
     due: Option<Nanos>,
     /// The last poll in which it had a turn.
     turn: u64,
@@ -46,7 +49,7 @@ pub(super) struct Registry {
     board: Switchboard,
     entries: IdMap<RoomCode, Entry>,
     agenda: BTreeSet<(Nanos, RoomCode)>,
-    /// How many of the open rooms each source has opened.
+    /// How many of the open rooms each source has opened or woken.
     opened_by: BTreeMap<AttemptOrigin, usize>,
     store: Option<Store>,
     mode: Mode,
@@ -127,7 +130,7 @@ impl Registry {
 
     pub(super) fn drain(&mut self) {
         if self.mode == Mode::Serving {
-            self.mode = Mode::Draining;
+            self.mode = Mode::Draining(self.entries.keys().copied().collect());
         }
     }
 
@@ -140,20 +143,25 @@ impl Registry {
         }
     }
 
-    /// Whether there is space for `rooms` more, which hold `bytes`.
-    fn check_space(&self, rooms: usize, bytes: u64) -> Result<(), &'static str> {
+    /// Whether there is space for one more room, new or `stored`, which holds `bytes`.
+    fn check_space(&self, stored: Option<RoomCode>, bytes: u64) -> Result<(), &'static str> {
         // The rooms that are open need space to grow into.
         let headroom = (self.config.memory / 8).max(4 * ROOM_BYTES);
-        match self.mode {
-            _ if self.config.max_rooms == 0 => Err("this relay has no rooms"),
-            Mode::Draining | Mode::Closing => Err("the relay is shutting down"),
-            _ if self.entries.len() + rooms > self.config.max_rooms => {
-                Err("the relay has as many rooms as it can take; try again later")
-            }
-            _ if self.stats.memory_bytes + bytes + headroom > self.config.memory => {
-                Err("the relay has no memory for another room; try again later")
-            }
-            Mode::Serving => Ok(()),
+        let is_taken = match &self.mode {
+            Mode::Serving => true,
+            Mode::Draining(open) => stored.is_some_and(|code| open.contains(&code)),
+            Mode::Closing => false,
+        };
+        if self.config.max_rooms == 0 {
+            Err("this relay has no rooms")
+        } else if !is_taken {
+            Err("the relay is shutting down")
+        } else if self.entries.len() >= self.config.max_rooms {
+            Err("the relay has as many rooms as it can take; try again later")
+        } else if self.stats.memory_bytes + bytes + headroom > self.config.memory {
+            Err("the relay has no memory for another room; try again later")
+        } else {
+            Ok(())
         }
     }
 
@@ -167,7 +175,7 @@ impl Registry {
             self.opened_by.get(&origin).unwrap_or(&0),
             self.config.rooms_per_source,
         );
-        let outcome = match self.check_space(1, bytes) {
+        let outcome = match self.check_space(None, bytes) {
             Ok(()) if opened + own >= limit => Err(format!(
                 "one address may have {limit} rooms open; wait for one to close"
             )),
@@ -190,7 +198,8 @@ impl Registry {
             .map_or(0, |it| it.bytes.len() as u64);
         self.check_opening((origin, 0), world)?;
         let store = self.store.as_ref().filter(|_| !order.is_transient);
-        if store.is_some_and(|store| store.bytes() + world >= self.config.disk) {
+        // The worlds that are stored need space to grow into.
+        if store.is_some_and(|store| store.bytes() + world >= self.config.disk / 8 * 7) {
             self.stats.rooms_refused += 1;
             return Err(Reason::Refused(
                 "the relay has no disk space for another world".into(),
@@ -217,7 +226,6 @@ impl Registry {
         let relay = Relay::host(port, self.session_config(&plaque), rules).map_err(refusal);
         let relay = relay.inspect_err(|it| self.board.unplug(Destination::Room(code), it))?;
         self.enter(code, Some(Room::open(plaque, relay, keeper)), origin);
-        *self.opened_by.entry(origin).or_default() += 1;
         self.stats.rooms_opened += 1;
         self.news.push(RoomEvent::Opened(code));
         Ok(code)
@@ -234,13 +242,13 @@ impl Registry {
     fn enter(&mut self, code: RoomCode, room: Option<Room>, origin: AttemptOrigin) {
         let due = room.as_ref().map(|_| 0);
         let entry = Entry {
-            is_woken: room.is_none(),
             room,
             origin,
             due: None,
             turn: 0,
         };
         self.entries.insert(code, entry);
+        *self.opened_by.entry(origin).or_default() += 1;
         self.schedule(code, due);
     }
 
@@ -254,7 +262,12 @@ impl Registry {
             return Err(Reason::NoSuchRoom);
         }
         // A session that has its seat there keeps dialling.
-        self.check_space(1, 0).map_err(|why| {
+        let own = *self.opened_by.get(&origin).unwrap_or(&0);
+        let space = match own < WAKES_PER_OPENING * self.config.rooms_per_source {
+            true => self.check_space(Some(code), 0),
+            false => Err("this address has too many rooms open; wait for one to close"),
+        };
+        space.map_err(|why| {
             self.stats.rooms_refused += 1;
             Reason::FailedToConnect(why.into())
         })?;
@@ -344,9 +357,7 @@ impl Registry {
         self.schedule(code, None);
         let entry = self.entries.swap_remove(&code)?;
         self.stats.memory_bytes -= entry.room.as_ref().map_or(0, Room::bytes);
-        if !entry.is_woken
-            && let Some(count) = self.opened_by.get_mut(&entry.origin)
-        {
+        if let Some(count) = self.opened_by.get_mut(&entry.origin) {
             *count -= 1;
             if *count == 0 {
                 self.opened_by.remove(&entry.origin);

@@ -147,9 +147,11 @@ impl Room {
 
     /// Sends its players away: with `reason` if it lasts, and otherwise by closing it with `text`.
     pub(super) fn vacate(&mut self, reason: Reason, text: &str) {
-        match self.keeper {
-            Some(_) => self.suspend(reason),
-            None => self.close(text),
+        let has_nothing = self.empty_since.is_some()
+            && matches!(&self.stage, Stage::Open(relay) if !relay.hub().has_world());
+        match self.keeper.is_some() && !has_nothing {
+            true => self.suspend(reason),
+            false => self.close(text),
         }
     }
 
@@ -180,12 +182,15 @@ impl Room {
                 turn.news.push(RoomEvent::Match(code, event));
             }
             if !is_complete {
-                return Fate::Rest(Some(now + BUSY_REST));
+                return match self.empty_since.map(|since| since + SLEEP_AFTER) {
+                    Some(at) if at <= now => Fate::Sleep,
+                    at => Fate::Rest(at.or(Some(now + BUSY_REST))),
+                };
             }
         }
         self.stage = match std::mem::replace(&mut self.stage, Stage::Gone) {
             Stage::Waking(waking) => match waking.conclude() {
-                Ok(relay) => Stage::Open(Box::new(relay)),
+                Ok(relay) => Self::open_or_put_back(relay, turn.instant),
                 Err(error) => {
                     turn.news
                         .push(RoomEvent::NotStored(code, error.to_string()));
@@ -217,6 +222,19 @@ impl Room {
             }
             Stage::Waking(_) | Stage::Gone => Fate::Sleep,
         }
+    }
+
+    /// If nobody got a seat, the file stays as it is: players who have more of the match may yet come.
+    fn open_or_put_back(mut relay: Relay, instant: Instant) -> Stage {
+        if relay.members().any(|member| member.peer().is_some()) {
+            return Stage::Open(Box::new(relay));
+        }
+        relay.poll(instant);
+        let Some(mut endpoint) = relay.hub_mut().take_endpoint() else {
+            return Stage::Gone;
+        };
+        endpoint.close_with(Reason::Lost("the room was put away".into()));
+        Stage::Suspended(Box::new(endpoint), None)
     }
 
     fn play(&mut self, mut turn: Turn<'_>) -> Fate {
@@ -272,8 +290,7 @@ impl Room {
                         store.write(file);
                     }
                     None if keeper.fail(now) => {
-                        let why =
-                            "no player has supplied its world; does the game carry out Save steps?";
+                        let why = "no player supplies its world; the game's Save steps fail, or the world is too large";
                         turn.news.push(RoomEvent::NotStored(code, why.into()));
                     }
                     None => {}

@@ -118,11 +118,10 @@ impl Rooms {
             {
                 Err(Reason::Refused("the relay is shutting down".into()))
             }
-            Destination::Host | Destination::Desk => Ok(()),
+            Destination::Host => Ok(()),
             // The right code is refused too, or the refusal would tell that a guess was wrong.
-            Destination::Room(_) if !self.wrong_codes.allows(call.origin, now) => {
-                Err(Reason::TooManyAttempts)
-            }
+            _ if !self.wrong_codes.allows(call.origin, now) => Err(Reason::TooManyAttempts),
+            Destination::Desk => Ok(()),
             Destination::Room(code) => {
                 self.registry.find(code, call.origin).inspect_err(|reason| {
                     if *reason == Reason::NoSuchRoom {
@@ -213,7 +212,7 @@ impl Rooms {
         }
     }
 
-    /// From now on no room opens or wakes. Those that are open go on, and still take their players.
+    /// From now on no other room opens or wakes. Those that are open go on, and still take their players.
     pub fn drain(&mut self) {
         self.registry.drain();
     }

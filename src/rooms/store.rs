@@ -174,7 +174,7 @@ impl Shelf {
             bytes: sizes.values().sum(),
             sizes,
             limit: config.disk,
-            largest_file: config.room_memory,
+            largest_file: config.room_memory.saturating_mul(2),
             expiry: config.expiry,
             _lock: lock,
         })

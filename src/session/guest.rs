@@ -147,6 +147,7 @@ impl Guest {
 
     /// Takes the follower's output to the host.
     pub(super) fn deliver(&mut self, follower: &mut Follower) {
+        (self.endpoint).pace_control_transfers(PeerId::HOST, follower.upload_rate());
         let outbox = follower.outbox();
         while let Some((peer, output)) = outbox.pop() {
             carry::send(&mut self.endpoint, outbox, peer, output);

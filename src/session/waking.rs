@@ -31,7 +31,7 @@ impl Waking {
     ) -> Result<Self, Error> {
         Ok(Self {
             endpoint: Endpoint::host(transport, relay_endpoint(config.endpoint().clone()))?,
-            muster: Muster::new(chronicle, 0),
+            muster: Muster::new(chronicle),
             approvals: Approvals::default(),
             rules,
             config,

@@ -47,7 +47,7 @@ fn player(addr: SocketAddr, dir: &Path, name: &str, flags: &str) -> Process {
 fn play_at_once_and_one_continues_its_world_after_a_restart() {
     let dir = tempfile::tempdir().unwrap();
     let dir = dir.path();
-    let (first_relay, addr) = relay("127.0.0.1:0", dir, "--save-interval 2");
+    let (first_relay, addr) = relay("127.0.0.1:0", dir, "");
     let (code, ours) = open(addr, dir, "a", "--ticks 360");
     let (_, theirs) = open(addr, dir, "b", "--ticks 360 --password sesame");
     let (ours, theirs) = (ours.map(finish), theirs.map(finish));
@@ -58,13 +58,19 @@ fn play_at_once_and_one_continues_its_world_after_a_restart() {
     assert_eq!(first_relay.finish(PATIENCE).code, Some(0));
 
     let (_relay, addr) = relay("127.0.0.1:0", dir, "");
+    let back = finish(player(
+        addr,
+        dir,
+        "a1",
+        &format!("--room {code} --ticks 360"),
+    ));
+    assert_eq!((back.tick, &back.checksum), (360, &ours[0].checksum));
     let flags = format!("--room {code} --ticks 1200");
     let mut second = player(addr, dir, "a1", &flags);
     second.wait_for("admitted as player 1", PATIENCE);
     let again = [player(addr, dir, "a0", &flags), second].map(finish);
     assert_in_sync(&again, 1200);
     assert_eq!([again[0].player, again[1].player], [Some(0), Some(1)]);
-    assert!(!again[1].log.contains("reached tick 300\n"), "{again:#?}");
 }
 
 /// The relay stores every second, so the kills fall at different points of its saves.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tickwire::rooms::{NewRoom, RoomEvent, RoomsConfig};
+use tickwire::sim::Link;
 use tickwire::{Event, MatchConfig, Reason, RosterChange, State, Tick};
 
 use crate::table::{Workload, World, both_policies, named, noise, saved};
@@ -161,6 +162,94 @@ fn an_uploaded_world_is_kept_though_its_match_never_started() {
 }
 
 #[test]
+fn whoever_uploads_a_saved_match_keeps_it_and_the_seat_from_the_lobby_and_the_loading() {
+    for (is_loading, pause) in [(false, 2.0), (false, 15.0), (true, 2.0), (true, 15.0)] {
+        let mut venue = Venue::storing(1, saving_every(60));
+        venue.workload = Workload::Idle;
+        venue.play(MatchConfig::new(2), 2);
+        venue.peers[1].ballast = noise(500_000);
+        let rules = MatchConfig::new(2).with_saved_match(venue.peers[1].save());
+        let mut saver = venue.open(named("saver"), rules).unwrap();
+        if is_loading {
+            venue.run(0.2);
+            venue.peers[saver].session.start().unwrap();
+            venue.wait_for(saver, State::Loading, 2.0);
+        }
+        for _ in 0..2 {
+            venue.leave(saver);
+            venue.run(pause);
+            saver = venue.come_back(saver);
+            venue.answer(saver).unwrap();
+            assert_eq!(venue.peers[saver].player().index(), 1);
+        }
+        venue.run(0.2);
+        venue.peers[saver].session.start().unwrap();
+        venue.wait_for(saver, State::Running, 20.0);
+        assert_eq!(venue.peers[saver].ballast.len(), 500_000);
+    }
+}
+
+#[test]
+fn commands_given_in_a_pause_run_on_the_next_evening() {
+    for rules in both_policies(1) {
+        let mut venue = Venue::storing(1, saving_every(60));
+        venue.play(rules, 1);
+        venue.peers[0].command(20_000).unwrap();
+        venue.run(0.15);
+        venue.peers[0].session.set_paused(true).unwrap();
+        venue.wait_for(0, State::Paused, 2.0);
+        (0..3).for_each(|_| venue.peers[0].command(100).unwrap());
+        let mut player = 0;
+        for _ in 0..2 {
+            venue.leave(player);
+            await_sleep(&mut venue);
+            player = venue.come_back(player);
+            venue.wait_for(player, State::Paused, 5.0);
+        }
+        venue.peers[player].session.set_paused(false).unwrap();
+        venue.run(2.0);
+        venue.finish(&[player]);
+    }
+}
+
+#[test]
+fn a_token_that_the_world_never_heard_of_joins_anew() {
+    let mut venue = Venue::storing(1, saving_every(60));
+    let (code, _) = venue.play(MatchConfig::new(1).with_max_players(2), 1);
+    let quitter = venue.enter(code, named("late")).unwrap();
+    venue.leave(quitter);
+    let again = venue.come_back(quitter);
+    venue.wait_for(again, State::Running, 5.0);
+}
+
+#[test]
+fn the_upload_for_the_relay_spares_a_thin_line_until_a_joiner_waits_for_it() {
+    for rules in both_policies(1) {
+        let [plain, lasting] = [false, true].map(|lasts| {
+            let mut venue = Venue::storing(1, saving_every(20));
+            let (code, _) = venue.play(
+                NewRoom::from(rules.clone().with_max_players(2)).with_lasting(lasts),
+                1,
+            );
+            let (node, relay) = (venue.peers[0].node, venue.host);
+            let thin = Link::wan().with_rate_limit(32_000, Duration::from_millis(200));
+            venue.network.set_link(node, relay, thin);
+            venue.peers[0].ballast = noise(300_000);
+            venue.reset_meters();
+            venue.run(66.0);
+            let meter = venue.peers[0].meter.clone();
+            assert_eq!(venue.peers[0].saves, if lasts { 2 } else { 0 });
+            venue.network.set_link(node, relay, Link::wan());
+            let joiner = venue.enter(code, named("late")).unwrap();
+            venue.wait_for(joiner, State::Running, 10.0);
+            meter
+        });
+        assert!(lasting.smooth() > plain.smooth() - 0.02, "{lasting:?}");
+        assert!(lasting.delay_quantile_ms(0.99) <= plain.delay_quantile_ms(0.99) + 50);
+    }
+}
+
+#[test]
 fn a_room_with_nothing_to_keep_leaves_no_file() {
     let mut venue = Venue::storing(1, saving_every(60));
     let (lobby, _) = venue.gather(MatchConfig::new(2), 1);
@@ -174,6 +263,11 @@ fn a_room_with_nothing_to_keep_leaves_no_file() {
     for code in [lobby, skirmish] {
         assert_eq!(venue.enter(code, named("late")), Err(Reason::NoSuchRoom));
     }
+    let (_, group) = venue.gather(MatchConfig::new(2), 1);
+    venue.leave(group[0]);
+    venue.run(1.0);
+    venue.shut_down();
+    venue.start_again();
     let stats = venue.rooms().stats();
     assert_eq!(
         (stats.open_rooms, stats.stored_rooms, stats.disk_bytes),

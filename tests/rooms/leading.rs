@@ -97,9 +97,13 @@ fn the_lead_is_lent_while_its_owner_is_cut_off_and_passes_on_when_it_leaves() {
     let stand_in = &mut venue.peers[1].session;
     let owner = stand_in.members()[0].clone();
     stand_in.ban(&owner, "mine now").unwrap();
+    stand_in.open_seat(owner.player().unwrap()).unwrap();
     venue.network.restore(venue.peers[0].node);
     venue.run(5.0);
     assert!(venue.peers[1].has_heard(|it| matches!(it, Event::CallRefused(Error::NoSuchMember))));
+    assert!(
+        venue.peers[1].has_heard(|it| matches!(it, Event::CallRefused(Error::SeatUnavailable(_))))
+    );
     venue.leave(0);
     venue.leave(1);
     venue.run(1.0);

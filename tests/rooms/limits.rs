@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tickwire::rooms::{NewRoom, RoomCode, RoomEvent, RoomsConfig};
+use tickwire::rooms::{NewRoom, RoomCode, RoomEvent, Rooms, RoomsConfig};
 use tickwire::sim::Link;
 use tickwire::{MatchConfig, Reason, Session, State, Tick};
 
@@ -82,7 +82,9 @@ fn a_source_that_guesses_codes_is_slowed_and_learns_nothing_meanwhile() {
 #[test]
 fn a_room_that_outgrows_its_memory_is_closed_and_its_neighbour_notices_nothing() {
     for config in [
-        RoomsConfig::new(4).with_room_memory_bytes(2 << 20),
+        RoomsConfig::new(4)
+            .with_room_memory_bytes((3 << 20) + 1000)
+            .with_max_world_bytes((3 << 20) + 1000),
         RoomsConfig::new(4).with_memory_bytes(3 << 20),
     ] {
         let mut venue = Venue::plain(config);
@@ -123,6 +125,58 @@ fn draining_lets_matches_finish_and_their_players_come_back() {
     venue.finish(&group);
     venue.run(1.0);
     assert!(venue.rooms().is_empty());
+}
+
+#[test]
+fn a_room_that_falls_asleep_in_an_outage_wakes_during_a_drain() {
+    let mut venue = Venue::storing(1, RoomsConfig::new(4));
+    venue.play(MatchConfig::new(1), 1);
+    venue.rooms().drain();
+    venue.cut_off(0, 25.0);
+    assert!(venue.has_told(|it| matches!(it, RoomEvent::Asleep(_))));
+    venue.finish(&[0]);
+}
+
+#[test]
+fn one_source_cannot_take_every_room_by_waking_them() {
+    let mut venue = Venue::storing(1, RoomsConfig::new(10).with_rooms_per_source(1));
+    let rules = MatchConfig::new(1).with_max_players(2);
+    let codes = Vec::from_iter((0..5).map(|_| venue.play(rules.clone(), 1).0));
+    (0..5).for_each(|index| _ = venue.leave(index));
+    venue.run(12.0);
+    codes[..4]
+        .iter()
+        .for_each(|&code| _ = venue.enter_from(1, code).unwrap());
+    assert_refused(venue.enter_from(1, codes[4]), "too many rooms open");
+    venue.enter_from(2, codes[4]).unwrap();
+}
+
+#[test]
+fn limits_that_contradict_each_other_are_an_error() {
+    let rules = MatchConfig::new(4);
+    for (config, text) in [
+        (
+            RoomsConfig::new(1).with_max_world_bytes(300 << 20),
+            "must hold its world",
+        ),
+        (
+            RoomsConfig::new(1)
+                .with_rules(rules.clone())
+                .with_max_tick_rate(30),
+            "tick rate",
+        ),
+        (
+            RoomsConfig::new(1)
+                .with_rules(rules.clone())
+                .with_max_players(3),
+            "seats",
+        ),
+        (RoomsConfig::new(1).with_disk_bytes(0), "disk"),
+    ] {
+        let listener = tickwire::sim::Network::new(1).listen();
+        let error = Rooms::host(listener, named("relay"), rules.clone(), config).unwrap_err();
+        assert!(error.to_string().contains(text), "{error}");
+    }
 }
 
 #[test]

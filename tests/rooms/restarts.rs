@@ -194,6 +194,28 @@ fn one_who_is_late_or_has_crashed_too_keeps_the_seat() {
 }
 
 #[test]
+fn a_stranger_who_wakes_the_room_before_its_players_are_back_costs_them_nothing() {
+    let mut venue = Venue::storing(1, saving_every(60));
+    let (code, group) = venue.play(MatchConfig::new(2), 2);
+    venue.run(5.0);
+    venue.kill();
+    group
+        .iter()
+        .for_each(|&it| venue.network.isolate(venue.peers[it].node));
+    venue.start_again();
+    let other_version = tickwire::GameId::new("table", "2");
+    venue.enter(code, other_version.into()).unwrap_err();
+    venue.run(15.0);
+    assert_eq!(venue.enter(code, named("stranger")), Err(Reason::Full));
+    venue.run(15.0);
+    group
+        .iter()
+        .for_each(|&it| venue.network.restore(venue.peers[it].node));
+    venue.finish(&group);
+    assert_no_tick_lost(&venue, &group);
+}
+
+#[test]
 fn a_room_that_does_not_last_is_closed_with_the_operators_words() {
     let mut venue = Venue::storing(1, saving_every(60));
     let (_, group) = venue.play(NewRoom::default().with_lasting(false), 2);

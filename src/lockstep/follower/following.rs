@@ -508,6 +508,11 @@ impl Follower {
         }
     }
 
+    /// The most bytes a second that its transfers should take, if nobody waits for them.
+    pub(crate) fn upload_rate(&self) -> Option<u32> {
+        self.saver.upload_rate(self.runner()?.period())
+    }
+
     pub(crate) fn direct(&mut self, directive: Directive) {
         self.tell(&Upstream::Direct(directive));
     }
@@ -801,6 +806,7 @@ impl Follower {
             Downstream::Estate(estate) => self.testament.set_estate(*estate),
             Downstream::Bans(from, bans) => self.testament.set_bans(from, bans)?,
             Downstream::Leader(leader) => self.roster.set_leader(leader, &mut self.notices),
+            Downstream::Leisure(has_leisure) => self.saver.set_leisure(has_leisure),
             Downstream::Refused(refusal) => self.notices.push(Notice::Refused(refusal)),
             Downstream::Roster(members) => {
                 check_players(members.iter().filter_map(Member::player), seats)?;
@@ -850,6 +856,8 @@ impl Follower {
                 self.checks.compare(&mut runner.ledger, &mut self.notices);
             }
             Downstream::AskParts(tick) => {
+                // The dumps that may follow must not queue behind a slow snapshot.
+                self.saver.set_leisure(false);
                 let mut parts = Vec::new();
                 if let Some(sums) = runner.ledger.parts(tick) {
                     sums.encode(&mut parts);

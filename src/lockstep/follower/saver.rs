@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 
 use crate::ids::PeerId;
+use crate::lockstep::clock::{Nanos, SECOND};
 use crate::lockstep::journal::{Journal, JournalEntry};
+use crate::lockstep::limits::ANCHOR_FRAMES;
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
 use crate::lockstep::snapshot::Packer;
 use crate::lockstep::state::MatchState;
@@ -11,6 +13,8 @@ use crate::lockstep::upstream::Upstream;
 
 /// Each holds a whole saved game until it is compressed.
 const MAX_JOBS: usize = 2;
+/// Bytes a second that the thinnest line has to spare.
+const LEISURELY_RATE: u32 = 12_000;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Purpose {
@@ -30,11 +34,25 @@ enum SaveStage {
 pub(super) struct Saver {
     wanted: Purpose,
     jobs: VecDeque<(SaveStage, Purpose)>,
+    /// Nobody waits for what the host asks for.
+    has_leisure: bool,
+    uploaded_bytes: usize,
 }
 
 impl Saver {
     pub(super) fn want_for_journal(&mut self) {
         self.wanted.journal = true;
+    }
+
+    pub(super) fn set_leisure(&mut self, has_leisure: bool) {
+        self.has_leisure = has_leisure;
+    }
+
+    /// The least that gets a snapshot to the host in time, if frames come `period` apart and nobody waits for it.
+    pub(super) fn upload_rate(&self, period: Nanos) -> Option<u32> {
+        let needed = self.uploaded_bytes as i64 * SECOND / (ANCHOR_FRAMES as i64 * period);
+        let needed = u32::try_from(needed).unwrap_or(u32::MAX);
+        self.has_leisure.then(|| needed.max(LEISURELY_RATE))
     }
 
     /// The host wants the state before frame `frame`.
@@ -72,6 +90,7 @@ impl Saver {
 
     /// The connection that asked is gone.
     pub(super) fn forget_host(&mut self) {
+        self.has_leisure = false;
         self.wanted.host = false;
         (self.jobs).retain(|(stage, purpose)| purpose.journal || matches!(stage, SaveStage::Asked));
         (self.jobs.iter_mut()).for_each(|(_, purpose)| purpose.host = false);
@@ -99,6 +118,7 @@ impl Saver {
             Some((SaveStage::Packing(packer), purpose)) => {
                 let Some(bytes) = packer.work() else { return };
                 if purpose.host {
+                    self.uploaded_bytes = bytes.len();
                     let transfer = Output::Transfer(Cargo::Snapshot(packer.frame), bytes.clone());
                     outbox.push(PeerId::HOST, transfer);
                 }

@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 
-use crate::ids::{MemberId, Tick};
+use crate::ids::{MemberId, PlayerId, Tick};
 use crate::lockstep::charter::Ban;
 use crate::lockstep::downstream::Agreed;
-use crate::lockstep::limits::MAX_BANS;
+use crate::lockstep::limits::{MAX_BANS, MAX_QUEUED_COMMAND_BYTES};
 use crate::lockstep::log::{Log, read_number};
 use crate::lockstep::member::Member;
-use crate::lockstep::occupant::{read_list, read_member_id};
+use crate::lockstep::occupant::{read_list, read_member_id, read_player};
 use crate::lockstep::offer::Offer;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Unpacker;
@@ -21,6 +21,32 @@ use crate::wire::{Malformed, Reader, Writer, written};
 pub(crate) struct Anchor {
     pub(crate) frame: u64,
     pub(crate) snapshot: Option<Bytes>,
+}
+
+/// The commands of a player who has left, for which there has been no tick yet.
+#[derive(Debug, Clone)]
+pub(crate) struct LastCommands {
+    pub(crate) player: PlayerId,
+    pub(crate) first: u64,
+    pub(crate) records: Vec<u8>,
+}
+
+impl LastCommands {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.player.0.into());
+        out.put_varint(self.first);
+        out.put_blob(&self.records);
+    }
+
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok(Self {
+            player: read_player(reader)?,
+            first: read_number(reader)?,
+            records: reader
+                .blob("the commands' size", MAX_QUEUED_COMMAND_BYTES)?
+                .into(),
+        })
+    }
 }
 
 /// Tells whether a chronicle would differ from an earlier one.
@@ -54,6 +80,7 @@ pub(crate) struct Chronicle {
     pub(crate) agreed: Agreed,
     /// Once frames are sealed: a world, and all frames since.
     pub(crate) play: Option<(Anchor, Offer)>,
+    pub(crate) last_commands: Vec<LastCommands>,
 }
 
 impl Chronicle {
@@ -96,6 +123,8 @@ impl Chronicle {
             out.put_blob(anchor.snapshot.as_deref().unwrap_or_default());
             frames.encode(out);
         }
+        out.put_varint(self.last_commands.len() as u64);
+        self.last_commands.iter().for_each(|it| it.encode(out));
     }
 
     pub(crate) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
@@ -122,6 +151,7 @@ impl Chronicle {
                 tick: Tick(read_number(reader)?),
             },
             play: reader.bool()?.then(|| read_play(reader)).transpose()?,
+            last_commands: read_list(reader, LastCommands::decode)?,
         };
         let mut seats = this.roster.iter().map(|member| member.seat);
         if !seats.clone().is_sorted_by(|a, b| a < b) || seats.any(|it| it >= this.settings.seats())

@@ -6,5 +6,5 @@
 mod chronicle;
 mod muster;
 
-pub(crate) use chronicle::{Anchor, Chronicle, Stamp};
+pub(crate) use chronicle::{Anchor, Chronicle, LastCommands, Stamp};
 pub(crate) use muster::{Muster, Revival};

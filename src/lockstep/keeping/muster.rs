@@ -1,6 +1,6 @@
 //! A stored room's first moments: it waits for those who were playing, and hears how far they had come.
 
-use super::chronicle::{Anchor, Chronicle};
+use super::chronicle::{Anchor, Chronicle, LastCommands};
 use crate::ids::{MemberId, PeerId, Tick};
 use crate::lockstep::applicant::Applicant;
 use crate::lockstep::clock::{Nanos, SECOND};
@@ -49,6 +49,7 @@ pub(crate) struct Revival {
     pub(crate) owner: Option<MemberId>,
     /// `None` if the file's frames don't reach up to the sessions'.
     pub(crate) anchor: Option<Anchor>,
+    pub(crate) last_commands: Vec<LastCommands>,
 }
 
 #[derive(Debug)]
@@ -58,11 +59,12 @@ pub(crate) struct Muster {
     position: Position,
     next_frame: u64,
     callers: Vec<Caller>,
-    deadline: Nanos,
+    /// The wait begins with the first caller.
+    deadline: Option<Nanos>,
 }
 
 impl Muster {
-    pub(crate) fn new(chronicle: Chronicle, now: Nanos) -> Self {
+    pub(crate) fn new(chronicle: Chronicle) -> Self {
         let first_frame = chronicle.estate.first_frame;
         Self {
             position: Position {
@@ -73,7 +75,7 @@ impl Muster {
             next_frame: (chronicle.play.as_ref()).map_or(first_frame, |(_, it)| it.firm_end()),
             chronicle,
             callers: Vec::new(),
-            deadline: now + WAIT,
+            deadline: None,
         }
     }
 
@@ -129,13 +131,14 @@ impl Muster {
     }
 
     /// Whether everyone who was playing when the file was written has been heard, or the wait is over.
-    pub(crate) fn is_complete(&self, now: Nanos) -> bool {
+    pub(crate) fn is_complete(&mut self, now: Nanos) -> bool {
+        self.deadline = (!self.callers.is_empty()).then(|| self.deadline.unwrap_or(now + WAIT));
         let mut expected = (self.chronicle.roster.iter())
             .filter(|it| it.activity() != Activity::Dropped && it.player().is_some());
         let is_here =
             |member: &Member| self.callers.iter().any(|it| it.member == Some(member.id()));
-        let are_heard = !self.callers.is_empty() && !self.callers.iter().any(Caller::is_awaited);
-        now >= self.deadline || (are_heard && expected.all(is_here))
+        let are_heard = !self.callers.iter().any(Caller::is_awaited);
+        (self.deadline).is_some_and(|it| now >= it || (are_heard && expected.all(is_here)))
     }
 
     pub(crate) fn conclude(self) -> Result<Revival, Malformed> {
@@ -154,6 +157,7 @@ impl Muster {
         let is_next = position.first_frame != stored.first_frame;
         if is_next || !position.has_begun {
             chronicle.play = None;
+            chronicle.last_commands.clear();
         }
         if let Some((_, witness)) = furthest.filter(|_| chronicle.play.is_none()) {
             chronicle.settings.seed = witness.seed;
@@ -202,6 +206,7 @@ impl Muster {
             applicants: self.callers.into_iter().map(|it| it.applicant).collect(),
             owner: chronicle.owner,
             anchor,
+            last_commands: chronicle.last_commands,
         })
     }
 }

@@ -6,7 +6,9 @@ use super::members::MemberRecord;
 use crate::ids::{MemberId, PlayerId, Tick};
 use crate::lockstep::control::{Control, RosterChange};
 use crate::lockstep::frame::FrameWriter;
+use crate::lockstep::keeping::LastCommands;
 use crate::lockstep::limits::MAX_QUEUED_INPUTS;
+use crate::lockstep::log::Run;
 use crate::lockstep::orders::{CommandQueue, InputChange, InputQueue};
 use crate::lockstep::state::{HeldInput, PlayerState, Presence};
 use crate::lockstep::token::TokenDigest;
@@ -164,6 +166,35 @@ impl Chair {
             self.is_excused = true;
         }
         self.interrupt(Reason::Left);
+    }
+
+    /// What a member who has been [excused](Self::excuse) left to run, as in a pause.
+    pub(super) fn last_commands(&self) -> Option<LastCommands> {
+        let run = self
+            .leaving
+            .as_ref()
+            .filter(|_| self.is_excused)?
+            .1
+            .unsealed();
+        Some(LastCommands {
+            player: self.player,
+            first: run.first,
+            records: run.records.into(),
+        })
+    }
+
+    /// For an [inherited](Self::inherited) seat. Those that the frames have by now are passed over.
+    pub(super) fn take_last_commands(&mut self, last: &LastCommands) {
+        let run = Run {
+            first: last.first,
+            records: &last.records,
+        };
+        if run
+            .for_each(|number, record| self.commands.receive(number, record))
+            .is_ok()
+        {
+            self.excuse();
+        }
     }
 
     /// Its member is gone, and another takes over without a leave.

@@ -22,7 +22,7 @@ use crate::lockstep::config::MatchConfig;
 use crate::lockstep::control::Control;
 use crate::lockstep::downstream::{Agreed, Downstream, Origin};
 use crate::lockstep::hello::{Bookmark, Holding};
-use crate::lockstep::keeping::Anchor;
+use crate::lockstep::keeping::{Anchor, LastCommands};
 use crate::lockstep::limits::{MAX_BACKLOG_BYTES, MAX_BACKLOG_FRAMES};
 use crate::lockstep::log::Log;
 use crate::lockstep::member::SeatIndex;
@@ -142,6 +142,11 @@ impl CurrentMatch {
         self.supply.anchor()
     }
 
+    pub(super) fn take_last_commands(&mut self, last: &LastCommands) {
+        let chair = self.sealer.chair_mut(last.player.index());
+        chair.into_iter().for_each(|it| it.take_last_commands(last));
+    }
+
     pub(super) fn set_anchor(&mut self, anchor: Option<Anchor>) {
         if let Some(mooring) = self.supply.mooring_mut() {
             mooring.set(anchor);
@@ -232,9 +237,7 @@ impl CurrentMatch {
         let terms = Terms {
             in_lobby: self.course.is_in_lobby(),
             has_grace: !self.settings.grace.is_zero(),
-            keeps_seat: self.lasts()
-                && self.course.seals_frames()
-                && self.sealer.chair(seat).is_some_and(|it| !it.is_unused()),
+            keeps_seat: self.lasts() && self.sealer.chair(seat).is_some_and(|it| !it.is_unused()),
         };
         let change = members.apply(seat, cue, terms)?;
         self.judge.follow(&change);

@@ -61,6 +61,8 @@ pub(super) struct Door {
     /// Counts the changes to the bans.
     revision: u64,
     late_join: bool,
+    /// A game keeps its token for a room that lasts, even if the world never heard of that player.
+    ignores_stale_tokens: bool,
     heritage: Heritage,
     departed: VecDeque<Departure>,
     bans: Vec<Ban>,
@@ -77,6 +79,7 @@ impl Door {
             bringer: PeerId(config.is_led.into()),
             revision: 0,
             late_join: config.late_join,
+            ignores_stale_tokens: config.keeps_world.is_some(),
             heritage: Heritage::None,
             departed: VecDeque::new(),
             bans: bans.unwrap_or_default(),
@@ -164,7 +167,8 @@ impl Door {
             ban.map_or(Ok(()), |ban| Err(Reason::Banned(ban.text().into())))
         };
         refuse(Ban::names)?;
-        let mut is_newcomer = hello.token.is_none() || hello.spectate || in_lobby;
+        let mut is_newcomer =
+            hello.token.is_none() || hello.spectate || in_lobby || self.ignores_stale_tokens;
         if let Some(rejoin) = hello.rejoin {
             if let Some(seat) = self.seat_to_rejoin((rejoin, vouched.is_some()), members, is_own)? {
                 return Ok(Admission::Return(seat));

@@ -8,12 +8,13 @@ use super::chair::Chair;
 use super::course::MatchPhase;
 use super::current::CurrentMatch;
 use super::door::{Admission, Descent, Door};
+use super::household::Household;
 use super::leadership::Leadership;
 use super::life::{Cue, Standing, World};
 use super::link::{LinkHealth, MemberLink};
 use super::links::Links;
 use super::members::{MemberRecord, Members, Visit};
-use super::regency::{Household, Regency};
+use super::regency::Regency;
 use super::takeover;
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId, Tick};
@@ -25,10 +26,9 @@ use crate::lockstep::directive::{Directive, Refusal};
 use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::election::{Inheritance, Victory};
 use crate::lockstep::hello::{Bookmark, Hello, Holding, Rejoin};
-use crate::lockstep::keeping::{Anchor, Chronicle, Revival, Stamp};
+use crate::lockstep::keeping::{Chronicle, LastCommands, Revival, Stamp};
 use crate::lockstep::line::{HostLine, LineHealth};
 use crate::lockstep::member::{Member, SeatIndex};
-use crate::lockstep::offer::Offer;
 use crate::lockstep::outbox::{Cargo, Outbox};
 use crate::lockstep::sequel::Sequel;
 use crate::lockstep::settings::MatchSettings;
@@ -124,7 +124,7 @@ impl Sequencer {
         let estate = &inheritance.estate;
         let mut regency = Regency::new(victory.epoch, (estate.rules.clone(), estate.entry));
         let succession = inheritance.succession.clone();
-        let mut this = Self::inherit(rules, (inheritance, victory), start);
+        let mut this = Self::inherit(rules, (inheritance, victory), &[], start);
         this.take_in(applicants, &victory.leavers);
         regency.inherit(&succession, &this.members, start.1);
         this.regency = Some(Box::new(regency));
@@ -138,7 +138,12 @@ impl Sequencer {
         revival: Revival,
         host_id: u64,
     ) -> Self {
-        let mut this = Self::inherit(rules, (revival.inheritance, &revival.victory), (host_id, 0));
+        let mut this = Self::inherit(
+            rules,
+            (revival.inheritance, &revival.victory),
+            &revival.last_commands,
+            (host_id, 0),
+        );
         this.leadership = Some(Box::new(Leadership::new(revival.owner)));
         if this.current.course().seals_frames() {
             this.current.set_anchor(revival.anchor);
@@ -155,6 +160,7 @@ impl Sequencer {
     fn inherit(
         (config, settings): (&MatchConfig, MatchSettings),
         (mut inheritance, victory): (Inheritance, &Victory),
+        last_commands: &[LastCommands],
         (host_id, now): (u64, Nanos),
     ) -> Self {
         let play = inheritance.play.take();
@@ -191,6 +197,7 @@ impl Sequencer {
         if let Some((tick, reason, sequel)) = estate.end.filter(|_| is_current) {
             this.current.course_mut().plan_end(tick, reason, sequel);
         }
+        (last_commands.iter()).for_each(|it| this.current.take_last_commands(it));
         for (seat, member, reason) in loose.gone {
             this.current.vacate(seat, member, &reason, false);
         }
@@ -411,37 +418,12 @@ impl Sequencer {
 
     pub(crate) fn stamp(&self) -> Stamp {
         let directives = self.leadership.as_ref().map_or(0, |it| it.revision());
-        Stamp {
-            revisions: [self.members.revision(), self.door.revision(), directives],
-            anchor: self.current.anchor().map(|it| it.frame),
-            first_frame: self.current.sealer().first_frame(),
-            has_begun: self.has_begun(),
-            next_frame: self.current.sealer().sealed().end(),
-        }
+        self.household().stamp(directives)
     }
 
     /// The match of a room that lasts, whose rules are `config`. `None` while the relay lacks its world.
     pub(crate) fn chronicle(&self, config: &MatchConfig) -> Option<Chronicle> {
-        let (descent, sealed) = (self.door.descent()?, self.current.sealer().sealed());
-        let since = |anchor: &Anchor| {
-            let frames = Offer::new(sealed.run(anchor.frame..sealed.end()), sealed.end());
-            (anchor.clone(), frames)
-        };
-        Some(Chronicle {
-            host_id: self.door.host_id(),
-            epoch: descent.epoch,
-            key: descent.key,
-            owner: self.leadership.as_ref()?.owner(),
-            settings: self.settings().clone(),
-            estate: (self.household()).estate(HouseRules::of(config), Entry::default()),
-            bans: self.bans().to_vec(),
-            roster: self.members().collect(),
-            agreed: self.current.agreed(),
-            play: match self.has_begun() {
-                true => Some(since(self.current.anchor()?)),
-                false => None,
-            },
-        })
+        (self.household()).chronicle(HouseRules::of(config), self.leadership.as_ref()?.owner())
     }
 
     fn household(&self) -> Household<'_> {
@@ -927,7 +909,10 @@ impl Sequencer {
             }
             Upstream::Direct(directive) => {
                 let peer = link.peer();
-                let heard = self.leadership.as_mut().map(|it| it.hear(peer, directive));
+                let heard = self
+                    .leadership
+                    .as_mut()
+                    .map(|it| it.hear(peer, directive, &self.members));
                 if let Err(refusal) = heard.unwrap_or(Err(Refusal::NotTheLeader)) {
                     self.refuse(peer, refusal);
                 }
@@ -1083,7 +1068,7 @@ impl Sequencer {
     }
 
     fn change_phase(&mut self) {
-        let is_kept = self.current.lasts() && self.has_begun();
+        let is_kept = self.current.lasts() && (self.has_begun() || self.current.began_from_save());
         if self.current.course().is_under_way() && self.links.has_clerk() && !is_kept {
             self.check_for_life();
         }

@@ -43,12 +43,27 @@ impl Leadership {
         self.directives
     }
 
-    pub(super) fn hear(&mut self, peer: PeerId, directive: Directive) -> Result<(), Refusal> {
+    pub(super) fn hear(
+        &mut self,
+        peer: PeerId,
+        directive: Directive,
+        members: &Members,
+    ) -> Result<(), Refusal> {
         let (leader, _) = (self.leader.filter(|it| it.1 == peer)).ok_or(Refusal::NotTheLeader)?;
-        if let Directive::Kick(member, _) | Directive::Ban(member, _) = directive
-            && (member == leader || Some(member) == self.owner)
-        {
-            return Err(Refusal::NoSuchMember);
+        match directive {
+            Directive::Kick(member, _) | Directive::Ban(member, _)
+                if member == leader || Some(member) == self.owner =>
+            {
+                return Err(Refusal::NoSuchMember);
+            }
+            Directive::OpenSeat(seat) | Directive::GiveSeat(seat, _)
+                if members
+                    .get(seat.index())
+                    .is_some_and(|it| Some(it.id()) == self.owner) =>
+            {
+                return Err(Refusal::SeatUnavailable(seat));
+            }
+            _ => {}
         }
         self.directive = Some(directive);
         self.directives += 1;

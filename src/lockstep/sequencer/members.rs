@@ -177,13 +177,15 @@ impl Members {
 
     /// Keeps the seat of a member of the host before.
     pub(super) fn inherit(&mut self, member: Member, visit: Visit, standing: Standing) {
-        if let Some(seat) = self.seats.get_mut(member.seat) {
-            *seat = Some(MemberRecord {
+        let seat = member.seat;
+        if let Some(place) = self.seats.get_mut(seat) {
+            *place = Some(MemberRecord {
                 visit,
                 standing,
                 ..MemberRecord::new(member.occupant, member.claim)
             });
         }
+        self.pass_claim_to_owner(seat);
     }
 
     /// Keeps the seats of a saved roster for their owners.
@@ -355,7 +357,18 @@ impl Members {
     pub(super) fn issue_token(&mut self, seat: SeatIndex, random: [u8; 16]) -> SeatToken {
         let token = SeatToken::new(seat, random);
         self.edit(seat, |record| record.claim = Some(token.digest()));
+        self.pass_claim_to_owner(seat);
         token
+    }
+
+    /// A saved roster's member who leaves the lobby comes back with the token that it has now.
+    fn pass_claim_to_owner(&mut self, seat: SeatIndex) {
+        if let (Some(Some(owner)), Some(Some(record))) =
+            (self.owners.get_mut(seat), self.seats.get(seat))
+            && owner.occupant.id == record.id()
+        {
+            owner.claim = record.claim;
+        }
     }
 
     pub(super) fn set_ready(&mut self, seat: SeatIndex, ready: bool) {

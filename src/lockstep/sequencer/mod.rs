@@ -14,6 +14,7 @@ mod governor;
 mod heirs;
 mod history;
 mod host;
+mod household;
 mod inquiry;
 mod judge;
 mod leadership;

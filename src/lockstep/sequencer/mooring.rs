@@ -6,13 +6,10 @@ use bytes::Bytes;
 
 use crate::lockstep::clock::nanos;
 use crate::lockstep::keeping::Anchor;
-use crate::lockstep::limits::MAX_BACKLOG_FRAMES;
+use crate::lockstep::limits::ANCHOR_FRAMES;
 use crate::lockstep::log::Log;
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot::Unpacker;
-
-/// So that three requests can fail before the frames since the last snapshot are more than a host keeps.
-const MAX_FRAMES_BETWEEN: u64 = MAX_BACKLOG_FRAMES / 8;
 
 #[derive(Debug)]
 pub(super) struct Mooring {
@@ -29,7 +26,7 @@ impl Mooring {
         Self {
             settings: settings.clone(),
             anchor: None,
-            frames_between: frames.clamp(1, MAX_FRAMES_BETWEEN),
+            frames_between: frames.clamp(1, ANCHOR_FRAMES),
             due: 0,
         }
     }
@@ -45,7 +42,8 @@ impl Mooring {
         let head = Unpacker::new(snapshot.clone(), &self.settings);
         if head.is_ok_and(|it| it.state.check_members().is_ok()) {
             let snapshot = Some(snapshot.clone());
-            self.set(Some(Anchor { frame, snapshot }));
+            self.due = self.due.max(frame + self.frames_between);
+            self.anchor = Some(Anchor { frame, snapshot });
         }
     }
 
@@ -62,7 +60,8 @@ impl Mooring {
         next_frame >= self.due
     }
 
-    pub(super) fn asked(&mut self, next_frame: u64) {
+    /// A snapshot is asked for, or on its way.
+    pub(super) fn put_off(&mut self, next_frame: u64) {
         self.due = next_frame + self.frames_between;
     }
 }

@@ -1,8 +1,7 @@
 //! Host migration on the host: keeps every member told who would follow, and the successors told the rest.
 
-use super::current::CurrentMatch;
-use super::door::Door;
 use super::heirs::Heirs;
+use super::household::Household;
 use super::links::Links;
 use super::mandate::Mandate;
 use super::members::Members;
@@ -17,31 +16,6 @@ use crate::lockstep::succession::{Entry, Estate, HostStatus, Readiness, Successi
 use crate::reason::Reason;
 
 const REVIEW_INTERVAL: Nanos = 100 * MILLISECOND;
-
-/// The sequencer's other parts.
-pub(super) struct Household<'a> {
-    pub(crate) door: &'a Door,
-    pub(crate) members: &'a Members,
-    pub(crate) current: &'a CurrentMatch,
-    pub(crate) is_reunion: bool,
-}
-
-impl Household<'_> {
-    pub(super) fn estate(&self, rules: HouseRules, entry: Entry) -> Estate {
-        Estate {
-            rules,
-            entry,
-            lineage: self.door.lineage().cloned().unwrap_or_default(),
-            first_frame: self.current.sealer().first_frame(),
-            began_from_save: self.current.began_from_save(),
-            is_reunion: self.is_reunion,
-            end: self.current.course().planned_end().cloned(),
-            last_member: self.members.last_id(),
-            members: self.members.all().map(|it| it.1.heirloom()).collect(),
-            departures: self.door.latest_departures(),
-        }
-    }
-}
 
 /// Changes whenever the estate may have.
 type Stamp = (u64, u64, u64, bool, Option<(Tick, Sequel)>);

@@ -180,7 +180,7 @@ impl Sealer {
         Some(self.chairs.get_mut(seat)?.get_or_insert_with(new))
     }
 
-    fn chairs(&self) -> impl Iterator<Item = (SeatIndex, &Chair)> {
+    pub(super) fn chairs(&self) -> impl Iterator<Item = (SeatIndex, &Chair)> {
         let chairs = self.chairs.iter().enumerate();
         chairs.filter_map(|(seat, chair)| Some((seat, chair.as_deref()?)))
     }

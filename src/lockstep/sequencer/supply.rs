@@ -60,6 +60,8 @@ struct Fetch {
     /// The frame after the request, and the tick there, once the request is sealed.
     at: Option<(u64, Tick)>,
     uploaded: u64,
+    /// What the donor was last told of that.
+    has_leisure: Option<bool>,
     bytes: Option<Bytes>,
 }
 
@@ -341,23 +343,28 @@ impl Supply {
         }
     }
 
-    /// In a room that lasts: asks for a snapshot now and then, though nobody lacks a world.
-    pub(super) fn renew_anchor(&mut self, next_frame: u64, members: &Members, links: &Links) {
-        let is_due = self
-            .mooring
-            .as_ref()
-            .is_some_and(|it| it.is_due(next_frame));
+    /// In a room that lasts: asks for a snapshot now and then, which may come slowly while nobody lacks a world.
+    pub(super) fn renew_anchor(&mut self, next_frame: u64, members: &Members, links: &mut Links) {
+        let Some(mooring) = &self.mooring else { return };
         let sound = || {
             let players = members.players();
             let sound = players.filter(|(_, it)| *it.standing() == Standing::Live(World::Sound));
             sound.map(|(seat, _)| seat)
         };
-        if is_due && self.fetch.is_none() && sound().next().is_some() {
-            if !self.ask(sound(), links) {
-                self.failed.clear();
-                self.ask(sound(), links);
-            }
-            self.mooring.iter_mut().for_each(|it| it.asked(next_frame));
+        let is_due = mooring.is_due(next_frame) && self.fetch.is_none();
+        if is_due && sound().next().is_some() && !self.ask(sound(), links) {
+            self.failed.clear();
+            self.ask(sound(), links);
+        }
+        let (Some(fetch), Some(mooring)) = (&mut self.fetch, &mut self.mooring) else {
+            return;
+        };
+        mooring.put_off(next_frame);
+        let waits = |it: &Standing| matches!(it, Standing::Awaiting { .. });
+        let has_leisure =
+            mooring.anchor().is_some() && !members.all().any(|it| waits(it.1.standing()));
+        if fetch.has_leisure.replace(has_leisure) != Some(has_leisure) {
+            links.tell(fetch.donor, &Downstream::Leisure(has_leisure));
         }
     }
 
@@ -514,6 +521,7 @@ impl Supply {
             donor,
             at: None,
             uploaded: 0,
+            has_leisure: None,
             bytes: None,
         });
         donor.is_some()
