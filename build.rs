@@ -1,7 +1,6 @@
 //! Records the target and compiler, which desync reports carry, and sets up linking with Steam.
 
 use std::env;
-use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
@@ -28,31 +27,12 @@ fn link_with_steam() {
     if env::var_os("CARGO_FEATURE_GNS").is_some() {
         println!("cargo:rustc-link-lib=GameNetworkingSockets_s");
     }
-    // Lets this package's executables find Steam's library. A game needs a line of its own.
+    // Lets this package's executables find Steam's library beside them. A game needs a line of its own.
+    // Under `cargo run` and `cargo test`, cargo's search path finds it.
     let origin = match env::var("CARGO_CFG_TARGET_OS").as_deref() {
         Ok("linux") => "$ORIGIN",
         Ok("macos") => "@executable_path",
         _ => return,
     };
     println!("cargo:rustc-link-arg=-Wl,-rpath,{origin}");
-    // Until they are shipped it isn't beside them. The tool lies in the profile's directory, and
-    // examples and tests one below.
-    for build in steam_builds() {
-        for profile in [".", ".."] {
-            println!("cargo:rustc-link-arg=-Wl,-rpath,{origin}/{profile}/build/{build}/out");
-        }
-    }
-}
-
-/// The directories, beside our own, into which `steamworks-sys` copies Steam's library. It doesn't tell
-/// its dependants which, and may not have done so yet.
-fn steam_builds() -> Vec<String> {
-    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
-    let builds = out.ancestors().nth(2).and_then(|dir| dir.read_dir().ok());
-    let builds = builds.into_iter().flatten().flatten();
-    builds
-        .filter(|build| build.path().join("out").is_dir())
-        .filter_map(|build| build.file_name().into_string().ok())
-        .filter(|name| name.starts_with("steamworks-sys-"))
-        .collect()
 }

@@ -1,20 +1,9 @@
 //! This thread's CPU time, and virtual time for a library that reads the system's clock itself.
 
-#![allow(unsafe_code, reason = "both need the C library")]
-
 use std::cell::Cell;
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-type ClockGetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;
-
-static SYSTEM_CLOCK: LazyLock<ClockGetTime> = LazyLock::new(|| {
-    // SAFETY: the name ends in a nul.
-    let function = unsafe { libc::dlsym(libc::RTLD_NEXT, c"clock_gettime".as_ptr()) };
-    assert!(!function.is_null(), "the C library has no clock_gettime");
-    // SAFETY: POSIX gives the function this signature.
-    unsafe { std::mem::transmute::<*mut libc::c_void, ClockGetTime>(function) }
-});
+use cpu_time::{ProcessTime, ThreadTime};
 
 thread_local! {
     static VIRTUAL_TIME: Cell<Option<Duration>> = const { Cell::new(None) };
@@ -22,11 +11,21 @@ thread_local! {
 
 /// Takes the place of the C library's function in this program. It always calls that one, so reading
 /// the clock costs what it usually does.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "it stands in for the C library")]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(
     clock: libc::clockid_t,
     out: *mut libc::timespec,
 ) -> libc::c_int {
+    type ClockGetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;
+    static SYSTEM_CLOCK: std::sync::LazyLock<ClockGetTime> = std::sync::LazyLock::new(|| {
+        // SAFETY: the name ends in a nul.
+        let function = unsafe { libc::dlsym(libc::RTLD_NEXT, c"clock_gettime".as_ptr()) };
+        assert!(!function.is_null(), "the C library has no clock_gettime");
+        // SAFETY: POSIX gives the function this signature.
+        unsafe { std::mem::transmute::<*mut libc::c_void, ClockGetTime>(function) }
+    });
     // SAFETY: the caller keeps the same contract.
     let status = unsafe { SYSTEM_CLOCK(clock, out) };
     if let (0, Some(time)) = (status, VIRTUAL_TIME.get()) {
@@ -45,7 +44,7 @@ pub fn at<R>(time: Duration, work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Whether the standard library's clock obeys [`at`] on this system.
+/// Whether the standard library's clock obeys [`at`], which it does only on Linux.
 pub fn is_virtual() -> bool {
     let hour = Duration::from_secs(3600);
     at(2 * hour, Instant::now) - at(hour, Instant::now) == hour
@@ -53,21 +52,10 @@ pub fn is_virtual() -> bool {
 
 /// How long this thread has run, which leaves out the time that others had the processor.
 pub fn thread_cpu_time() -> Duration {
-    cpu_time(libc::CLOCK_THREAD_CPUTIME_ID)
+    ThreadTime::now().as_duration()
 }
 
 /// The same for all threads together.
 pub fn process_cpu_time() -> Duration {
-    cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID)
-}
-
-fn cpu_time(clock: libc::clockid_t) -> Duration {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is valid for writing.
-    let status = unsafe { SYSTEM_CLOCK(clock, &mut time) };
-    assert_eq!(status, 0, "this system has no such CPU clock");
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    ProcessTime::now().as_duration()
 }

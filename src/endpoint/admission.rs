@@ -22,12 +22,12 @@ impl EndpointState {
     pub(super) fn on_incoming(&mut self, connection: ConnectionId) {
         if !self.is_host() {
             let reason = Reason::Incompatible("this endpoint is a client".into());
-            return hang_up(&mut **self.transport.get(), connection, &reason);
+            return hang_up(&mut **self.transport.get_mut(), connection, &reason);
         }
         if let Some(reason) = &self.closed {
-            return hang_up(&mut **self.transport.get(), connection, reason);
+            return hang_up(&mut **self.transport.get_mut(), connection, reason);
         }
-        let source = (&self.transport.get().identity(connection)).into();
+        let source = (&self.transport.get_mut().identity(connection)).into();
         let surplus = self
             .gate
             .enter(connection, source, &self.messages.config, self.clock.now);
@@ -35,7 +35,7 @@ impl EndpointState {
             self.turn_away(surplus, &Reason::TooManyAttempts);
         }
         if surplus != Some(connection)
-            && let Err(error) = self.transport.get().accept(connection)
+            && let Err(error) = self.transport.get_mut().accept(connection)
         {
             self.turn_away(connection, &Reason::FailedToConnect(error.to_string()));
         }
@@ -46,7 +46,7 @@ impl EndpointState {
         tracing::debug!(connection = connection.get(), %reason, "turned a client away");
         self.forget_handshake(connection);
         // Only a client whose hello was understood has lanes on which to be told.
-        say_goodbye(&mut **self.transport.get(), connection, reason);
+        say_goodbye(&mut **self.transport.get_mut(), connection, reason);
     }
 
     pub(super) fn forget_handshake(&mut self, connection: ConnectionId) {
@@ -95,7 +95,7 @@ impl EndpointState {
         let (config, now) = (&self.messages.config, self.clock.now);
         let lanes = self
             .transport
-            .get()
+            .get_mut()
             .configure_lanes(connection, &TRANSPORT_LANES);
         lanes.map_err(|error| Reason::FailedToConnect(error.to_string()))?;
         if !is_ours {
@@ -118,7 +118,8 @@ impl EndpointState {
 
     fn challenge(&mut self, connection: ConnectionId, hello: GuardedHello) -> Result<(), Reason> {
         let (challenge, half) = hello.challenge(&self.messages.config)?;
-        let sent = LinkNotice::Challenge(challenge).send(&mut **self.transport.get(), connection);
+        let sent =
+            LinkNotice::Challenge(challenge).send(&mut **self.transport.get_mut(), connection);
         sent.map_err(|error| Reason::FailedToConnect(error.to_string()))?;
         self.owes_flush = true;
         self.gate
@@ -141,7 +142,7 @@ impl EndpointState {
         let request = JoinRequest {
             connection,
             name: hello.name.clone(),
-            identity: self.transport.get().identity(connection),
+            identity: self.transport.get_mut().identity(connection),
             token: mem::take(&mut hello.token),
         };
         self.inbox
@@ -202,7 +203,7 @@ impl EndpointState {
         }
         let now = self.clock.now;
         let mut link = PeerLink::new(
-            &mut **self.transport.get(),
+            &mut **self.transport.get_mut(),
             connection,
             peer,
             name.clone(),
@@ -243,7 +244,7 @@ impl EndpointState {
         for (connection, reason) in self.gate.overdue(self.clock.now) {
             self.turn_away(connection, &reason);
         }
-        let is_timed = self.is_dialling && !self.transport.get().has_dial_deadline();
+        let is_timed = self.is_dialling && !self.transport.get_mut().has_dial_deadline();
         let config = &self.messages.config;
         if let Some(reason) = self.gate.overdue_dial(is_timed, config, self.clock.now) {
             self.fail_dial(reason);
@@ -261,7 +262,7 @@ impl EndpointState {
         if !mem::take(&mut self.is_dialling) {
             return self.keep_as_spare(connection);
         }
-        let (transport, now) = (&mut **self.transport.get(), self.clock.now);
+        let (transport, now) = (&mut **self.transport.get_mut(), self.clock.now);
         let lanes = transport.configure_lanes(connection, &TRANSPORT_LANES);
         let mut link = PeerLink::new(transport, connection, PeerId::HOST, String::new(), now);
         let joined = link.join(&self.messages.config, now);

@@ -71,7 +71,7 @@ impl Endpoint {
             peer,
             connection,
             name: hello.name.clone(),
-            identity: state.transport.get().identity(connection),
+            identity: state.transport.get_mut().identity(connection),
             hello: hello.session.as_ref().map_or(&[], |hello| &hello.0),
         })
     }
@@ -278,7 +278,7 @@ impl Endpoint {
     }
 
     pub(crate) fn own_identity(&mut self) -> Identity {
-        self.state.transport.get().own_identity()
+        self.state.transport.get_mut().own_identity()
     }
 
     /// After a poll: the clients whose session hello `is_known` need no approval.
@@ -292,7 +292,7 @@ impl Endpoint {
     }
 
     pub(crate) fn stand_by(&mut self) -> Result<(Box<dyn Transport>, u16), TransportError> {
-        self.state.transport.get().stand_by()
+        self.state.transport.get_mut().stand_by()
     }
 
     pub(crate) fn dial_successor(
@@ -300,7 +300,7 @@ impl Endpoint {
         who: &Identity,
         port: u16,
     ) -> Result<Box<dyn Transport>, TransportError> {
-        self.state.transport.get().dial_successor(who, port)
+        self.state.transport.get_mut().dial_successor(who, port)
     }
 
     /// `config` for dialling a successor, who must prove the password if this match has one.
@@ -315,7 +315,7 @@ impl Endpoint {
     /// It carries the match from now on, for a game that gave `config`.
     pub(crate) fn promote(&mut self, config: &EndpointConfig) {
         self.state.messages.config.token = config.token.clone();
-        self.state.transport.get().promote();
+        self.state.transport.get_mut().promote();
     }
 
     /// Closes, and waits for no peer that is silent.

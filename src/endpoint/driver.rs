@@ -106,7 +106,7 @@ impl Endpoint {
         let state = &mut self.state;
         state.clock.advance(now);
         state.controls.begin_poll();
-        state.transport.get().poll(now);
+        state.transport.get_mut().poll(now);
         for _ in 0..MAX_TRANSPORT_EVENTS_PER_POLL {
             if !take_transport_event(state, now) {
                 break;
@@ -163,11 +163,7 @@ impl Endpoint {
     /// Whether every connection has ended and nothing is left to deliver, so that it is safe to exit.
     /// For a host, only after [`close`](Self::close).
     pub fn is_closed(&self) -> bool {
-        let state = &self.state;
-        (state.closed.is_some() || !state.is_host())
-            && !state.is_dialling
-            && state.messages.links.is_empty()
-            && !state.transport.with(Transport::is_lingering)
+        self.state.is_closed()
     }
 
     /// Closes, if that has not been done, and blocks until [`is_closed`](Self::is_closed) or for `limit`
@@ -207,7 +203,7 @@ impl Endpoint {
 
 /// Handles the transport's next event. Returns whether there was one.
 fn take_transport_event(state: &mut EndpointState, now: Instant) -> bool {
-    let Some(event) = state.transport.get().next_event() else {
+    let Some(event) = state.transport.get_mut().next_event() else {
         return false;
     };
     match event {
@@ -280,7 +276,7 @@ impl Drop for Endpoint {
         for (&connection, link) in &self.state.messages.links {
             if let LinkPhase::Closing { reason, .. } = &link.phase {
                 // A goodbye could overtake the data; the transport's own close comes after it.
-                close_after_data(&mut **self.state.transport.get(), connection, reason);
+                close_after_data(&mut **self.state.transport.get_mut(), connection, reason);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sync_wrapper::SyncWrapper;
 use web_time::Instant;
 
 use super::claim::{SHARED_TRANSFER_BYTES, UNCLAIMED_BYTES};
@@ -18,7 +19,7 @@ use super::pipe::Outlet;
 use super::spare::{Spare, SpareMove};
 use crate::ids::PeerId;
 use crate::reason::Reason;
-use crate::transport::{Advert, ConnectionId, Exclusive, Identity, Transport, TransportError};
+use crate::transport::{Advert, ConnectionId, Identity, Transport, TransportError};
 
 /// The most that one gap between polls adds to the clock, so that no timer runs out while this side
 /// is the one that stalls.
@@ -72,7 +73,10 @@ impl ByteCounts {
 }
 
 pub(super) struct EndpointState {
-    pub(super) transport: Exclusive<Box<dyn Transport>>,
+    /// An ECS shares its resources between threads, so an endpoint is `Sync`. A transport need not be.
+    pub(super) transport: SyncWrapper<Box<dyn Transport>>,
+    /// Whether the transport still had something to deliver when it was last asked, with no link left.
+    is_lingering: bool,
     pub(super) messages: Messages,
     pub(super) inbox: EventInbox,
     pub(super) controls: ControlInbox,
@@ -99,7 +103,8 @@ impl EndpointState {
     pub(super) fn new(transport: Box<dyn Transport>, config: EndpointConfig, role: Role) -> Self {
         let mut state = Self {
             messages: Messages::new(config, role, transport.local_addr()),
-            transport: Exclusive::new(transport),
+            transport: SyncWrapper::new(transport),
+            is_lingering: false,
             inbox: EventInbox::default(),
             controls: ControlInbox::new(role == Role::Host),
             gate: Gate::default(),
@@ -139,7 +144,9 @@ impl EndpointState {
             let mut advert = Advert::new(game.clone(), &config.name, max_players);
             (advert.players, advert.joinable) = (players, joinable);
             advert.has_password = config.has_password();
-            self.transport.get().advertise(self.advert.insert(advert));
+            self.transport
+                .get_mut()
+                .advertise(self.advert.insert(advert));
         }
     }
 
@@ -167,7 +174,7 @@ impl EndpointState {
     /// The links, and what they need to send.
     pub(super) fn outlet(&mut self) -> (&mut Messages, Outlet<'_>) {
         let outlet = Outlet {
-            transport: &mut **self.transport.get(),
+            transport: &mut **self.transport.get_mut(),
             line: &mut self.line,
             now: self.clock.now,
             poll_interval: self.clock.poll_interval,
@@ -221,7 +228,7 @@ impl EndpointState {
             link.liveness.quiet_for(now),
             link.outgoing.pipe.status().ping,
         );
-        let transport = &mut **self.transport.get();
+        let transport = &mut **self.transport.get_mut();
         match self.spare.next_move(now, quiet, ping) {
             Some(SpareMove::Dial)
                 if !matches!(transport.identity(first), Identity::Steam { .. }) =>
@@ -250,7 +257,7 @@ impl EndpointState {
                 self.spare = Spare::Open(connection, self.clock.now);
             }
             _ => {
-                hang_up(&mut **self.transport.get(), connection, &Reason::Left);
+                hang_up(&mut **self.transport.get_mut(), connection, &Reason::Left);
                 self.spare = Spare::failed(self.clock.now);
             }
         }
@@ -264,7 +271,7 @@ impl EndpointState {
     pub(super) fn redial(&mut self) -> Result<Option<ConnectionId>, TransportError> {
         let spare = std::mem::replace(&mut self.spare, Spare::Absent(self.clock.now));
         if !self.is_dialling && matches!(spare, Spare::Absent(_)) {
-            self.transport.get().reconnect()?;
+            self.transport.get_mut().reconnect()?;
         }
         self.is_dialling = true;
         self.closed = None;
@@ -328,8 +335,22 @@ impl EndpointState {
         self.first_in_turn = next_first.unwrap_or(first);
         self.owes_flush |= has_sent;
         if std::mem::take(&mut self.owes_flush) {
-            self.transport.get().flush();
+            self.transport.get_mut().flush();
         }
+        self.note_lingering();
+    }
+
+    /// Follows every poll, and everything else that can end the last connection.
+    fn note_lingering(&mut self) {
+        self.is_lingering =
+            self.messages.links.is_empty() && self.transport.get_mut().is_lingering();
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        (self.closed.is_some() || !self.is_host())
+            && !self.is_dialling
+            && self.messages.links.is_empty()
+            && !self.is_lingering
     }
 
     /// Ends a link now. What it still had queued is dropped.
@@ -340,15 +361,15 @@ impl EndpointState {
         self.ended_bytes = self.ended_bytes.plus(&link);
         let reason = match end {
             LinkEnd::Goodbye(reason) => {
-                say_goodbye(&mut **self.transport.get(), connection, &reason);
+                say_goodbye(&mut **self.transport.get_mut(), connection, &reason);
                 reason
             }
             LinkEnd::Silent(reason) => {
-                hang_up(&mut **self.transport.get(), connection, &reason);
+                hang_up(&mut **self.transport.get_mut(), connection, &reason);
                 reason
             }
             LinkEnd::ByPeer(reason) => {
-                hang_up(&mut **self.transport.get(), connection, &reason);
+                hang_up(&mut **self.transport.get_mut(), connection, &reason);
                 if self.is_host() {
                     as_a_clients(reason)
                 } else {
@@ -356,6 +377,7 @@ impl EndpointState {
                 }
             }
         };
+        self.note_lingering();
         if !link.is_closing() {
             let unfinished = link.incoming.control_transfer.take_unfinished();
             self.controls.push_unfinished(connection, unfinished);
@@ -427,8 +449,9 @@ impl EndpointState {
         if let Spare::Open(spare, _) =
             std::mem::replace(&mut self.spare, Spare::failed(self.clock.now))
         {
-            hang_up(&mut **self.transport.get(), spare, &reason);
+            hang_up(&mut **self.transport.get_mut(), spare, &reason);
         }
+        self.note_lingering();
         if std::mem::take(&mut self.is_dialling) {
             self.last_unconnected -= 1;
             let connection = ConnectionId::new(self.last_unconnected);

@@ -1,7 +1,9 @@
 //! Plays a replay file as the same steps that live play gave.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek};
 use std::ops::Range;
+
+use sync_wrapper::SyncWrapper;
 
 use super::error::ReplayError;
 use super::reader::{Landmark, ReplayReader};
@@ -14,7 +16,6 @@ use crate::lockstep::{
     ticks_per_poll,
 };
 use crate::reason::Reason;
-use crate::transport::Exclusive;
 use crate::wire::Malformed;
 
 /// Keeps a poll finite at any speed.
@@ -25,18 +26,6 @@ const NEAR_SECONDS: u64 = 10;
 pub(crate) trait Source: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Source for T {}
-
-impl<T: Read> Read for Exclusive<T> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.get().read(buffer)
-    }
-}
-
-impl<T: Seek> Seek for Exclusive<T> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.get().seek(to)
-    }
-}
 
 /// Whether the game has a state that the next frame follows from.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +38,7 @@ enum PlaybackFooting {
 }
 
 pub(crate) struct Playback {
-    reader: ReplayReader<Exclusive<Box<dyn Source>>>,
+    reader: SyncWrapper<ReplayReader<Box<dyn Source>>>,
     pub(crate) runner: Runner,
     pub(crate) notices: Notices,
     pub(crate) members: Vec<Member>,
@@ -78,14 +67,14 @@ pub(crate) struct Playback {
 
 impl Playback {
     pub(crate) fn open(source: Box<dyn Source>, game: &GameId) -> Result<Self, ReplayError> {
-        let reader = ReplayReader::open(Exclusive::new(source))?;
+        let reader = ReplayReader::open(source)?;
         let scheme = reader.check_game(game)?;
         let settings = MatchSettings::decode(&reader.header().settings);
         let mut runner = Runner::new(settings.map_err(|error| reader.damaged(error))?);
         runner.probe.set_scheme(scheme);
         Ok(Self {
             runner,
-            reader,
+            reader: SyncWrapper::new(reader),
             notices: Notices::default(),
             members: Vec::new(),
             agreed: Agreed::default(),
@@ -136,7 +125,7 @@ impl Playback {
             return Ok(ticks.clone());
         }
         let (mut start, mut end) = (None, self.runner.settings.first_tick);
-        self.reader.survey(|landmark| {
+        self.reader.get_mut().survey(|landmark| {
             if let Landmark::Snapshot(tick) = landmark {
                 end = tick;
             }
@@ -156,11 +145,11 @@ impl Playback {
         let can_run_there =
             self.footing == PlaybackFooting::Ready && self.ended.is_none() && tick >= here;
         if !can_run_there || tick.0 - here.0 > near {
-            let snapshot = self.reader.seek_snapshot(tick)?;
+            let snapshot = self.reader.get_mut().seek_snapshot(tick)?;
             if can_run_there && snapshot.is_none_or(|snapshot| snapshot < here) {
                 // The present state is nearer than any snapshot, so the reader comes back to it.
                 for _ in 0..self.records_since_snapshot {
-                    self.reader.next_record()?;
+                    self.reader.get_mut().next_record()?;
                 }
             } else {
                 self.forget_state();
@@ -197,7 +186,8 @@ impl Playback {
         };
         self.records_left = MAX_RECORDS_PER_POLL;
         if let Some(Err(error)) = self.unpacker.as_mut().map(Unpacker::work) {
-            self.fail(self.reader.damaged(error));
+            let error = self.reader.get_mut().damaged(error);
+            self.fail(error);
         }
     }
 
@@ -246,7 +236,7 @@ impl Playback {
         let record = match &first_frame {
             Some(frame) => Some(Record::Frame(frame)),
             None => {
-                let record = self.reader.next_record()?;
+                let record = self.reader.get_mut().next_record()?;
                 if matches!(record, Some(Record::Snapshot { .. })) {
                     self.records_since_snapshot = 0;
                 }
@@ -288,7 +278,7 @@ impl Playback {
                 Ok(())
             }
         };
-        outcome.map_err(|error| self.reader.damaged(error))
+        outcome.map_err(|error| self.reader.get_mut().damaged(error))
     }
 
     fn unpack(&mut self, bytes: bytes::Bytes) -> Result<(), Malformed> {

@@ -1,11 +1,12 @@
 //! Opens a UDP port. GNS can't pick a free one, and doesn't say why one can't be had.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use socket2::{Domain, Socket, Type};
 use web_time::Instant;
 
 use super::address::Address;
@@ -71,7 +72,7 @@ fn probe(address: SocketAddr) -> Result<SocketAddr, SocketError> {
     let is_being_freed = ListeningPort::take_recently_closed(port);
     let start = Instant::now();
     loop {
-        match UdpSocket::bind(address).and_then(|socket| socket.local_addr()) {
+        match bind_as_gns_does(address) {
             Ok(bound) => return Ok(bound),
             Err(cause) if cause.kind() != ErrorKind::AddrInUse => {
                 return Err(SocketError::Bind { address, cause });
@@ -82,4 +83,14 @@ fn probe(address: SocketAddr) -> Result<SocketAddr, SocketError> {
             Err(_) => return Err(SocketError::PortInUse(port)),
         }
     }
+}
+
+/// GNS's socket on `::` takes IPv4 too, which is not the default on Windows.
+fn bind_as_gns_does(address: SocketAddr) -> io::Result<SocketAddr> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.bind(&address.into())?;
+    UdpSocket::from(socket).local_addr()
 }

@@ -3,7 +3,6 @@
 mod both;
 pub mod conformance;
 mod contract;
-mod exclusive;
 
 pub use both::Both;
 pub use contract::{
@@ -11,4 +10,3 @@ pub use contract::{
     MAX_CLOSE_CODE, MAX_CLOSE_TEXT_BYTES, MAX_LANES, MAX_RELIABLE_BYTES, MAX_UNRELIABLE_BYTES,
     Transport, TransportError, TransportEvent,
 };
-pub(crate) use exclusive::Exclusive;

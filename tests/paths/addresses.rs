@@ -181,3 +181,23 @@ fn a_host_knows_its_address_without_a_router_and_without_ipv4() {
         |mut host| drop(host.wait_for("all were right", PATIENCE)),
     );
 }
+
+/// As on Windows, where a socket on `::` leaves IPv4 alone unless it is told otherwise.
+#[test]
+fn a_port_that_is_taken_on_ipv4_is_in_use_where_ipv6_sockets_are_ipv6_only() {
+    use tickwire::socket::{Socket, SocketError};
+
+    on_a_lan(
+        || {
+            fs::write("/proc/sys/net/ipv6/bindv6only", "1").unwrap();
+            let _taken = UdpSocket::bind("0.0.0.0:7777").unwrap();
+            let refusal = Socket::new().unwrap().listen("[::]:7777").err();
+            assert!(
+                matches!(refusal, Some(SocketError::PortInUse(7777))),
+                "{refusal:?}"
+            );
+            println!("it was refused");
+        },
+        |mut host| drop(host.wait_for("it was refused", PATIENCE)),
+    );
+}

@@ -7,8 +7,9 @@ use crate::stage::*;
 #[test]
 fn steam_gives_a_clear_error_and_the_lan_still_works() {
     play(|stage| {
-        // The executable's own search path leads to the real library. The role's home has no Steam in it.
-        stage.role_with(ANA, |command| _ = command.env_remove("LD_LIBRARY_PATH"), |_ana| {
+        // Cargo's search path leads to the real library. The role's home has no Steam in it.
+        let path = std::env::var_os("LD_LIBRARY_PATH").unwrap();
+        stage.role_with(ANA, |command| _ = command.env("LD_LIBRARY_PATH", path), |_ana| {
             // A function that failed to resolve would have given another error.
             let error = Steam::init(APP_ID).unwrap_err();
             assert!(matches!(&error, SteamError::NotRunning(text) if !text.is_empty() && !text.contains("stand-in")));

@@ -7,6 +7,8 @@ pub mod nginx;
 pub mod process;
 #[path = "../support/tcp_path.rs"]
 pub mod tcp_path;
+#[path = "../../examples/arena/world.rs"]
+pub mod world;
 
 mod conformance;
 mod dialling;
@@ -17,3 +19,5 @@ mod proxied;
 mod rig;
 mod strangers;
 mod table;
+#[cfg(any(windows, target_os = "linux"))]
+mod windows;

@@ -8,6 +8,7 @@ mod log;
 mod password;
 mod recording;
 mod serve;
+mod signals;
 mod vitals;
 
 pub use args::Args;

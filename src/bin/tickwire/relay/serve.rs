@@ -1,12 +1,8 @@
 //! Runs the relay until a signal stops it.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use tickwire::rooms::{RoomEvent, Rooms};
 use tickwire::socket::Socket;
 use tickwire::transport::{Both, Transport};
@@ -18,6 +14,7 @@ use super::args::Args;
 use super::http;
 use super::log::{self, Log};
 use super::recording::Recording;
+use super::signals::Signals;
 use super::vitals::{Figures, Vitals};
 use crate::failure::Failure;
 
@@ -32,27 +29,22 @@ const LOG_LIMIT: Duration = Duration::from_secs(1);
 const FAREWELL: &str = "the relay is shutting down";
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let stop = watch_signals().map_err(Failure::other)?;
+    let signals = Signals::watch().map_err(Failure::other)?;
     let (log, printer) = log::start(args.log_json).map_err(Failure::other)?;
     let vitals = Vitals::default();
     let outcome = agones::start(&vitals, &log).and_then(|agones| {
-        serve(listen(args, &log, &vitals)?, args, (&log, &vitals), &stop);
+        serve(
+            listen(args, &log, &vitals)?,
+            args,
+            (&log, &vitals),
+            &signals,
+        );
         agones.into_iter().for_each(Agones::shut_down);
         Ok(())
     });
     drop(log);
     printer.wait(LOG_LIMIT);
     outcome
-}
-
-/// The first signal sets the flag, and a second ends the process at once.
-fn watch_signals() -> io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, 1, Arc::clone(&stop))?;
-        flag::register(signal, Arc::clone(&stop))?;
-    }
-    Ok(stop)
 }
 
 fn listen(args: &Args, log: &Log, vitals: &Vitals) -> Result<Rooms, Failure> {
@@ -92,21 +84,21 @@ fn listen(args: &Args, log: &Log, vitals: &Vitals) -> Result<Rooms, Failure> {
     Ok(rooms)
 }
 
-fn serve(mut rooms: Rooms, args: &Args, (log, vitals): (&Log, &Vitals), stop: &AtomicBool) {
+fn serve(mut rooms: Rooms, args: &Args, (log, vitals): (&Log, &Vitals), signals: &Signals) {
     record_next_match(rooms.default_room(), args, log);
     let (mut figures, mut has_started) = (Figures::default(), false);
     let (mut drains_until, mut closes_by) = (None, None);
     while !rooms.is_closed() {
         let now = Instant::now();
-        if drains_until.is_none() && stop.load(Ordering::Relaxed) {
+        if drains_until.is_none() && signals.ask_to_stop() {
             drains_until = Some(now + Duration::from_secs(args.drain.into()));
             rooms.drain();
             if args.drain > 0 {
                 log.line(format!("draining for up to {} s", args.drain));
             }
         }
-        if closes_by.is_none() && drains_until.is_some_and(|until| now >= until || rooms.is_empty())
-        {
+        let has_drained = drains_until.is_some_and(|until| now >= until || rooms.is_empty());
+        if closes_by.is_none() && (has_drained || signals.ask_to_stop_now()) {
             log.line(FAREWELL);
             rooms.close(FAREWELL);
             closes_by = Some(now + CLOSE_LIMIT);
