@@ -42,7 +42,7 @@ pub enum SaveError {
     /// It is a save of this other game.
     #[error("the save is from another game: {0}")]
     OtherGame(GameId),
-    /// It is from this other version or content. [`SavedMatch::migrated`] carries it over.
+    /// It is from this other version or content. [`SavedMatch::upgraded`] carries it over.
     #[error("the save is from another version of the game, or has other content: {0}")]
     OtherVersion(GameId),
 }
@@ -129,7 +129,7 @@ impl SavedMatch {
 
     /// The same match for a later version of the game, with the `world` as that version reads it.
     #[must_use]
-    pub fn migrated(self, game: GameId, world: impl Into<Vec<u8>>) -> Self {
+    pub fn upgraded(self, game: GameId, world: impl Into<Vec<u8>>) -> Self {
         Self {
             game,
             charter: self.charter,

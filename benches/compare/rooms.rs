@@ -32,7 +32,7 @@ fn game() -> GameId {
 }
 
 fn host(transport: impl Transport + 'static, rooms: usize) -> Rooms {
-    let config = RoomsConfig::new(rooms.max(1)).with_rooms_per_source(rooms.max(1));
+    let config = RoomsConfig::new(rooms.max(1)).with_max_rooms_per_source(rooms.max(1));
     let rules = MatchConfig::new(PLAYERS).with_start_rule(StartRule::Manual);
     Rooms::host(transport, game(), rules, config).unwrap()
 }

@@ -51,7 +51,7 @@ impl RoomsConfig {
     ///
     /// It may open that many at once, and then one every 5 s. Each MiB of an upload counts as one more. Stored
     /// rooms wake for it until it has four times as many.
-    pub fn with_rooms_per_source(mut self, rooms: usize) -> Self {
+    pub fn with_max_rooms_per_source(mut self, rooms: usize) -> Self {
         self.rooms_per_source = rooms;
         self
     }
@@ -69,13 +69,13 @@ impl RoomsConfig {
     }
 
     /// The largest world in a room, before compression, up to 900 MiB. The default is 32 MiB.
-    pub fn with_max_world_bytes(mut self, bytes: usize) -> Self {
+    pub fn with_max_snapshot_bytes(mut self, bytes: usize) -> Self {
         self.max_world_bytes = bytes;
         self
     }
 
     /// The memory that one room may hold. One that needs more is closed. The default is 256 MiB.
-    pub fn with_room_memory_bytes(mut self, bytes: u64) -> Self {
+    pub fn with_max_room_memory_bytes(mut self, bytes: u64) -> Self {
         self.room_memory = bytes;
         self
     }
@@ -83,7 +83,7 @@ impl RoomsConfig {
     /// The memory that all rooms may hold. The default is 2 GiB.
     ///
     /// From seven eighths of it no room opens. Past it, a room that grows beyond an even share is closed.
-    pub fn with_memory_bytes(mut self, bytes: u64) -> Self {
+    pub fn with_max_memory_bytes(mut self, bytes: u64) -> Self {
         self.memory = bytes;
         self
     }
@@ -109,7 +109,7 @@ impl RoomsConfig {
 
     /// The most that the stored rooms may take. The default is 16 GiB. From seven eighths of it, no lasting
     /// room opens.
-    pub fn with_disk_bytes(mut self, bytes: u64) -> Self {
+    pub fn with_max_disk_bytes(mut self, bytes: u64) -> Self {
         self.disk = bytes;
         self
     }

@@ -133,7 +133,7 @@ impl Rooms {
     }
 
     /// How long after the last poll the next is due, if nothing arrives. With `None`, only a packet needs one.
-    pub fn rest(&self) -> Option<Duration> {
+    pub fn poll_timeout(&self) -> Option<Duration> {
         let is_busy = self.registry.stats().disk_jobs > 0
             || self.default_room.members().next().is_some()
             || [Destination::Host, Destination::Desk]

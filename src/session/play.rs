@@ -257,7 +257,7 @@ impl<G: Game> Session<G> {
     }
 
     /// As [`tick_fraction`](Self::tick_fraction), for the last of the predicted ticks.
-    pub fn predicted_fraction(&self) -> f32 {
+    pub fn predicted_tick_fraction(&self) -> f32 {
         self.outlook().1
     }
 

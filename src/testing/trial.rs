@@ -57,7 +57,7 @@ impl<'a, W: Testable> Trial<'a, W> {
     /// Has the host of [`play_online`](Self::play_online) send everything over one
     /// [line](crate::sim::Network::set_line) of this rate, behind a queue of 1 s, as from a home. The
     /// default is 0, for no limit.
-    pub fn with_host_upload(mut self, bytes_per_second: u32) -> Self {
+    pub fn with_host_line(mut self, bytes_per_second: u32) -> Self {
         self.0.upload = bytes_per_second;
         self
     }

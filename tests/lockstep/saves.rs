@@ -316,7 +316,7 @@ fn a_foreign_or_damaged_save_is_refused_with_the_cause() {
         Some(SaveError::OtherVersion(game()).into())
     );
     assert_eq!(
-        host(newer.clone(), &save.clone().migrated(newer, *b"new")),
+        host(newer.clone(), &save.clone().upgraded(newer, *b"new")),
         None
     );
     let rules = MatchConfig::new(1).with_saved_match(save);

@@ -77,7 +77,7 @@ fn a_write_that_fails_is_reported_and_tried_again_and_loses_nothing() {
 
 #[test]
 fn the_disk_in_use_stays_under_its_limit() {
-    let mut venue = Venue::storing(1, config().with_disk_bytes(8192));
+    let mut venue = Venue::storing(1, config().with_max_disk_bytes(8192));
     let (code, _) = venue.play(MatchConfig::new(1), 1);
     venue.play(MatchConfig::new(1), 1);
     venue.peers[0].ballast = noise(20_000);

@@ -13,7 +13,7 @@ use crate::venue::{Venue, assert_refused};
 fn rules_outside_the_operators_limits_are_refused_by_name() {
     let config = RoomsConfig::new(4)
         .with_max_players(8)
-        .with_max_world_bytes(1000);
+        .with_max_snapshot_bytes(1000);
     let mut venue = Venue::plain(config);
     let world = |bytes| MatchConfig::new(2).with_saved_game(Tick::new(0), noise(bytes));
     for (rules, text) in [
@@ -32,7 +32,7 @@ fn rules_outside_the_operators_limits_are_refused_by_name() {
 
 #[test]
 fn rooms_are_limited_in_all_and_for_each_source() {
-    let mut venue = Venue::plain(RoomsConfig::new(3).with_rooms_per_source(2));
+    let mut venue = Venue::plain(RoomsConfig::new(3).with_max_rooms_per_source(2));
     let open_beside = |venue: &mut Venue| {
         let line = venue.line_from(1);
         let node = line.node();
@@ -83,9 +83,9 @@ fn a_source_that_guesses_codes_is_slowed_and_learns_nothing_meanwhile() {
 fn a_room_that_outgrows_its_memory_is_closed_and_its_neighbour_notices_nothing() {
     for config in [
         RoomsConfig::new(4)
-            .with_room_memory_bytes((3 << 20) + 1000)
-            .with_max_world_bytes((3 << 20) + 1000),
-        RoomsConfig::new(4).with_memory_bytes(3 << 20),
+            .with_max_room_memory_bytes((3 << 20) + 1000)
+            .with_max_snapshot_bytes((3 << 20) + 1000),
+        RoomsConfig::new(4).with_max_memory_bytes(3 << 20),
     ] {
         let mut venue = Venue::plain(config);
         let (_, neighbours) = venue.play(MatchConfig::new(2), 2);
@@ -106,7 +106,7 @@ fn a_room_that_outgrows_its_memory_is_closed_and_its_neighbour_notices_nothing()
 
 #[test]
 fn no_room_opens_without_memory_for_it() {
-    let mut venue = Venue::plain(RoomsConfig::new(100).with_memory_bytes(1 << 20));
+    let mut venue = Venue::plain(RoomsConfig::new(100).with_max_memory_bytes(1 << 20));
     let refusal = (0..9).find_map(|_| venue.open(named("Ana"), NewRoom::default()).err());
     assert_refused(Err(refusal.unwrap()), "no memory for another room");
     assert!(venue.rooms().stats().open_rooms >= 3);
@@ -139,7 +139,7 @@ fn a_room_that_falls_asleep_in_an_outage_wakes_during_a_drain() {
 
 #[test]
 fn one_source_cannot_take_every_room_by_waking_them() {
-    let mut venue = Venue::storing(1, RoomsConfig::new(10).with_rooms_per_source(1));
+    let mut venue = Venue::storing(1, RoomsConfig::new(10).with_max_rooms_per_source(1));
     let rules = MatchConfig::new(1).with_max_players(2);
     let codes = Vec::from_iter((0..5).map(|_| venue.play(rules.clone(), 1).0));
     (0..5).for_each(|index| _ = venue.leave(index));
@@ -156,7 +156,7 @@ fn limits_that_contradict_each_other_are_an_error() {
     let rules = MatchConfig::new(4);
     for (config, text) in [
         (
-            RoomsConfig::new(1).with_max_world_bytes(300 << 20),
+            RoomsConfig::new(1).with_max_snapshot_bytes(300 << 20),
             "must hold its world",
         ),
         (
@@ -171,7 +171,7 @@ fn limits_that_contradict_each_other_are_an_error() {
                 .with_max_players(3),
             "seats",
         ),
-        (RoomsConfig::new(1).with_disk_bytes(0), "disk"),
+        (RoomsConfig::new(1).with_max_disk_bytes(0), "disk"),
     ] {
         let listener = tickwire::sim::Network::new(1).listen();
         let error = Rooms::host(listener, named("relay"), rules.clone(), config).unwrap_err();
@@ -183,18 +183,18 @@ fn limits_that_contradict_each_other_are_an_error() {
 fn an_empty_room_asks_for_no_poll_before_its_end_and_a_lobby_for_few() {
     let mut venue = Venue::plain(RoomsConfig::new(4));
     venue.run(0.1);
-    assert_eq!(venue.rooms().rest(), None);
+    assert_eq!(venue.rooms().poll_timeout(), None);
     venue.gather(NewRoom::default(), 1);
     venue.run(1.0);
     let mut rests = (0..100).map(|_| {
         venue.run(0.002);
-        venue.rooms().rest().unwrap()
+        venue.rooms().poll_timeout().unwrap()
     });
     assert!(rests.any(|rest| rest > Duration::from_millis(50)));
     venue.leave(0);
     venue.run(1.0);
-    assert!(venue.rooms().rest().unwrap() > Duration::from_secs(55));
+    assert!(venue.rooms().poll_timeout().unwrap() > Duration::from_secs(55));
     venue.run(60.0);
     assert!(venue.has_told(|it| matches!(it, RoomEvent::Closed(..))));
-    assert_eq!(venue.rooms().rest(), None);
+    assert_eq!(venue.rooms().poll_timeout(), None);
 }

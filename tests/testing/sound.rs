@@ -53,7 +53,7 @@ fn unusual_rules_and_lengths_pass() {
 fn a_sound_game_passes_over_a_home_line_and_fails_over_one_that_carries_nothing() {
     let play = |upload| {
         let trial = trial(rules(Bug::None)).with_links([Link::wifi()]);
-        trial.with_host_upload(upload).play_online()
+        trial.with_host_line(upload).play_online()
     };
     play(60_000).unwrap();
     assert!(play(100).is_err());

@@ -51,19 +51,19 @@ impl RoomArgs {
             config = config.with_world_dir(dir);
         }
         if let Some(rooms) = self.rooms_per_source {
-            config = config.with_rooms_per_source(rooms);
+            config = config.with_max_rooms_per_source(rooms);
         }
         if let Some(mib) = self.max_world {
-            config = config.with_max_world_bytes(usize::from(mib).saturating_mul(1 << 20));
+            config = config.with_max_snapshot_bytes(usize::from(mib).saturating_mul(1 << 20));
         }
         if let Some(mib) = self.room_memory {
-            config = config.with_room_memory_bytes(bytes(mib));
+            config = config.with_max_room_memory_bytes(bytes(mib));
         }
         if let Some(mib) = self.memory {
-            config = config.with_memory_bytes(bytes(mib));
+            config = config.with_max_memory_bytes(bytes(mib));
         }
         if let Some(mib) = self.disk {
-            config = config.with_disk_bytes(bytes(mib));
+            config = config.with_max_disk_bytes(bytes(mib));
         }
         match self.save_interval {
             Some(seconds) => config.with_save_interval(Duration::from_secs(seconds.into())),

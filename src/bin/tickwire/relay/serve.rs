@@ -139,7 +139,7 @@ fn serve(mut rooms: Rooms, args: &Args, (log, vitals): (&Log, &Vitals), signals:
             ..figures
         };
         vitals.set(figures);
-        thread::sleep(match rooms.rest() {
+        thread::sleep(match rooms.poll_timeout() {
             Some(rest) if rest <= SOON => POLL_INTERVAL.saturating_sub(work),
             _ => IDLE_POLL_INTERVAL,
         });
