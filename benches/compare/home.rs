@@ -86,6 +86,8 @@ impl Home {
 
     /// Ends the match, and counts the peers that had lost their connection or heard of a desync.
     fn finish(self, label: &str) -> Row {
+        // Elsewhere the wait below fails, since the host plays on.
+        #[cfg(unix)]
         self.host.signal("TERM");
         let endings = [self.host].into_iter().chain(self.guests).map(finish);
         let troubled =

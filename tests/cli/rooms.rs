@@ -15,7 +15,7 @@ use tickwire::{Advance, Game, MatchConfig, Reason, Session, Simulation, State};
 
 use crate::game::Purse;
 use crate::process::Process;
-use crate::relay::{Player, has_ended, join, last_word, play_until, start};
+use crate::relay::{Player, has_ended, last_word, play_until, start};
 use crate::tool::{NASTY, PATIENCE, Tool, assert_harmless, config};
 
 fn start_opening(addr: &str, name: &str) -> Player {

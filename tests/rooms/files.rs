@@ -119,6 +119,8 @@ fn a_room_expires_only_if_the_operator_says_so() {
         venue.shut_down();
         let file = File::options().write(true).open(venue.path(code)).unwrap();
         file.set_modified(SystemTime::now() - 2 * day).unwrap();
+        // Windows deletes a file only once nobody has it open.
+        drop(file);
         venue.start_again();
         let again = venue.come_back(0);
         assert_eq!(

@@ -2,10 +2,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::env;
 use std::process::Command;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use tickwire::transport::{Delivery, Transport};
 
@@ -95,7 +95,7 @@ fn a_message_costs_no_allocation() {
 #[test]
 fn making_and_dropping_sockets_leaks_nothing() {
     alone("making_and_dropping_sockets_leaks_nothing", || {
-        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
         let _keeps_gns_running = listen("127.0.0.1:0");
         let idle_threads = threads();
         let churn = || {

@@ -1,6 +1,7 @@
 //! The WebSocket transport over real sockets on loopback, with a real nginx and a foreign client.
 #![cfg(feature = "websocket")]
 
+#[cfg(unix)]
 #[path = "../support/nginx.rs"]
 pub mod nginx;
 #[path = "../support/process.rs"]
@@ -15,6 +16,7 @@ mod dialling;
 mod hidden_tab;
 mod matches;
 mod messages;
+#[cfg(unix)]
 mod proxied;
 mod rig;
 mod strangers;

@@ -4,12 +4,11 @@ use std::io::Read;
 use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use tickwire::transport::{Identity, Transport};
 use tickwire::websocket::{WebSocket, WebSocketConfig};
 use tickwire::{Event, MatchConfig, Reason, StartRule, State};
 
 use crate::nginx::{Authority, Nginx, manuals_location};
-use crate::rig::{PATIENCE, Pair, assert_fails_to_connect, listen, listen_with};
+use crate::rig::{PATIENCE, assert_fails_to_connect, listen, listen_with};
 use crate::table::{Player, Table, config};
 
 const FAR_YEAR: i32 = 3000;
@@ -87,6 +86,8 @@ fn a_proxy_that_drops_the_upgrade_headers_is_told_apart_from_a_wrong_path() {
 #[cfg(target_os = "linux")]
 #[test]
 fn only_a_named_proxy_is_believed_about_the_players_address() {
+    use tickwire::transport::{Identity, Transport};
+
     let proxy = "127.0.0.2".parse().unwrap();
     let trusted = WebSocketConfig::default().with_trusted_proxy(proxy);
     for (config, seen) in [(trusted, "127.0.0.1"), (Default::default(), "127.0.0.2")] {
@@ -96,7 +97,7 @@ fn only_a_named_proxy_is_believed_about_the_players_address() {
             &manuals_location(addr.port(), "proxy_bind 127.0.0.2;"),
         );
         let client = WebSocket::connect(format!("ws://127.0.0.1:{}/game", nginx.port));
-        let pair = Pair::new(listener, client.unwrap());
+        let pair = crate::rig::Pair::new(listener, client.unwrap());
         let Identity::Address(source) = pair.host.identity(pair.at_host) else {
             panic!("the player has no address");
         };

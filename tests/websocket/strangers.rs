@@ -39,6 +39,7 @@ fn python_client(addr: SocketAddr) -> Process {
     client
 }
 
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs Debian's Python")]
 #[test]
 fn pythons_client_completes_the_upgrade_and_is_closed_cleanly() {
     let (mut pair, addr) = host_with_player(&WebSocketConfig::default());
