@@ -199,7 +199,7 @@ fn a_full_disk_is_reported_and_the_earlier_file_stays_whole() {
     relay.wait_for("No space left on device", PATIENCE);
     drop(relay);
     let (_relay, addr) = start(&tool, "--players 1 --rooms 2 --world-dir worlds");
-    let mut again = [join(
+    let mut again = [crate::relay::join(
         &addr,
         config("Ana").with_room(code).with_seat_token(token),
     )];
