@@ -230,6 +230,7 @@ impl Rooms {
     /// Stores the rooms that last, whose players then dial until a relay is back, and closes the rest with
     /// `text`. Keep polling until [`is_closed`](Self::is_closed).
     pub fn close(&mut self, text: &str) {
+        self.board.close();
         self.default_room.close(text);
         self.desk.endpoint().close(text);
         self.registry.close(text);

@@ -96,6 +96,7 @@ struct Board {
     events_left: usize,
     bytes_left: usize,
     owes_flush: bool,
+    is_closing: bool,
     bytes_sent: u64,
     bytes_received: u64,
 }
@@ -114,6 +115,9 @@ impl Board {
     }
 
     fn greet(&mut self, connection: ConnectionId) {
+        if self.is_closing {
+            return self.hang_up(connection, &farewell());
+        }
         let origin = AttemptOrigin::from(&self.transport.identity(connection));
         self.silent.insert(connection, (self.now, origin));
         // A flood from one source pushes out only its own connections, and those that dawdle.
@@ -142,6 +146,10 @@ impl Board {
     }
 }
 
+fn farewell() -> Reason {
+    Reason::FailedToConnect("the relay is shutting down".into())
+}
+
 /// The relay's hold on the transport.
 #[derive(Clone)]
 pub(super) struct Switchboard(Arc<Mutex<Board>>);
@@ -158,6 +166,7 @@ impl Switchboard {
             events_left: 0,
             bytes_left: 0,
             owes_flush: false,
+            is_closing: false,
             bytes_sent: 0,
             bytes_received: 0,
         })))
@@ -307,6 +316,16 @@ impl Switchboard {
     pub(super) fn traffic(&self) -> (u64, u64) {
         let board = self.lock();
         (board.bytes_sent, board.bytes_received)
+    }
+
+    /// Hangs up on whoever has not said hello, and on all who dial from now on. Left open, they would wait out
+    /// a time-out before they dial the next relay.
+    pub(super) fn close(&self) {
+        let board = &mut *self.lock();
+        board.is_closing = true;
+        while let Some((&connection, _)) = board.silent.last() {
+            board.hang_up(connection, &farewell());
+        }
     }
 
     pub(super) fn is_lingering(&self) -> bool {

@@ -283,6 +283,9 @@ impl Live {
     ) -> Result<(), Reason> {
         let follower = &mut self.follower;
         let (inheritance, own) = (follower.inheritance(&victory)).ok_or(Reason::NoSnapshot)?;
+        if inheritance.has_seen_leave(own) {
+            return Err(Reason::SeatExpired);
+        }
         follower.follow(own, victory.key.issue(own), true);
         let (listener, bequest) = ((endpoint, &self.config), (inheritance, victory));
         let hub = Hub::take_over(listener, bequest, follower.hello(), now).map_err(failure)?;
@@ -394,6 +397,13 @@ impl Live {
         let reason = self.follower.closed_by().cloned();
         self.follower.leave(reason.unwrap_or(Reason::Left));
         self.flush(now);
+    }
+
+    /// As the session is dropped: abandons it, and hands the recording every tick that has run.
+    pub(super) fn finish(&mut self, now: Nanos) {
+        self.abandon(now);
+        self.follower.finish_journal();
+        self.drain_journal();
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -9,6 +9,7 @@ use super::standby::Standby;
 use crate::endpoint::{Endpoint, EndpointConfig};
 use crate::ids::{MemberId, PeerId};
 use crate::lockstep::{Follower, Nanos, Victory, Voter};
+use crate::reason::Reason;
 
 /// A host whose computer has been silent for this long is lost. One that is loading is never silent.
 const HOST_SILENCE: Duration = Duration::from_secs(2);
@@ -36,9 +37,10 @@ pub(super) struct Migration {
 }
 
 impl Migration {
-    /// Whether it has pledged to a successor, and so takes nothing from the match's own endpoint.
+    /// Whether a successor has its pledge or may have won with it, so that it takes nothing from the match's
+    /// own endpoint.
     pub(super) fn is_bound(&self) -> bool {
-        self.voter.bound_to().is_some()
+        self.voter.bound_to().is_some() || self.voter.is_in_doubt()
     }
 
     pub(super) fn reaches(&self, heir: MemberId) -> bool {
@@ -56,10 +58,15 @@ impl Migration {
         let is_cut_off = !main.is_host()
             && config.timeout().is_some()
             && main.is_silent(PeerId::HOST, HOST_SILENCE);
-        let view = follower.viewpoint(is_cut_off)?;
+        let is_in_doubt = self.voter.is_in_doubt();
+        if is_in_doubt && !main.is_host() {
+            // The host must not count this member as one that it still has.
+            main.disconnect(PeerId::HOST, Reason::TimedOut);
+        }
+        let view = follower.viewpoint(is_cut_off || is_in_doubt)?;
         self.lines.tend((follower, &view), (main, config), now);
         if let Some(switch) = self.lines.receive((&view, &mut self.voter), (instant, now)) {
-            self.voter.release(switch.heir);
+            self.voter.settle();
             return Some(Move::Follow(switch));
         }
         let mut readiness = None;
@@ -69,7 +76,7 @@ impl Migration {
             if standby.campaign(follower, (&view, &mut self.voter), now)
                 && let Post::Held(standby) = std::mem::take(&mut self.post)
             {
-                self.voter.release(view.member);
+                self.voter.settle();
                 let (endpoint, victory) = standby.conclude(self.voter.promised());
                 return Some(Move::TakeOver(Box::new(endpoint), victory));
             }

@@ -418,7 +418,7 @@ impl<G: Game> Session<G> {
 impl<G: Game> Drop for Session<G> {
     fn drop(&mut self) {
         if let StepSource::Live(live) = &mut self.source {
-            live.abandon(self.clock.now());
+            live.finish(self.clock.now());
         }
     }
 }

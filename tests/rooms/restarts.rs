@@ -226,3 +226,21 @@ fn a_room_that_does_not_last_is_closed_with_the_operators_words() {
         1.0,
     );
 }
+
+/// The players dial again at once, so they reach the relay while it closes.
+#[test]
+fn players_go_on_soon_however_long_after_its_farewell_the_relay_exits() {
+    for frames in 0..40 {
+        let mut venue = Venue::storing(frames, saving_every(60));
+        let (_, group) = venue.play(MatchConfig::new(3), 3);
+        venue.rooms().close("an update");
+        venue.run_until(30.0, |table| table.rooms.as_ref().unwrap().is_closed());
+        venue.run(frames as f64 / 60.0);
+        venue.table.rooms = None;
+        venue.run(0.5);
+        venue.kill();
+        venue.start_again();
+        venue.await_all(&group, State::Running, 5.0);
+        assert_no_tick_lost(&venue, &group);
+    }
+}

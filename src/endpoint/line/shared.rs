@@ -26,6 +26,10 @@ const TRICKLE_RATE: f64 = 6000.0;
 /// How often a delay that was put down to the route is questioned, while packets are being lost.
 const DOUBT_INTERVAL: f64 = 10.0;
 
+/// Transfers that are held back this long, while less than this is sent, yield to a delay that is no queue.
+/// One that comes and goes never lasts for the allowance to find that out.
+const STARVED_TIME: f64 = 8.0;
+const STARVED_RATE: f64 = 14_000.0;
 const WARY_TIME: Duration = Duration::from_secs(10);
 
 /// Who gives way to whom.
@@ -93,6 +97,7 @@ pub(crate) struct SharedLine {
     last_reading: f64,
     survey: Option<Survey>,
     since_doubt: f64,
+    starved_for: f64,
     scavenger: Scavenger,
     allowance: Allowance,
     for_transfers: TokenBucket,
@@ -117,6 +122,7 @@ impl SharedLine {
             last_reading: 0.0,
             survey: None,
             since_doubt: 0.0,
+            starved_for: 0.0,
             scavenger: Scavenger::new(),
             allowance: Allowance::default(),
             for_transfers: TokenBucket::default(),
@@ -201,7 +207,13 @@ impl SharedLine {
         self.is_shared = connections > 1 || now < self.wary_until;
         self.since_doubt += length;
         (self.scavenger).judge(&round, std::mem::take(&mut self.was_refused));
-        if self.allowance.judge(&round, is_lossy) || !self.is_shared {
+        self.starved_for = match self.scavenger.is_busy() && bulk + others < STARVED_RATE {
+            true => self.starved_for + round.length,
+            false => 0.0,
+        };
+        let is_starved = self.starved_for > STARVED_TIME;
+        if self.allowance.judge(&round, is_lossy) || is_starved || !self.is_shared {
+            self.starved_for = 0.0;
             self.allowance = Allowance::default();
             self.scavenger.restart();
             self.last_reading = 0.0;

@@ -7,7 +7,7 @@ use crate::lockstep::log::Log;
 use crate::lockstep::member::Member;
 use crate::lockstep::position::Position;
 use crate::lockstep::settings::MatchSettings;
-use crate::lockstep::state::MatchState;
+use crate::lockstep::state::{MatchState, Presence};
 use crate::lockstep::succession::{Estate, Succession};
 use crate::reason::Reason;
 
@@ -29,4 +29,12 @@ pub(crate) struct Inheritance {
     /// Unless the lobby is open: the longest log that anyone had, and the state after it.
     pub(crate) play: Option<(Log, MatchState)>,
     pub(crate) agreed: Agreed,
+}
+
+impl Inheritance {
+    /// Whether the frames tell that `member` has left, which the roster may not know yet.
+    pub(crate) fn has_seen_leave(&self, member: MemberId) -> bool {
+        let mut seats = self.play.iter().flat_map(|(_, state)| &state.players);
+        seats.any(|it| it.presence == Presence::Absent && it.occupant.id == member)
+    }
 }

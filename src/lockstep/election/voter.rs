@@ -8,6 +8,8 @@ use crate::lockstep::succession::Succession;
 
 /// Longer than a successor asks, so that it never counts a pledge that has run out.
 const BOND: Nanos = 6 * SECOND;
+/// How long a member waits to hear what became of a pledge, before it may go back to its host.
+const DOUBT: Nanos = 20 * SECOND;
 
 /// Where a member stands, as far as an election goes.
 #[derive(Debug, Clone, Copy)]
@@ -30,6 +32,8 @@ struct Bond {
 pub(crate) struct Voter {
     promised: u64,
     bond: Option<Bond>,
+    /// The pledges that it took back without an answer, one for each successor at most.
+    doubts: Vec<Bond>,
 }
 
 impl Voter {
@@ -40,6 +44,12 @@ impl Voter {
     /// The successor to whom it has pledged. Meanwhile it must take nothing from its host.
     pub(crate) fn bound_to(&self) -> Option<MemberId> {
         self.bond.map(|bond| bond.heir)
+    }
+
+    /// Whether a successor may have won with its pledge, and the welcome was lost. Going back to its host
+    /// could then leave two hosts, so it may only pledge again or follow a new one.
+    pub(crate) fn is_in_doubt(&self) -> bool {
+        !self.doubts.is_empty()
     }
 
     /// Takes a successor's standing call, and pledges if it may.
@@ -67,10 +77,26 @@ impl Voter {
 
     pub(crate) fn release(&mut self, heir: MemberId) {
         self.bond.take_if(|bond| bond.heir == heir);
+        self.doubts.retain(|doubt| doubt.heir != heir);
+    }
+
+    /// It has a new host, which settles every pledge.
+    pub(crate) fn settle(&mut self) {
+        self.bond = None;
+        self.doubts.clear();
     }
 
     /// Takes back a pledge that has run out, or whose successor no longer `is_there`.
     pub(crate) fn review(&mut self, is_there: impl Fn(MemberId) -> bool, now: Nanos) {
-        (self.bond).take_if(|bond| bond.until <= now || !is_there(bond.heir));
+        self.doubts.retain(|doubt| now < doubt.until);
+        if let Some(Bond { heir, .. }) =
+            (self.bond).take_if(|bond| bond.until <= now || !is_there(bond.heir))
+        {
+            self.release(heir);
+            self.doubts.push(Bond {
+                heir,
+                until: now + DOUBT,
+            });
+        }
     }
 }

@@ -91,7 +91,10 @@ impl Contact {
             (Dialling, Happening::Lost { reason, .. } | Happening::CannotDial(reason)) => {
                 Ended(reason)
             }
-            (Redialling { .. }, Happening::Lost { reason, .. }) if reason.is_transient() => {
+            // A host whose process ends as we dial hangs up without a reason.
+            (Redialling { .. }, Happening::Lost { reason, .. })
+                if reason.is_transient() || matches!(reason, Reason::Other(_)) =>
+            {
                 return None;
             }
             (Redialling { reason, .. }, Happening::CannotDial(_)) => Closed(reason.clone()),
@@ -186,6 +189,7 @@ mod tests {
             (lost(Reason::TimedOut, SECOND), /*       */ "ERRRR..."),
             (lost(Reason::TimedOut, 0), /*            */ "ECCCC..."),
             (lost(Reason::Replaced, SECOND), /*       */ "ECCCCC.."),
+            (lost(Reason::Other("".into()), SECOND), /**/ "ECCCC..."),
             (Happening::CannotDial(Reason::Left), /*  */ "ECCCCC.."),
             (Happening::TimePassed(SECOND / 4), /*    */ ".....R.."),
             (Happening::TimePassed(SECOND), /*        */ ".....C.."),

@@ -593,6 +593,11 @@ impl Follower {
         self.undergo(Happening::End(reason));
     }
 
+    /// Completes the journal, as the session is dropped.
+    pub(crate) fn finish_journal(&mut self) {
+        self.saver.finish(&mut self.journal, &mut self.outbox);
+    }
+
     fn tell(&mut self, message: &Upstream<'_>) {
         if self.is_connected() {
             (self.outbox).send(PeerId::HOST, true, |out| message.encode(out));
@@ -757,7 +762,7 @@ impl Follower {
             let reason = old.end().cloned().unwrap_or(Reason::Finished);
             self.journal.push(JournalEntry::End(reason));
         }
-        (self.ready, self.deferred) = (false, false);
+        self.ready = false;
         self.checks = Checks::default();
         self.download.forget_head();
         self.saver.forget_match();
@@ -930,7 +935,10 @@ impl Follower {
         {
             self.fail(error);
         }
-        self.undergo(Happening::TimePassed(gap));
+        // It doesn't dial while it is bound by a pledge.
+        if !self.replica.as_ref().is_some_and(Replica::is_bound) {
+            self.undergo(Happening::TimePassed(gap));
+        }
     }
 
     /// Queues a datagram for the host if one is due.
@@ -988,7 +996,9 @@ impl Follower {
     pub(crate) fn next_duty(&mut self) -> Option<Duty> {
         self.collect();
         while !self.has_ended() {
-            if let Some(duty) = self.replica.as_mut()?.runner_mut().next_duty() {
+            if !self.deferred
+                && let Some(duty) = self.replica.as_mut()?.runner_mut().next_duty()
+            {
                 return Some(duty);
             }
             match self.make_progress() {
@@ -1075,6 +1085,7 @@ impl Follower {
                 let progress = Upstream::Play(replica.progress());
                 self.tell(&progress);
                 self.tell(&Upstream::Arrived);
+                self.uplink.arrive();
             }
             _ => {}
         }

@@ -88,6 +88,14 @@ impl Saver {
         }
     }
 
+    /// No more polls come. What follows a snapshot in the journal must not wait for one.
+    pub(super) fn finish(&mut self, journal: &mut Journal, outbox: &mut Outbox) {
+        self.forget_match();
+        while !self.jobs.is_empty() {
+            self.work(journal, outbox);
+        }
+    }
+
     /// The connection that asked is gone.
     pub(super) fn forget_host(&mut self) {
         self.has_leisure = false;

@@ -52,6 +52,8 @@ pub(super) struct Uplink {
     command_cursor: Cursor,
     /// With host migration: the last that have.
     ran_commands: Option<Log>,
+    /// Whether this session has asked for its seat in the frames. No host seals its commands before that.
+    has_arrived: bool,
     loss: LossMeter,
     /// The newest datagram's arrival on this clock less its sending on the host's. It is never 0 once known.
     transit: u16,
@@ -77,6 +79,7 @@ impl Uplink {
             commands: Log::new(0, 128),
             command_cursor: Cursor::new(0),
             ran_commands: None,
+            has_arrived: false,
             loss: LossMeter::default(),
             transit: 0,
             has_news: false,
@@ -190,6 +193,7 @@ impl Uplink {
     /// Forgets all that was for the match before.
     pub(super) fn next_match(&mut self) {
         self.commands.restart(0);
+        self.has_arrived = false;
         self.ran_commands.iter_mut().for_each(|ran| ran.restart(0));
         self.committed.clear();
         self.through = 0;
@@ -208,6 +212,10 @@ impl Uplink {
         Ok(())
     }
 
+    pub(super) fn arrive(&mut self) {
+        self.has_arrived = true;
+    }
+
     pub(super) fn keep_ran_commands(&mut self) {
         (self.ran_commands).get_or_insert_with(|| Log::new(0, MAX_KEPT_COMMANDS as usize + 1));
     }
@@ -216,6 +224,10 @@ impl Uplink {
     pub(super) fn change_host(&mut self, sealed: u64) {
         self.committed.clear();
         self.through = 0;
+        // This player's earlier game may have given more commands to that host than to the one that we came to.
+        if !self.has_arrived || sealed > self.commands.end() {
+            return self.commands.renumber(sealed);
+        }
         if sealed >= self.commands.first() {
             return;
         }

@@ -330,7 +330,9 @@ impl Chair {
             self.dropping.take_if(|_| is_live);
             return Some(RosterChange::joined(player, record.occupant().clone()));
         };
-        if told.member != record.id() {
+        // The drop of one who gave way during a pause is told while the seat is still theirs.
+        let owes_drop = self.dropping.is_some() && !told.is_dropped && !self.is_founder;
+        if told.member != record.id() && !owes_drop {
             // A newcomer's data has come by the time that it has caught up.
             if told.is_dropped && record.standing().is_connected() && !is_live && !self.is_founder {
                 return None;

@@ -44,6 +44,8 @@ use crate::wire::Malformed;
 const ORPHAN_WAIT: Nanos = 10 * SECOND;
 /// Roster changes are gathered this long, so that nobody can flood the rest with them.
 const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
+/// Keeps two hosts of one match from giving the same tenure.
+const TENURE_SPREAD: u64 = 1024;
 const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
 
 /// Seals everyone's play into frames, match after match, and keeps the roster.
@@ -163,15 +165,22 @@ impl Sequencer {
         last_commands: &[LastCommands],
         (host_id, now): (u64, Nanos),
     ) -> Self {
-        let play = inheritance.play.take();
         // A new lobby has numbers of its own, so that nobody takes it for a match that began elsewhere.
-        let first_frame =
-            inheritance.position.first_frame + play.as_ref().map_or(victory.epoch, |_| 0);
+        let first_frame = inheritance.position.first_frame
+            + inheritance.play.as_ref().map_or(victory.epoch, |_| 0);
         let mut this = Self::open(config, (settings, first_frame), host_id, !config.is_led);
         this.links.begin_poll(now);
         this.current.begin_poll(now);
+        let loose = takeover::inherit_seats(&inheritance, &mut this.members);
+        let play = inheritance.play.take();
         let state = play.as_ref().map(|(_, state)| state);
-        let loose = takeover::inherit_seats(&inheritance, state, &mut this.members);
+        // A pause tells of no drop, so these pieces may be from a game that has since started again.
+        let players = state
+            .filter(|it| it.paused)
+            .into_iter()
+            .flat_map(|it| it.seated());
+        let cut_commands =
+            Vec::from_iter(players.filter(|it| it.1.piece_bytes() > 0).map(|it| it.0));
         let Inheritance {
             mut estate, bans, ..
         } = inheritance;
@@ -196,6 +205,9 @@ impl Sequencer {
         }
         if let Some((tick, reason, sequel)) = estate.end.filter(|_| is_current) {
             this.current.course_mut().plan_end(tick, reason, sequel);
+        }
+        for seat in cut_commands {
+            this.current.interrupt(seat, Reason::HostChanged);
         }
         (last_commands.iter()).for_each(|it| this.current.take_last_commands(it));
         for (seat, member, reason) in loose.gone {
@@ -681,17 +693,21 @@ impl Sequencer {
         if rejoin.is_none() {
             let resume_from = self.resume_from(seat);
             self.apply(seat, Cue::Superseded { resume_from });
+            if let (Some(regency), Some(record)) = (&mut self.regency, self.members.get(seat)) {
+                regency.note_restart(record.id());
+            }
         }
         // If this hello is an old one that came late, the session must dial once more and not give up.
         let lost =
             (self.links.get(seat)).map(|_| Reason::Lost("a newer connection took over".into()));
         lost.iter()
             .for_each(|reason| self.links.close(seat, reason));
-        // Another host has numbered its peers in its own way.
+        // Another host has numbered its peers in its own way, and may be seating another game of this member.
         let tenure = self.members.get(seat).map_or(0, |it| it.visit().tenure);
+        let next = peer.0.max(tenure + 1) + self.door.host_id() % TENURE_SPREAD;
         let visit = Visit {
             peer: Some(peer),
-            tenure: rejoin.map_or(peer.0.max(tenure + 1), |rejoin| rejoin.tenure),
+            tenure: rejoin.map_or(next, |rejoin| rejoin.tenure),
             proof,
             build: hello.build,
         };
@@ -708,6 +724,8 @@ impl Sequencer {
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
         self.welcome(seat, token);
         self.start_frames(seat, plan);
+        // This host may be gone before its next review, and then the member must know the successors.
+        self.timers.stop(Timer::Succession);
     }
 
     /// How far a returning session has come in this match's frames, and whether its world is in doubt.

@@ -130,7 +130,7 @@ impl Standing {
             (Awaiting { .. }, Cue::Adopted) if world != World::None => CatchingUp(World::Sound),
             (Loading(_), Cue::Arrived) => Live(World::Sound),
             (CatchingUp(_), Cue::Arrived) => Live(world),
-            (Live(World::Diverged), Cue::Adopted) => Live(World::Sound),
+            (Live(World::Diverged | World::Doubtful), Cue::Adopted) => Live(World::Sound),
             (Live(World::Diverged), Cue::Repair { from }) => Awaiting { from, world },
 
             (_, Cue::Outvoted) if world == World::Sound => self.with_world(World::Diverged),

@@ -93,7 +93,7 @@ fn table() -> Vec<(Cue, When, &'static str)> {
         (Cue::Arrived, Always,                          ".. .. .. .. | .. .. .. .. | V+ V+ V+ V+ | V- V+ V? V! | .. .. .. .. | .. .. .. .. | .. .. .. .."),
         (Cue::Outvoted, Always,                         ".. I! .. .. | .. A! .. .. | .. L! .. .. | .. C! .. .. | .. V! .. .. | .. H! .. .. | .. .. .. .."),
         (Cue::Doubted, Always,                          ".. I? I? I? | .. A? A? A? | .. L? L? L? | .. C? C? C? | .. V? V? V? | H? H? H? H? | .. .. .. .."),
-        (Cue::Adopted, Always,                          ".. .. .. .. | .. C+ C+ C+ | .. .. .. .. | .. .. .. .. | .. .. .. V+ | .. .. .. .. | .. .. .. .."),
+        (Cue::Adopted, Always,                          ".. .. .. .. | .. C+ C+ C+ | .. .. .. .. | .. .. .. .. | .. .. V+ V+ | .. .. .. .. | .. .. .. .."),
         (Cue::Repair { from: 0 }, Always,               ".. .. .. .. | .. .. .. .. | .. .. .. .. | .. .. .. .. | .. .. .. A! | .. .. .. .. | .. .. .. .."),
         (lost(Reason::TimedOut), Holding, is_held),
         (lost(Reason::TimedOut), NotHolding, goes),

@@ -35,6 +35,8 @@ pub(super) struct Mandate {
     rivals: Vec<MemberId>,
     /// In order of id.
     attendees: Vec<Attendee>,
+    /// Whose game has started again since the host stopped, and so has forgotten how it voted.
+    restarted: Vec<MemberId>,
     has_news: bool,
 }
 
@@ -50,8 +52,15 @@ impl Mandate {
             changed_in: 0,
             rivals: Vec::new(),
             attendees: Vec::new(),
+            restarted: Vec::new(),
             has_news: true,
         }
+    }
+
+    /// After a takeover: the electors `before` could still choose another host, until they have heard of this one.
+    pub(super) fn succeed(&mut self, before: Vec<MemberId>) {
+        self.electorate.former = before;
+        self.changed_in = self.electorate.version + 1;
     }
 
     pub(super) fn status(&self) -> HostStatus {
@@ -77,6 +86,14 @@ impl Mandate {
         }
     }
 
+    pub(super) fn note_restart(&mut self, member: MemberId) {
+        if self.status != HostStatus::Holds && !self.restarted.contains(&member) {
+            let electorate = &self.electorate;
+            let votes = electorate.lists().iter().any(|it| it.contains(&member));
+            self.restarted.extend(votes.then_some(member));
+        }
+    }
+
     /// A member is gone for `reason`. One who may not know that may still vote, and so counts as lost.
     pub(super) fn see_off(&mut self, member: MemberId, reason: &Reason) {
         let is_cut_off = self.electorate.has(member) && !self.hears(member);
@@ -94,6 +111,9 @@ impl Mandate {
 
     fn enter(&mut self, status: HostStatus) {
         self.status = status;
+        if status == HostStatus::Holds {
+            self.restarted.clear();
+        }
         self.has_news = true;
     }
 
@@ -105,8 +125,9 @@ impl Mandate {
     /// A lone guest who goes on alone takes nobody with it, so the host goes on too.
     fn is_threatened(&self) -> bool {
         let is_lost = |member| !self.hears(member);
+        let may_have_voted = |member| is_lost(member) || self.restarted.contains(&member);
         let mut lists = self.electorate.lists().into_iter();
-        lists.any(|list| list.len() > 1 && is_majority(list, is_lost))
+        lists.any(|list| list.len() > 1 && is_majority(list, may_have_voted))
             && self.rivals.iter().any(|&rival| is_lost(rival))
     }
 

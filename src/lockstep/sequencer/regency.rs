@@ -48,14 +48,18 @@ impl Regency {
         }
     }
 
-    /// After a takeover: the players who have followed are the electors, and the successors among them stay so.
+    /// After a takeover: the players who have followed are the electors, and the other successors stay so.
     pub(super) fn inherit(&mut self, succession: &Succession, members: &Members, now: Nanos) {
-        let guests = members.players().filter(|(_, it)| !it.is_local());
-        let electors = guests.filter(|(_, it)| it.standing().is_connected());
+        let guests = || members.players().filter(|(_, it)| !it.is_local());
+        let electors = guests().filter(|(_, it)| it.standing().is_connected());
         self.mandate = Mandate::new(electors.map(|(_, it)| it.id()).collect());
-        for heir in &succession.heirs {
-            if self.mandate.electorate().has(heir.member) {
-                self.heirs.inherit(heir, now);
+        let is_guest = |member: &MemberId| guests().any(|(_, it)| it.id() == *member);
+        let before = succession.electorate.electors.iter().copied();
+        self.mandate.succeed(before.filter(is_guest).collect());
+        for heir in succession.heirs.iter().filter(|it| is_guest(&it.member)) {
+            self.heirs.inherit(heir, now);
+            if heir.is_ready {
+                self.mandate.add_rival(heir.member);
             }
         }
     }
@@ -75,6 +79,10 @@ impl Regency {
             self.mandate.yield_match(timers);
         }
         may
+    }
+
+    pub(super) fn note_restart(&mut self, member: MemberId) {
+        self.mandate.note_restart(member);
     }
 
     pub(super) fn see_off(&mut self, member: MemberId, reason: &Reason) {

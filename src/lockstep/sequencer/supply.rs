@@ -479,10 +479,11 @@ impl Supply {
             members.player_who(|it| {
                 matches!(
                     it,
-                    Awaiting {
-                        world: Doubtful,
-                        ..
-                    }
+                    Live(Doubtful)
+                        | Awaiting {
+                            world: Doubtful,
+                            ..
+                        }
                 )
             })
         });

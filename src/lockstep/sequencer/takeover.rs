@@ -7,7 +7,6 @@ use crate::lockstep::charter::Proof;
 use crate::lockstep::election::Inheritance;
 use crate::lockstep::limits::MAX_MEMBERS;
 use crate::lockstep::member::{Activity, Member, SeatIndex};
-use crate::lockstep::state::MatchState;
 use crate::lockstep::succession::{Absence, Trust};
 use crate::reason::Reason;
 
@@ -25,18 +24,17 @@ pub(super) struct Loose {
     pub(crate) gone: Vec<(SeatIndex, MemberId, Reason)>,
 }
 
-/// Gives `members` a record for everyone who has a seat. `state` is `None` in a lobby.
-pub(super) fn inherit_seats(
-    inheritance: &Inheritance,
-    state: Option<&MatchState>,
-    members: &mut Members,
-) -> Loose {
+/// Gives `members` a record for everyone who has a seat.
+pub(super) fn inherit_seats(inheritance: &Inheritance, members: &mut Members) -> Loose {
+    // A lobby has none.
+    let state = inheritance.play.as_ref().map(|(_, state)| state);
     let estate = &inheritance.estate;
     let mut loose = Loose {
         last_known: estate.last_member,
         ..Loose::default()
     };
     let mut roster = inheritance.roster.clone();
+    roster.retain(|member| !inheritance.has_seen_leave(member.id()));
     for told in state.map(Member::all_in).unwrap_or_default() {
         let (seat, id) = (told.seat, told.id());
         let listed = roster.iter().find(|it| it.seat == seat).map(Member::id);

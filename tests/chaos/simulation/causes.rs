@@ -72,6 +72,14 @@ impl Stage {
                 crawls.add(at..at + HUGE_FRAME_TIME);
             }
         }
+        // A burst that was given in a pause is sealed when that ends, and all links then share the line for it.
+        if self.plan.line.is_some() && !self.huge_frames.is_empty() {
+            for (at, event) in self.host_news() {
+                if matches!(event, Event::Resumed { .. }) {
+                    crawls.add(*at..*at + HUGE_FRAME_TIME);
+                }
+            }
+        }
         let parts = [&peer.cuts, &peer.stalls, &self.host_stalls, &crawls];
         Spans::union(&parts, self.resend_margin())
     }
@@ -300,6 +308,8 @@ impl Stage {
             peer.can_donate()
                 && !self.was_opened(&peer.name)
                 && !successors.any(|it| it.born_at < at)
+                && peer.kicked_at.is_none_or(|kick| kick > at)
+                && !self.bans_on(&peer.name).any(|ban| ban.start <= at)
                 && peer.was_seated
                 && peer.is_live_throughout(&when)
                 && !self.outages(peer).touches(&when)

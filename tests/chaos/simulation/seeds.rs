@@ -142,6 +142,60 @@ fn every_seed_passes() {
     }
 }
 
+/// Each of these once failed, for a fault too rare for the quick seeds. A change to how a seed is drawn
+/// makes them ordinary ones.
+#[test]
+fn the_seeds_that_found_rare_faults_pass() {
+    for (seed, fault) in [
+        (
+            8210,
+            "a guest went back to its host, though its pledge had made another",
+        ),
+        (
+            60262,
+            "a new host went on alone, though its one supporter had chosen another",
+        ),
+        (61975, "a restarted game's return let a deposed host go on"),
+        (
+            15559,
+            "a player whose leave only the frames told of had its commands run twice",
+        ),
+        (42099, "such a player took over"),
+        (
+            61942,
+            "a restarted game lost a command by way of a deposed host",
+        ),
+        (
+            36834,
+            "two hosts gave two games of one player the same tenure",
+        ),
+        (
+            68796,
+            "a restarted game's command was taken for the rest of an earlier one",
+        ),
+        (
+            71027,
+            "a player who returned during a hand-over never heard of the successors",
+        ),
+        (17850, "a rematch's start came during a deferred load"),
+        (31580, "a dropped session's recording lacked its last ticks"),
+        (
+            61315,
+            "a newcomer was dropped for the absence of the seat's last player",
+        ),
+        (
+            70334,
+            "a joiner waited for ever while the only world was in doubt",
+        ),
+        (
+            32184,
+            "downloads yielded for minutes to a queue that was not there",
+        ),
+    ] {
+        assert!(run(seed, false).is_some(), "seed {seed}: {fault}");
+    }
+}
+
 #[test]
 fn a_seed_repeats_exactly() {
     for seed in 0..20 {

@@ -88,18 +88,20 @@ impl<'a> Timeline<'a> {
             let sealed = others.input(player).filter(|it| it.peer == peer.index);
             own.peer == peer.index && sealed.is_none_or(|sealed| sealed.serial < own.serial)
         });
-        // A leave is told after the tick that holds the last command.
         let latest = ran.tick + self.stage.plan.delay + 1 + u64::from(peer.has_left);
-        let mut changes = self
-            .ticks
-            .range(last + 1..=latest)
-            .flat_map(|it| &it.1.roster);
-        let was_cut_off = changes.any(|change| match change {
-            RosterChange::Left { reason, .. } if *reason == Reason::Left && peer.has_left => {
-                self.stage.was_dropped(peer)
-            }
-            RosterChange::Left { .. } | RosterChange::Dropped { .. } => change.player() == player,
-            _ => false,
+        // A leave is told after the last commands, and in a pause it takes the place of the drop.
+        let was_unheard = self.stage.was_dropped(peer)
+            || (self.stage.outages(peer)).touches(&self.stage.lately(peer.ended_at));
+        let mut later = self.ticks.range(ran.tick + 1..);
+        let was_cut_off = later.any(|(&tick, ran)| {
+            let mut changes = ran.roster.iter().filter(|it| it.player() == player);
+            changes.any(|change| match change {
+                RosterChange::Left { reason, .. } if *reason == Reason::Left => was_unheard,
+                RosterChange::Left { .. } | RosterChange::Dropped { .. } => {
+                    (last + 1..=latest).contains(&tick)
+                }
+                _ => false,
+            })
         });
         // The match may end before a tick can tell of it.
         let was_cut_off_at_the_end = self.end() <= latest

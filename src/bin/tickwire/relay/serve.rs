@@ -23,8 +23,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// While no frame is due soon, a packet can wait a little.
 const IDLE_POLL_INTERVAL: Duration = Duration::from_millis(10);
 const SOON: Duration = Duration::from_millis(20);
-/// Less than the 10 s after which container runtimes kill a process.
-const CLOSE_LIMIT: Duration = Duration::from_secs(5);
+/// Container runtimes kill a process after 10 s, and Windows 5 s after its console is closed.
+const CLOSE_LIMIT: Duration = Duration::from_secs(if cfg!(windows) { 3 } else { 5 });
 const LOG_LIMIT: Duration = Duration::from_secs(1);
 const FAREWELL: &str = "the relay is shutting down";
 

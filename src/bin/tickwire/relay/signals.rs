@@ -41,9 +41,10 @@ impl Signals {
     #[cfg(windows)]
     #[allow(unsafe_code)]
     fn watch_console(&self) -> io::Result<()> {
-        let stop_now = Arc::clone(&self.stop_now);
+        let (stop, stop_now) = (Arc::clone(&self.stop), Arc::clone(&self.stop_now));
         let hold = move || {
             stop_now.store(true, Ordering::Relaxed);
+            stop.store(true, Ordering::Relaxed);
             loop {
                 std::thread::park();
             }

@@ -1,6 +1,7 @@
 //! What must hold of a match with host migration, however many histories it has had.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use tickwire::{Event, Reason, State};
 
@@ -8,6 +9,9 @@ use super::super::coverage::Situation;
 use super::super::game::Ran;
 use super::player::Player;
 use super::stage::{MigrationStage, Weather};
+
+/// By then everyone has joined, and has been told where the successors listen.
+const SUCCESSORS_KNOWN: Duration = Duration::from_secs(2);
 
 impl MigrationStage {
     /// `present` is how many connected players the winner knew of, the old host and itself included.
@@ -17,7 +21,17 @@ impl MigrationStage {
             rival.is_none() || self.may_have_forked,
             "two hosts seal for epoch {epoch}: {winner} and {rival:?}"
         );
-        self.may_have_forked |= present <= 2 && self.hosts().len() > 1;
+        // In wild weather the old host may have gone on with newcomers, and have crashed since.
+        let has_rival = self.hosts().len() > 1 || self.weather == Weather::Wild;
+        let mut others = self.hosts().into_iter().filter(|&it| it != winner);
+        let was_left_alone = others.any(|it| {
+            self.players[it].connected_players() <= 2
+                && self.players[it].live().unwrap().state() != State::Reconnecting
+        });
+        self.may_have_forked |= was_left_alone;
+        let has_missed_kick = self.living().any(|it| self.kicked.contains(&it.index));
+        self.may_have_forked |=
+            (present <= 2 && has_rival) || (has_missed_kick && self.hosts().len() > 1);
         self.takeovers.push((self.network.elapsed(), winner, epoch));
         let state = self.players[winner].live().unwrap().state();
         self.coverage.note(Situation::Takeover, true);
@@ -49,10 +63,21 @@ impl MigrationStage {
         if self.weather != Weather::Wild && !self.may_have_forked {
             assert_eq!(hosts.len(), 1, "the match has parted: {hosts:?}");
             for player in self.players.iter().filter(|it| it.session.is_some()) {
-                let ended = player.ended.as_ref().filter(|it| **it != Reason::Left);
+                let ended = player.ended.as_ref();
+                let ended =
+                    ended.filter(|it| **it != Reason::Left && !self.may_be_stranded(player, it));
                 assert_eq!(ended, None, "peer {} lost its seat", player.index);
             }
         }
+    }
+
+    /// A player who is cut off can find only the successors that it has heard of. It knows none in the first
+    /// moments of a match, and may not know the host after next.
+    fn may_be_stranded(&self, player: &Player, reason: &Reason) -> bool {
+        let missed = self.takeovers.iter().filter(|it| it.2 > player.reign.1);
+        let is_early = self.first_cut.is_some_and(|at| at < SUCCESSORS_KNOWN);
+        matches!(reason, Reason::TimedOut | Reason::HostChanged)
+            && missed.count() >= if is_early { 1 } else { 2 }
     }
 
     /// The ticks that led to a peer's world, newest first.
@@ -108,7 +133,12 @@ impl MigrationStage {
                 assert!(!replay.found_desync, "peer {index}'s recording");
                 let is_whole = self.weather != Weather::Orderly
                     || replay.engine.ticks().eq(player.engine.ticks());
-                assert!(is_whole, "peer {index}'s recording has other ticks");
+                assert!(
+                    is_whole,
+                    "peer {index}'s recording has {} ticks, not its {}",
+                    replay.engine.ticks().count(),
+                    player.engine.ticks().count()
+                );
             }
         }
     }

@@ -175,6 +175,7 @@ impl MigrationStage {
 
     fn cut(&mut self, pairs: Vec<(usize, usize)>, span: Duration) {
         let until = self.network.elapsed() + span;
+        self.first_cut.get_or_insert(self.network.elapsed());
         for (from, to) in pairs.into_iter().filter(|(from, to)| from != to) {
             let (from, to) = (self.players[from].node, self.players[to].node);
             self.network.cut(from, to);
@@ -227,6 +228,7 @@ impl MigrationStage {
                     .iter()
                     .find(|it| Some(it.id()) == other_id)
                     .cloned();
+                self.kicked.push(other);
                 member.map_or(Ok(()), |member| session.kick(&member, "out"))
             }
             Rematch => {

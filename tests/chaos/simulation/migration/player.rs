@@ -89,6 +89,12 @@ impl Player {
         self.live().is_some_and(|it| it.role() == Role::Host)
     }
 
+    /// How many players it knows to be connected, itself included.
+    pub fn connected_players(&self) -> usize {
+        let members = self.live().map_or(&[][..], Session::members).iter();
+        (members.filter(|it| it.player().is_some() && it.peer().is_some())).count()
+    }
+
     pub fn has_heard(&self, test: impl Fn(&Event) -> bool) -> bool {
         self.news.iter().any(|(_, event)| test(event))
     }
@@ -139,10 +145,6 @@ impl Player {
                     Event::HostChanged { host, epoch, .. } => {
                         self.reign = (host.id(), *epoch);
                         self.old_ticks = session.stats().frames_waiting + 1;
-                    }
-                    Event::BackInLobby => {
-                        self.engine.is_loading = false;
-                        session.finish_loading();
                     }
                     Event::Endpoint(_) => continue,
                     _ => {}

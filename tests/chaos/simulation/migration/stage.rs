@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 use std::time::{Duration, Instant};
 
 use tickwire::sim::{Network, NodeId, Rng};
-use tickwire::{Event, MatchConfig, MemberId, SeatToken, Session, State, Tick};
+use tickwire::{Error, Event, MatchConfig, MemberId, SeatToken, Session, State, Tick};
 
 use super::super::coverage::Coverage;
 use super::super::game::{Ran, World};
@@ -15,7 +15,7 @@ use super::player::{Player, Reign};
 /// Longer than a host stalls, a session dials and a donor is waited for.
 const PATIENCE: Duration = Duration::from_secs(200);
 
-/// A host that has stalled for this long may go on without those whom it lost.
+/// After this long a host may go on without those whom it lost, and a guest may forget a pledge.
 const GIVES_UP: Duration = Duration::from_secs(19);
 
 /// Which faults a seed has, and so what may be demanded of it.
@@ -41,6 +41,10 @@ pub struct MigrationStage {
     /// Whether a host and its only guest, or a host and those it gave up on, may each have gone on alone.
     pub may_have_forked: bool,
     pub has_rematch: bool,
+    /// Whom a host has kicked.
+    pub kicked: Vec<usize>,
+    /// When the first cut began.
+    pub first_cut: Option<Duration>,
     /// The pairs of nodes that are cut, and until when.
     pub cuts: Vec<(Duration, NodeId, NodeId)>,
     pub coverage: Coverage,
@@ -82,6 +86,8 @@ impl MigrationStage {
             takeovers: Vec::new(),
             may_have_forked: false,
             has_rematch: false,
+            kicked: Vec::new(),
+            first_cut: None,
             cuts: Vec::new(),
             coverage: Coverage::default(),
             story: Vec::new(),
@@ -164,11 +170,7 @@ impl MigrationStage {
     fn poll(&mut self, index: usize, at: Duration) {
         let player = &mut self.players[index];
         let (heard, was_host) = (player.news.len(), player.is_host());
-        let members = player.live().map_or(&[][..], Session::members);
-        let present = members
-            .iter()
-            .filter(|it| it.player().is_some() && it.peer().is_some());
-        let present = present.count();
+        let present = player.connected_players();
         player.poll((self.epoch, at), &self.plan, |before, ran| {
             self.ticks
                 .entry((ran.tick, ran.hash))
@@ -181,7 +183,8 @@ impl MigrationStage {
         let player = &self.players[index];
         let is_contact =
             |it: &&(Duration, Event)| matches!(it.1, Event::Reconnecting(_) | Event::Admitted);
-        if was_host && player.is_host() && player.news[heard..].iter().any(|it| is_contact(&it)) {
+        let may_give_up = (was_host && player.is_host()) || self.hosts().len() > 1;
+        if may_give_up && player.news[heard..].iter().any(|it| is_contact(&it)) {
             let mut contacts = player.news.iter().rev().filter(is_contact);
             self.may_have_forked |= matches!(
                 (contacts.next(), contacts.next()),
@@ -220,6 +223,10 @@ impl MigrationStage {
                 State::Paused => session.set_paused(false),
                 _ => Ok(()),
             };
+            // Nobody has this id, so the call only asks whether a hand-over is under way.
+            if session.unban(MemberId::new(0)) == Err(Error::HostIsChanging) {
+                return false;
+            }
         }
         self.living().all(|player| {
             let has_host = hosts
@@ -253,11 +260,8 @@ impl MigrationStage {
         self.demand_progress();
         self.check_calm();
         for host in self.hosts() {
-            self.players[host]
-                .live_mut()
-                .unwrap()
-                .end_at(Tick::new(0))
-                .unwrap();
+            let session = self.players[host].live_mut().unwrap();
+            session.end_at(Tick::new(0)).unwrap();
         }
         let survivors = Vec::from_iter(self.living().map(|it| it.index));
         self.demand("end", PATIENCE, |stage| stage.living().next().is_none());
