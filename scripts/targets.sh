@@ -3,12 +3,14 @@
 
 WASM=wasm32-unknown-unknown
 MINGW=x86_64-pc-windows-gnu
-CROSS_TARGET=${CARGO_TARGET_DIR:-$PWD/target}/cross
+TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+# For the page, the Wine prefix and any toolchain.
+CROSS_DIR=$TARGET_DIR/cross
 
 # need_target TARGET: sets `cross_cargo` to a command that builds for it. Where rustup can't add the target,
 # a toolchain from conda-forge goes into the target folder.
 need_target() {
-    local prefix=$CROSS_TARGET/toolchain package=rust-std-$1 action=install
+    local prefix=$CROSS_DIR/toolchain package=rust-std-$1 action=install
     cross_cargo=(cargo)
     if [[ -d $(rustc --print target-libdir --target "$1") ]] ||
         { has_command rustup && rustup target add "$1" >/dev/null 2>&1; }; then
@@ -30,19 +32,19 @@ need_target() {
     fi
 }
 
-# Builds examples/web into the folder $CROSS_TARGET/site.
+# Builds examples/web into the folder $CROSS_DIR/site.
 build_site() {
-    local crate=(--locked --manifest-path examples/web/Cargo.toml --target-dir "$CROSS_TARGET")
+    local crate=(--locked --manifest-path examples/web/Cargo.toml --target-dir "$TARGET_DIR")
     need_target "$WASM"
     "${cross_cargo[@]}" build "${crate[@]}" --lib --profile web --target "$WASM" &&
         "${cross_cargo[@]}" run "${crate[@]}" --bin bind -- \
-            "$CROSS_TARGET/$WASM/web/arena_web.wasm" "$CROSS_TARGET/site" &&
-        cp examples/web/index.html "$CROSS_TARGET/site"
+            "$TARGET_DIR/$WASM/web/arena_web.wasm" "$CROSS_DIR/site" &&
+        cp examples/web/index.html "$CROSS_DIR/site"
 }
 
 # Lets cargo run Windows programs, in a Wine prefix of their own in the target folder.
 need_wine() {
-    export WINEPREFIX=$CROSS_TARGET/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
+    export WINEPREFIX=$CROSS_DIR/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe="
     export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
     local random=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
     mkdir -p "$WINEPREFIX"

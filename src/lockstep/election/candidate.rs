@@ -207,7 +207,7 @@ impl Election {
         now: Nanos,
     ) -> Option<Outcome> {
         self.lost_since = view.is_lost.then(|| self.lost_since.unwrap_or(now));
-        if !view.is_lost && !matches!(self.stage, Stage::Asking { .. }) {
+        if !(view.is_lost && view.may_vote) && !matches!(self.stage, Stage::Asking { .. }) {
             self.stage = Stage::Idle;
             return None;
         }

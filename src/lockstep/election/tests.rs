@@ -106,6 +106,7 @@ fn view(succession: &Succession, is_lost: bool) -> Viewpoint<'_> {
         position: Position::default(),
         succession,
         is_lost,
+        may_vote: true,
     }
 }
 

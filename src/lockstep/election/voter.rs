@@ -19,6 +19,8 @@ pub(crate) struct Viewpoint<'a> {
     pub(crate) succession: &'a Succession,
     /// Whether it has lost its host, or the host has stopped.
     pub(crate) is_lost: bool,
+    /// Not if it came to a host that had stopped already. Its player's earlier game may have voted since then.
+    pub(crate) may_vote: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -63,6 +65,7 @@ impl Voter {
             self.release(heir);
         }
         let pledges = view.is_lost
+            && view.may_vote
             && self.bond.is_none()
             && call.epoch > self.promised.max(view.position.epoch)
             && call.position >= view.position;

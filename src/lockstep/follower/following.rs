@@ -384,6 +384,7 @@ impl Follower {
             succession: self.succession()?,
             // A match that has ended for good needs no host.
             is_lost: !has_host && (self.is_over || !self.uplink.is_final()),
+            may_vote: self.testament.has_had_host(),
         })
     }
 

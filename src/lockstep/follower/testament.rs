@@ -13,6 +13,8 @@ pub(super) struct Testament {
     bans: Vec<Ban>,
     /// What this peer last said as a successor.
     readiness: Option<Readiness>,
+    /// Whether it has ever had a host that meant to go on.
+    has_had_host: bool,
 }
 
 impl Testament {
@@ -22,6 +24,10 @@ impl Testament {
 
     pub(super) fn status(&self) -> HostStatus {
         self.succession().map(|it| it.status).unwrap_or_default()
+    }
+
+    pub(super) fn has_had_host(&self) -> bool {
+        self.has_had_host
     }
 
     pub(super) fn estate(&self) -> Option<&Estate> {
@@ -49,6 +55,7 @@ impl Testament {
             let old = self.succession().and_then(|old| old.heir(heir.member));
             heir.place = old.and_then(|old| old.place);
         }
+        self.has_had_host |= succession.status == HostStatus::Holds;
         self.succession = Some(succession);
         self.readiness
             .filter(|_| own.is_some_and(|it| it.place.is_none()))

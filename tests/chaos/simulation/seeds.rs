@@ -156,6 +156,11 @@ fn the_seeds_that_found_rare_faults_pass() {
             "a new host went on alone, though its one supporter had chosen another",
         ),
         (61975, "a restarted game's return let a deposed host go on"),
+        (49023, "a restarted game voted a second time"),
+        (
+            68145,
+            "a relay that lost its world as it closed never finished closing",
+        ),
         (
             15559,
             "a player whose leave only the frames told of had its commands run twice",
