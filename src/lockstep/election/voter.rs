@@ -64,10 +64,15 @@ impl Voter {
         if call.epoch != self.promised {
             self.release(heir);
         }
+        // Of two successors who ask at once, one gives up its own round, or neither would ever win.
+        let is_free = match self.bound_to() {
+            None => call.epoch > self.promised,
+            Some(own) => own == view.member && (call.epoch, own) > (self.promised, heir),
+        };
         let pledges = view.is_lost
             && view.may_vote
-            && self.bond.is_none()
-            && call.epoch > self.promised.max(view.position.epoch)
+            && is_free
+            && call.epoch > view.position.epoch
             && call.position >= view.position;
         if pledges {
             self.promised = call.epoch;

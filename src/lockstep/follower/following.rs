@@ -936,10 +936,7 @@ impl Follower {
         {
             self.fail(error);
         }
-        // It doesn't dial while it is bound by a pledge.
-        if !self.replica.as_ref().is_some_and(Replica::is_bound) {
-            self.undergo(Happening::TimePassed(gap));
-        }
+        self.undergo(Happening::TimePassed(gap));
     }
 
     /// Queues a datagram for the host if one is due.

@@ -262,10 +262,6 @@ impl Replica {
         offer.unwrap_or_default()
     }
 
-    pub(super) fn is_bound(&self) -> bool {
-        self.is_bound
-    }
-
     pub(super) fn set_bound(&mut self, is_bound: bool) {
         self.is_bound = is_bound;
     }

@@ -127,8 +127,12 @@ impl Mandate {
         let is_lost = |member| !self.hears(member);
         let may_have_voted = |member| is_lost(member) || self.restarted.contains(&member);
         let mut lists = self.electorate.lists().into_iter();
-        lists.any(|list| list.len() > 1 && is_majority(list, may_have_voted))
-            && self.rivals.iter().any(|&rival| is_lost(rival))
+        let could_elect = |list: &[MemberId]| {
+            list.len() > 1
+                && is_majority(list, may_have_voted)
+                && list.iter().any(|&it| is_lost(it))
+        };
+        lists.any(could_elect) && self.rivals.iter().any(|&rival| may_have_voted(rival))
     }
 
     pub(super) fn review(

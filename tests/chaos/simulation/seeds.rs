@@ -156,6 +156,8 @@ fn the_seeds_that_found_rare_faults_pass() {
             "a new host went on alone, though its one supporter had chosen another",
         ),
         (61975, "a restarted game's return let a deposed host go on"),
+        (95278, "a restarted successor hid that it had won"),
+        (82171, "two successors asked at once, for ever"),
         (49023, "a restarted game voted a second time"),
         (
             68145,
