@@ -4,6 +4,7 @@
 mod big_world;
 mod chart;
 mod clock;
+mod dice;
 mod home;
 mod links;
 mod lockstep;
@@ -11,6 +12,7 @@ mod mesh;
 mod migration;
 mod pairs;
 mod prediction;
+mod relay;
 mod rooms;
 mod rows;
 mod scale;

@@ -6,45 +6,23 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use tickwire::rooms::{NewRoom, Rooms, RoomsConfig};
-use tickwire::sim::{Link, Network, NodeId, Rng};
+use tickwire::rooms::NewRoom;
+use tickwire::sim::{Link, Network, Rng};
 use tickwire::socket::Socket;
 use tickwire::transport::Transport;
-use tickwire::{GameId, MatchConfig, Reason, Session, SessionConfig, StartRule, State};
+use tickwire::{Reason, Session, SessionConfig, State};
 
-use crate::clock::{process_cpu_time, thread_cpu_time};
-use crate::heap::{Uncharged, Usage};
+use crate::clock::process_cpu_time;
 use crate::lockstep::SEED;
 use crate::player::{FRAME, FRAME_RATE, Player, WARM_UP_FRAMES, World, phases};
 use crate::process::Process;
+use crate::relay::{PLAYERS, POLL_INTERVAL, SimulatedRelay, game, host};
 use crate::rows::{Row, Target, median, medians};
 use crate::star::Peer;
 
-const PLAYERS: usize = 4;
-/// As `tickwire relay` has it.
-const POLL_INTERVAL: Duration = Duration::from_millis(1);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// Makes this program the relay for `rooms-64`.
 pub const RELAY_VARIABLE: &str = "TICKWIRE_BENCH_RELAY";
-
-fn game() -> GameId {
-    GameId::new("pad", "1")
-}
-
-fn host(transport: impl Transport + 'static, rooms: usize) -> Rooms {
-    let config = RoomsConfig::new(rooms.max(1)).with_max_rooms_per_source(rooms.max(1));
-    let rules = MatchConfig::new(PLAYERS).with_start_rule(StartRule::Manual);
-    Rooms::host(transport, game(), rules, config).unwrap()
-}
-
-struct SimulatedRelay {
-    network: Network,
-    node: NodeId,
-    rooms: Rooms,
-    polled_at: Instant,
-    heap: Usage,
-    cpu: Duration,
-}
 
 /// Groups of four `pad` players. A room's first is its leader.
 struct Crowd {
@@ -64,7 +42,9 @@ impl Crowd {
     ) -> Self {
         let (mut rng, epoch) = (
             Rng::new(SEED),
-            relay.as_ref().map_or_else(Instant::now, |it| it.polled_at),
+            relay
+                .as_ref()
+                .map_or_else(Instant::now, SimulatedRelay::now),
         );
         let mut crowd = Self {
             peers: Vec::new(),
@@ -92,17 +72,8 @@ impl Crowd {
     }
 
     fn simulated(rooms: usize) -> Self {
-        let (network, mut heap) = (Network::new(SEED), Usage::default());
-        let listener = network.listen();
-        let node = listener.node();
-        let relay = SimulatedRelay {
-            rooms: heap.charge(|| host(Uncharged(listener), rooms)),
-            polled_at: network.now(),
-            network: network.clone(),
-            node,
-            heap,
-            cpu: Duration::ZERO,
-        };
+        let network = Network::new(SEED);
+        let (relay, node) = SimulatedRelay::listen(&network, rooms);
         Self::gather(rooms, Some(relay), || {
             Box::new(network.connect(node, Link::wan()))
         })
@@ -126,17 +97,7 @@ impl Crowd {
             thread::sleep(time.saturating_duration_since(Instant::now()));
             return Instant::now();
         };
-        while relay.polled_at + POLL_INTERVAL <= time {
-            relay.polled_at += POLL_INTERVAL;
-            relay.network.advance_to(relay.polled_at);
-            let start = thread_cpu_time();
-            relay.heap.charge(|| {
-                relay.rooms.poll(relay.polled_at);
-                while relay.rooms.next_event().is_some() {}
-            });
-            relay.cpu += thread_cpu_time() - start;
-        }
-        relay.network.advance_to(time);
+        relay.run_until(time);
         time
     }
 
@@ -161,11 +122,15 @@ impl Crowd {
         }
     }
 
+    fn relay(&mut self) -> &mut SimulatedRelay {
+        self.relay.as_mut().unwrap()
+    }
+
     /// The relay's CPU time in the next second, in milliseconds.
     fn cost(&mut self) -> f64 {
-        self.relay.as_mut().unwrap().cpu = Duration::ZERO;
+        self.relay().take_cost();
         self.run(FRAME_RATE);
-        self.relay.as_ref().unwrap().cpu.as_secs_f64() * 1e3
+        self.relay().take_cost()
     }
 
     /// Ends the matches, and counts the players that did not finish with their leader's world.
@@ -182,43 +147,61 @@ impl Crowd {
     }
 }
 
+/// As with a host's cost, the players in the relay's process push its data out of the processor's caches. So
+/// each relay then serves the same matches again by itself, from a tape.
 pub fn simulated() -> Vec<Row> {
     const HUNDRED: &str = "tickwire, 100 rooms";
+    const SECONDS: usize = 11;
     let mut crowds = [100, 1000].map(Crowd::simulated);
     let [_, lobbies] = medians(5, || crowds.each_mut().map(Crowd::cost));
     crowds.iter_mut().for_each(Crowd::start);
-    let traffic = |crowd: &Crowd| {
-        crowd
-            .relay
-            .as_ref()
-            .map(|it| it.network.traffic(it.node))
-            .unwrap()
-    };
-    let (seconds, before) = (11, traffic(&crowds[1]));
-    let [small, large] = medians(seconds, || crowds.each_mut().map(Crowd::cost));
-    let after = traffic(&crowds[1]);
-    let each = |bytes: u64| bytes as f64 / (seconds * 1000 * PLAYERS) as f64;
+    let starts = crowds.each_mut().map(|it| it.relay().now());
+    let before = crowds[1].relay().traffic();
+    let crowded = medians(SECONDS, || crowds.each_mut().map(Crowd::cost));
+    let after = crowds[1].relay().traffic();
+    let each = |bytes: u64| bytes as f64 / (SECONDS * 1000 * PLAYERS) as f64;
     let mib = |bytes: f64| bytes / f64::from(1 << 20);
     let heaps = crowds
-        .each_ref()
-        .map(|it| mib(it.relay.as_ref().unwrap().heap.peak_bytes as f64));
-    let counted = mib(crowds[1].relay.as_ref().unwrap().rooms.stats().memory_bytes as f64);
+        .each_mut()
+        .map(|it| mib(it.relay().peak_heap_bytes()));
+    let ends = crowds
+        .each_mut()
+        .map(|it| (it.relay().now(), it.relay().stats()));
+    let counted = mib(ends[1].1.memory_bytes as f64);
+    let mut alone = crowds.each_mut().map(|it| it.relay().understudy());
     let out_of_sync = crowds.iter_mut().map(Crowd::finish).sum();
     drop(crowds);
+
+    (alone.iter_mut().zip(starts)).for_each(|(relay, start)| relay.run_until(start));
+    let [small, large] = medians(SECONDS, || {
+        [0, 1].map(|index| {
+            let relay = &mut alone[index];
+            relay.take_cost();
+            relay.run_until(ends[index].0.min(relay.now() + Duration::from_secs(1)));
+            relay.take_cost()
+        })
+    });
+    for (mut relay, (end, stats)) in alone.into_iter().zip(ends) {
+        relay.run_until(end);
+        assert_eq!(relay.stats(), stats, "the relay served other matches");
+    }
 
     let mut idle = [0, 1000].map(Crowd::simulated);
     idle[1].peers.iter_mut().for_each(|it| it.session.leave(""));
     idle[1].run(2 * FRAME_RATE);
     idle[1].peers.clear();
     let [none, empty] = medians(31, || idle.each_mut().map(Crowd::cost));
-    assert_eq!(
-        idle[1].relay.as_ref().unwrap().rooms.stats().open_rooms,
-        1000
-    );
+    assert_eq!(idle[1].relay().stats().open_rooms, 1000);
     vec![
         Row::new("1,000 rooms: CPU", "ms/s", large)
             .against(HUNDRED, small)
             .target(Target::AtMost(12.0)),
+        Row::new(
+            "1,000 rooms: CPU, players in its process",
+            "ms/s",
+            crowded[1],
+        )
+        .against(HUNDRED, crowded[0]),
         Row::new("1,000 rooms: peak heap", "MiB", heaps[1])
             .against(HUNDRED, heaps[0])
             .target(Target::AtMost(12.0)),
@@ -228,16 +211,8 @@ pub fn simulated() -> Vec<Row> {
             .against("tickwire, no room", none)
             .target(Target::AtMost(1.1)),
         Row::new("1,000 full lobbies: CPU", "ms/s", lobbies),
-        Row::new(
-            "Sent to each player",
-            "B/s",
-            each(after.bytes_up - before.bytes_up),
-        ),
-        Row::new(
-            "Received from each player",
-            "B/s",
-            each(after.bytes_down - before.bytes_down),
-        ),
+        Row::new("Sent to each player", "B/s", each(after.0 - before.0)),
+        Row::new("Received from each player", "B/s", each(after.1 - before.1)),
     ]
 }
 
