@@ -404,6 +404,7 @@ impl Registry {
             store: self.store.as_mut(),
             news: &mut self.news,
         });
+        self.board.set_patient(destination, room.is_patient());
         let after = room.bytes();
         self.stats.memory_bytes = self.stats.memory_bytes - before + after;
         let is_crowding = self.stats.memory_bytes > self.config.memory && after > share;

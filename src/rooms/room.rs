@@ -172,6 +172,12 @@ impl Room {
         self.keeper.iter_mut().for_each(Keeper::hurry);
     }
 
+    /// Under Paced an input matters only once a frame is sealed, so a running match needs no poll before that.
+    pub(super) fn is_patient(&self) -> bool {
+        matches!(&self.stage, Stage::Open(relay)
+            if relay.time_to_next_frame().is_some() && !relay.hub().sequencer().settings().is_strict())
+    }
+
     pub(super) fn poll(&mut self, mut turn: Turn<'_>) -> Fate {
         let (code, now) = (self.plaque.code, turn.now);
         self.empty_since = (turn.connections == 0).then(|| self.empty_since.unwrap_or(now));

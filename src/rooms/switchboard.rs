@@ -10,7 +10,7 @@ use web_time::Instant;
 
 use crate::endpoint::{self, AttemptOrigin, Destination};
 use crate::ids::IdMap;
-use crate::lockstep::{Nanos, SECOND};
+use crate::lockstep::{Nanos, SECOND, nanos};
 use crate::reason::Reason;
 use crate::transport::{
     Advert, CloseCause, ConnectionId, ConnectionStatus, Delivery, Identity, LaneConfig, Transport,
@@ -45,7 +45,8 @@ impl From<Destination> for Key {
 enum Item {
     Incoming,
     Connected,
-    Message(u8, Duration, Range<usize>),
+    /// With its lane, and when it reached this computer.
+    Message(u8, Nanos, Range<usize>),
     Closed(Box<CloseCause>),
 }
 
@@ -59,12 +60,12 @@ impl Inbox {
     fn push_message(
         &mut self,
         connection: ConnectionId,
-        (lane, age): (u8, Duration),
+        (lane, arrived): (u8, Nanos),
         bytes: &[u8],
     ) {
         let range = self.bytes.len()..self.bytes.len() + bytes.len();
         self.bytes.extend_from_slice(bytes);
-        (self.items).push_back((connection, Item::Message(lane, age, range)));
+        (self.items).push_back((connection, Item::Message(lane, arrived, range)));
     }
 }
 
@@ -74,6 +75,8 @@ struct Jack {
     connections: usize,
     /// Whether an endpoint reads it yet.
     is_heard: bool,
+    /// Whether its messages can wait for a poll that is due anyway.
+    is_patient: bool,
 }
 
 /// A connection that has just said hello. Put it through or turn it away.
@@ -183,6 +186,7 @@ impl Switchboard {
             inbox: Inbox::default(),
             connections: 0,
             is_heard: false,
+            is_patient: false,
         });
     }
 
@@ -193,6 +197,14 @@ impl Switchboard {
             board: self.clone(),
             destination,
             inbox: Inbox::default(),
+            polled_at: 0,
+        }
+    }
+
+    /// While `destination` is patient, a message doesn't make it [ready](Self::take_ready).
+    pub(super) fn set_patient(&self, destination: Destination, is_patient: bool) {
+        if let Some(jack) = self.lock().jacks.get_mut(&Key::from(destination)) {
+            jack.is_patient = is_patient;
         }
     }
 
@@ -250,12 +262,14 @@ impl Switchboard {
                         });
                     };
                     let jack = &mut board.jacks[key];
-                    if jack.inbox.items.is_empty() {
+                    if jack.inbox.items.is_empty() && !jack.is_patient {
                         board.ready.push(jack.destination);
                     }
                     let waiting = jack.inbox.bytes.len() + 64 * jack.inbox.items.len();
                     if jack.is_heard || waiting + payload.len() < MAX_UNHEARD_BYTES {
-                        jack.inbox.push_message(connection, (lane, age), payload);
+                        let arrived = board.now - nanos(age);
+                        jack.inbox
+                            .push_message(connection, (lane, arrived), payload);
                     }
                 }
                 TransportEvent::Incoming(connection) => board.greet(connection),
@@ -282,7 +296,7 @@ impl Switchboard {
         };
         let items = [Item::Incoming, Item::Connected].map(|item| (call.connection, item));
         jack.inbox.items.extend(items);
-        (jack.inbox).push_message(call.connection, (0, Duration::ZERO), &call.hello);
+        (jack.inbox).push_message(call.connection, (0, board.now), &call.hello);
         jack.connections += 1;
         board.routes.insert(call.connection, key);
         board.ready.push(call.destination);
@@ -343,6 +357,7 @@ pub(super) struct Port {
     board: Switchboard,
     destination: Destination,
     inbox: Inbox,
+    polled_at: Nanos,
 }
 
 impl Transport for Port {
@@ -351,12 +366,10 @@ impl Transport for Port {
     }
 
     fn poll(&mut self, _: Instant) {
+        let mut board = self.board.lock();
+        self.polled_at = board.now;
         if self.inbox.items.is_empty()
-            && let Some(jack) = self
-                .board
-                .lock()
-                .jacks
-                .get_mut(&Key::from(self.destination))
+            && let Some(jack) = board.jacks.get_mut(&Key::from(self.destination))
         {
             self.inbox.bytes.clear();
             self.inbox.bytes.shrink_to(RETAINED_BYTES);
@@ -371,10 +384,10 @@ impl Transport for Port {
             Item::Incoming => TransportEvent::Incoming(connection),
             Item::Connected => TransportEvent::Connected(connection),
             Item::Closed(cause) => TransportEvent::Closed(connection, *cause),
-            Item::Message(lane, age, range) => TransportEvent::Message {
+            Item::Message(lane, arrived, range) => TransportEvent::Message {
                 connection,
                 lane,
-                age,
+                age: Duration::from_nanos((self.polled_at - arrived).max(0) as u64),
                 payload: &self.inbox.bytes[range],
             },
         })

@@ -26,6 +26,12 @@ fn groups_play_their_own_matches_beside_the_default_room() {
         assert_eq!(has_heard, groups[0].1.contains(&index));
         assert!(index >= 3 || peer.meter.smooth() > 0.99, "{:?}", peer.meter);
     }
+    // The default room takes each packet as it comes, and a Paced room all of them with its next frame.
+    let [in_room, outside] = [&groups[0].1[..], &plain].map(|group| {
+        let delays = group.iter().map(|&it| venue.peers[it].meter.delay_ms());
+        delays.sum::<f64>() / group.len() as f64
+    });
+    assert!(in_room < outside + 10.0, "{in_room} ms, not {outside}");
     assert_eq!(venue.peers[plain[0]].session.room(), None);
     assert_eq!(venue.rooms().default_room().members().count(), 2);
     for (code, group) in &groups {

@@ -207,7 +207,8 @@ impl Election {
         now: Nanos,
     ) -> Option<Outcome> {
         self.lost_since = view.is_lost.then(|| self.lost_since.unwrap_or(now));
-        if !(view.is_lost && view.may_vote) && !matches!(self.stage, Stage::Asking { .. }) {
+        let may_stand = view.is_lost && view.may_vote;
+        if !may_stand && !matches!(self.stage, Stage::Asking { .. }) {
             self.stage = Stage::Idle;
             return None;
         }
