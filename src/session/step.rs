@@ -46,6 +46,8 @@ impl<'a> Start<'a> {
 
     /// For a game that loads over several frames: no step comes, and the match does not start, until
     /// [`finish_loading`](crate::Session::finish_loading).
+    ///
+    /// If the host goes on to another match meanwhile, this load is void, and the next `Start` may come at once.
     pub fn defer(self) {
         *self.deferred = true;
     }

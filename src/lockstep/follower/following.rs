@@ -763,7 +763,7 @@ impl Follower {
             let reason = old.end().cloned().unwrap_or(Reason::Finished);
             self.journal.push(JournalEntry::End(reason));
         }
-        self.ready = false;
+        (self.ready, self.deferred) = (false, false);
         self.checks = Checks::default();
         self.download.forget_head();
         self.saver.forget_match();

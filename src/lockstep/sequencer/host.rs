@@ -44,8 +44,8 @@ use crate::wire::Malformed;
 const ORPHAN_WAIT: Nanos = 10 * SECOND;
 /// Roster changes are gathered this long, so that nobody can flood the rest with them.
 const ROSTER_INTERVAL: Nanos = 50 * MILLISECOND;
-/// Keeps two hosts of one match from giving the same tenure.
-const TENURE_SPREAD: u64 = 1024;
+/// A tenure ends in its host's epoch, so that two hosts of one match never give the same.
+const TENURE_STEP: u64 = 16;
 const STATUS_INTERVAL: Nanos = 500 * MILLISECOND;
 
 /// Seals everyone's play into frames, match after match, and keeps the roster.
@@ -206,10 +206,10 @@ impl Sequencer {
         if let Some((tick, reason, sequel)) = estate.end.filter(|_| is_current) {
             this.current.course_mut().plan_end(tick, reason, sequel);
         }
+        (last_commands.iter()).for_each(|it| this.current.take_last_commands(it));
         for seat in cut_commands {
             this.current.interrupt(seat, Reason::HostChanged);
         }
-        (last_commands.iter()).for_each(|it| this.current.take_last_commands(it));
         for (seat, member, reason) in loose.gone {
             this.current.vacate(seat, member, &reason, false);
         }
@@ -704,7 +704,8 @@ impl Sequencer {
             .for_each(|reason| self.links.close(seat, reason));
         // Another host has numbered its peers in its own way, and may be seating another game of this member.
         let tenure = self.members.get(seat).map_or(0, |it| it.visit().tenure);
-        let next = peer.0.max(tenure + 1) + self.door.host_id() % TENURE_SPREAD;
+        let epoch = self.regency.as_ref().map_or(0, |it| it.epoch());
+        let next = peer.0.max(tenure / TENURE_STEP + 1) * TENURE_STEP + epoch % TENURE_STEP;
         let visit = Visit {
             peer: Some(peer),
             tenure: rejoin.map_or(next, |rejoin| rejoin.tenure),
@@ -724,8 +725,10 @@ impl Sequencer {
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
         self.welcome(seat, token);
         self.start_frames(seat, plan);
-        // This host may be gone before its next review, and then the member must know the successors.
-        self.timers.stop(Timer::Succession);
+        // This host may be gone before its next review, and one who returns must then know the successors.
+        if rejoin.is_some() {
+            self.timers.stop(Timer::Succession);
+        }
     }
 
     /// How far a returning session has come in this match's frames, and whether its world is in doubt.

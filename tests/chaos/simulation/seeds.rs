@@ -184,7 +184,6 @@ fn the_seeds_that_found_rare_faults_pass() {
             71027,
             "a player who returned during a hand-over never heard of the successors",
         ),
-        (17850, "a rematch's start came during a deferred load"),
         (31580, "a dropped session's recording lacked its last ticks"),
         (
             61315,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tickwire::sim::{NodeId, Rng};
-use tickwire::{Event, MemberId, Reason, Role, SeatToken, Session, State};
+use tickwire::{Event, MemberId, Reason, Role, SeatToken, Session, State, Step};
 
 use super::super::game::{Engine, Order, Ran, Recording, World, disk};
 use super::super::peer::News;
@@ -33,6 +33,8 @@ pub struct Player {
     pub recording: Option<Recording>,
     prophet: Option<Prophet>,
     inputs: usize,
+    /// Of the last match that it started.
+    match_seed: Option<u64>,
     loaded_by: Duration,
     rng: Rng,
 }
@@ -72,6 +74,7 @@ impl Player {
             recording,
             prophet: rng.chance(0.2).then(|| Prophet::new(rng.fork())),
             inputs: 0,
+            match_seed: None,
             loaded_by: Duration::ZERO,
             rng,
         }
@@ -146,6 +149,10 @@ impl Player {
                         self.reign = (host.id(), *epoch);
                         self.old_ticks = session.stats().frames_waiting + 1;
                     }
+                    Event::BackInLobby => {
+                        self.engine.is_loading = false;
+                        session.finish_loading();
+                    }
                     Event::Endpoint(_) => continue,
                     _ => {}
                 }
@@ -154,6 +161,11 @@ impl Player {
             let Some(step) = session.next_step() else {
                 break;
             };
+            // A load that was put off ends with its match.
+            if let Step::Start(start) = &step {
+                let seed = start.settings().seed();
+                self.engine.is_loading &= self.match_seed.replace(seed) == Some(seed);
+            }
             let before = self.engine.world;
             self.prophet.iter_mut().for_each(|it| it.see(&step, before));
             if let Some(ran) = self.engine.carry_out(step) {
