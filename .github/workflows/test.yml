@@ -24,11 +24,12 @@ jobs:
       image: rust:1.95-bookworm
       # The discovery and path tests make network namespaces.
       options: --privileged --init
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install --profile minimal --component clippy,rustfmt "$RUSTUP_TOOLCHAIN"
       - run: .ci/run
+      - run: scripts/cross check wine
 
   licences:
     runs-on: ubuntu-24.04

@@ -175,7 +175,9 @@ fn a_repair_keeps_the_drawn_entities() {
 
 #[test]
 fn an_app_that_exits_leaves_the_match_and_its_units_go() {
-    let mut table = skirmish(5, MatchConfig::new(2), 1);
+    let mut table = skirmish(5, MatchConfig::new(2), 0);
+    // The network stands still while the app waits in real time to exit, and that must not count as a time-out.
+    table.join_with(SessionConfig::new(game()), Link::wan());
     table.until("the guest has scars", |it| {
         let guest = it.drawn::<Hero>(0).get(1).copied();
         guest.is_some_and(|guest| it.world(0).get::<Children>(guest).is_some())

@@ -89,11 +89,14 @@ impl<R: Rules> Table<R> {
     }
 
     pub fn join_as(&mut self, me: SessionConfig, link: Link) -> usize {
+        self.join_with(me.with_timeout(TIMEOUT), link)
+    }
+
+    /// With the time-out that `me` has.
+    pub fn join_with(&mut self, me: SessionConfig, link: Link) -> usize {
         let transport = self.net.connect(self.nodes[0], link);
         self.nodes.push(transport.node());
-        let me = me
-            .with_name(format!("Guest {}", self.apps.len()))
-            .with_timeout(TIMEOUT);
+        let me = me.with_name(format!("Guest {}", self.apps.len()));
         self.add(Session::join(transport, me).unwrap())
     }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::thread;
+use std::time::Duration;
 
 use mio::Token;
 use mio::net::TcpListener;
@@ -14,10 +16,19 @@ use crate::socket::{Address, SocketError, listening_address};
 const MAX_STRANGERS: usize = 512;
 /// Room for the largest match to dial at once.
 const BACKLOG: i32 = 1024;
+/// Windows frees a dropped listener's port only once the thread that polled it has let go.
+const RETRIES: u32 = if cfg!(windows) { 50 } else { 0 };
+const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(super) fn bind(address: &Address) -> Result<(TcpListener, SocketAddr), SocketError> {
     let address = listening_address(address)?;
-    open(address).map_err(|cause| match cause.kind() {
+    let (mut outcome, mut retries) = (open(address), RETRIES);
+    while retries > 0 && matches!(&outcome, Err(cause) if cause.kind() == ErrorKind::AddrInUse) {
+        thread::sleep(RETRY_INTERVAL);
+        retries -= 1;
+        outcome = open(address);
+    }
+    outcome.map_err(|cause| match cause.kind() {
         ErrorKind::AddrInUse => SocketError::PortInUse(address.port()),
         _ => SocketError::Bind { address, cause },
     })
