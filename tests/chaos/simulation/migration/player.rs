@@ -33,8 +33,6 @@ pub struct Player {
     pub recording: Option<Recording>,
     prophet: Option<Prophet>,
     inputs: usize,
-    /// Of the last match that it started.
-    match_seed: Option<u64>,
     loaded_by: Duration,
     rng: Rng,
 }
@@ -74,7 +72,6 @@ impl Player {
             recording,
             prophet: rng.chance(0.2).then(|| Prophet::new(rng.fork())),
             inputs: 0,
-            match_seed: None,
             loaded_by: Duration::ZERO,
             rng,
         }
@@ -142,6 +139,7 @@ impl Player {
             session.finish_loading();
         }
         session.poll(epoch + at);
+        let mut is_news_due = false;
         loop {
             while let Some(event) = session.next_event() {
                 match &event {
@@ -149,6 +147,7 @@ impl Player {
                         self.reign = (host.id(), *epoch);
                         self.old_ticks = session.stats().frames_waiting + 1;
                     }
+                    Event::BackInLobby if std::mem::take(&mut is_news_due) => {}
                     Event::BackInLobby => {
                         self.engine.is_loading = false;
                         session.finish_loading();
@@ -158,14 +157,13 @@ impl Player {
                 }
                 self.news.push((at, event));
             }
+            assert!(!is_news_due, "a start came during a deferred load");
             let Some(step) = session.next_step() else {
                 break;
             };
-            // A load that was put off ends with its match.
-            if let Step::Start(start) = &step {
-                let seed = start.settings().seed();
-                self.engine.is_loading &= self.match_seed.replace(seed) == Some(seed);
-            }
+            // A load that was put off ends with its match, and the next start can come before the news of that.
+            is_news_due |=
+                matches!(step, Step::Start(_)) && std::mem::take(&mut self.engine.is_loading);
             let before = self.engine.world;
             self.prophet.iter_mut().for_each(|it| it.see(&step, before));
             if let Some(ran) = self.engine.carry_out(step) {
