@@ -78,7 +78,9 @@ pub(super) fn for_each<'a>(
     let has_gaps = left.is_excerpt() || right.is_excerpt();
     if left.kind.is_keyed() {
         let common = has_gaps.then(|| left.spans().common(&right.spans()));
-        by_key(left, right, budget, &mut |label, ours, theirs| {
+        let is_alike = left.kind == Kind::Struct && same_fields(left, right);
+        let pair_up = if is_alike { side_by_side } else { by_key };
+        pair_up(left, right, budget, &mut |label, ours, theirs| {
             let is_lost = ours.is_none() && left.truncated || theirs.is_none() && right.truncated;
             let mut covers = common.iter().zip(ours.or(theirs));
             if !is_lost && covers.all(|(spans, item)| spans.contains(item.position())) {
@@ -225,6 +227,13 @@ fn key_of(item: Item<'_>) -> u64 {
     item.key.map_or(0, Value::fingerprint)
 }
 
+fn label_of<'a>(kind: Kind<'a>, item: Item<'a>) -> Label<'a> {
+    match item.key {
+        Some(Value::Text(name)) if kind == Kind::Struct => Label::Field(name),
+        key => Label::Key(key.unwrap_or(Value::Unit)),
+    }
+}
+
 /// Pairs two entries only if they have the same place and the same key.
 fn in_order<'a>(
     mut left: Container<'a>,
@@ -249,41 +258,61 @@ fn in_order<'a>(
     }
 }
 
+/// A diff has this on the stack at each of its steps, so what doesn't lead deeper is in functions of its own.
 fn by_key<'a>(
     left: Container<'a>,
     right: Container<'a>,
     budget: &Budget,
     visit: PairVisit<'_, 'a>,
 ) {
-    let label = |item: Item<'a>| match item.key {
-        Some(Value::Text(name)) if left.kind == Kind::Struct => Label::Field(name),
-        key => Label::Key(key.unwrap_or(Value::Unit)),
-    };
-    if left.kind == Kind::Struct && same_fields(left, right) {
-        return left
-            .zip(right)
-            .for_each(|(ours, theirs)| visit(label(ours), Some(ours), Some(theirs)));
-    }
+    let label = |item| label_of(left.kind, item);
     let Some((mut index, repeated)) = index(left, right, budget) else {
         return in_order(left, right, label, visit);
     };
     for ours in left {
-        let key = key_of(ours);
-        let value = repeated
-            .binary_search(&key)
-            .map_or(0, |_| ours.value.fingerprint());
-        // Entries that are alike get paired in order, so the paired ones come first.
-        let first = index
-            .partition_point(|entry| (entry.key, entry.value, !entry.paired) < (key, value, true));
-        let entry = index
-            .get_mut(first)
-            .filter(|entry| (entry.key, entry.value) == (key, value));
-        let theirs = entry.and_then(|entry| {
-            entry.paired = true;
-            right.rest_at(entry.bytes_left as usize).next()
-        });
+        let theirs = take_partner(&ours, &right, &mut index, &repeated);
         visit(label(ours), Some(ours), theirs);
     }
+    visit_unpaired(&right, index, label, visit);
+}
+
+fn side_by_side<'a>(
+    left: Container<'a>,
+    mut right: Container<'a>,
+    _: &Budget,
+    visit: PairVisit<'_, 'a>,
+) {
+    for ours in left {
+        visit(label_of(left.kind, ours), Some(ours), right.next());
+    }
+}
+
+fn take_partner<'a>(
+    ours: &Item<'a>,
+    right: &Container<'a>,
+    index: &mut [KeyedEntry],
+    repeated: &[u64],
+) -> Option<Item<'a>> {
+    let key = key_of(*ours);
+    let value = repeated
+        .binary_search(&key)
+        .map_or(0, |_| ours.value.fingerprint());
+    // Entries that are alike get paired in order, so the paired ones come first.
+    let first =
+        index.partition_point(|entry| (entry.key, entry.value, !entry.paired) < (key, value, true));
+    let entry = index
+        .get_mut(first)
+        .filter(|entry| (entry.key, entry.value) == (key, value))?;
+    entry.paired = true;
+    right.rest_at(entry.bytes_left as usize).next()
+}
+
+fn visit_unpaired<'a>(
+    right: &Container<'a>,
+    mut index: Vec<KeyedEntry>,
+    label: impl Fn(Item<'a>) -> Label<'a>,
+    visit: PairVisit<'_, 'a>,
+) {
     index.retain(|entry| !entry.paired);
     index.sort_unstable_by_key(|entry| std::cmp::Reverse(entry.bytes_left));
     for theirs in index

@@ -136,18 +136,26 @@ impl<'a> Walk<'a, '_> {
 
     /// Whether the pair differs. If not, it adds no rows.
     fn compare(&mut self, pair: Pair<'a>) -> bool {
+        match (&pair.left, &pair.right) {
+            (Some(Value::Container(left)), Some(Value::Container(right)))
+                if left.kind == right.kind && left.kind != Kind::Text =>
+            {
+                let compare = match left.kind {
+                    _ if self.path.len() >= MAX_PATH_STEPS => Self::wholes,
+                    Kind::Some | Kind::Variant { .. } => Self::wrappers,
+                    _ => Self::containers,
+                };
+                compare(self, pair.label, *left, *right)
+            }
+            _ => self.ends(&pair),
+        }
+    }
+
+    /// Compares a pair at which the path ends. Apart from `compare`, its variables take no stack at each step.
+    fn ends(&mut self, pair: &Pair<'a>) -> bool {
         match (pair.left, pair.right) {
             (Some(left), Some(right)) if is_text(left) && is_text(right) => {
                 self.texts(pair.label, left, right)
-            }
-            (Some(Value::Container(left)), Some(Value::Container(right)))
-                if left.kind == right.kind =>
-            {
-                match left.kind {
-                    _ if self.path.len() >= MAX_PATH_STEPS => self.wholes(pair.label, left, right),
-                    Kind::Some | Kind::Variant { .. } => self.wrappers(pair.label, left, right),
-                    _ => self.containers(pair.label, left, right),
-                }
             }
             (Some(left), Some(right)) => self.leaves(pair.label, left, right),
             (left, right) => {

@@ -6,16 +6,21 @@ use super::value::{Container, Kind, Value};
 use crate::text::{Escaped, cut};
 
 const MAX_PREVIEW_BYTES: usize = 160;
+/// Each level takes stack, on top of what a diff has taken to get here.
+const MAX_PREVIEW_LEVELS: usize = 32;
 /// How much of two long texts is shown before the place where they part.
 const LEAD_IN_BYTES: usize = 32;
 
 /// Refuses text past the limit, which ends the walk over a large value.
-struct Line(String);
+struct Line {
+    text: String,
+    levels_left: usize,
+}
 
 impl Write for Line {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let fitting = cut(text, MAX_PREVIEW_BYTES - self.0.len());
-        self.0.push_str(fitting);
+        let fitting = cut(text, MAX_PREVIEW_BYTES - self.text.len());
+        self.text.push_str(fitting);
         (fitting.len() == text.len())
             .then_some(())
             .ok_or(fmt::Error)
@@ -23,11 +28,14 @@ impl Write for Line {
 }
 
 pub(crate) fn preview(value: Value<'_>) -> String {
-    let mut line = Line(String::new());
+    let mut line = Line {
+        text: String::new(),
+        levels_left: MAX_PREVIEW_LEVELS,
+    };
     if write_value(&mut line, value).is_err() {
-        line.0.push('…');
+        line.text.push('…');
     }
-    line.0
+    line.text
 }
 
 fn write_value(line: &mut Line, value: Value<'_>) -> fmt::Result {
@@ -41,7 +49,12 @@ fn write_value(line: &mut Line, value: Value<'_>) -> fmt::Result {
         Value::F64(value) => write!(line, "{value:?}"),
         Value::Char(value) => write!(line, "{value:?}"),
         Value::Text(text) => write!(line, "{:?}", cut(text, MAX_PREVIEW_BYTES + 4)),
-        Value::Container(container) => write_container(line, container),
+        Value::Container(container) => {
+            line.levels_left = line.levels_left.checked_sub(1).ok_or(fmt::Error)?;
+            write_container(line, container)?;
+            line.levels_left += 1;
+            Ok(())
+        }
     }
 }
 

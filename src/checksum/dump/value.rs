@@ -317,12 +317,17 @@ impl<'a> Container<'a> {
 
     /// The container's fingerprint. `each` gets those of its items on the way.
     pub(crate) fn fingerprint(self, mut each: impl FnMut(u64)) -> u64 {
-        let items = self.map(Item::fingerprint).inspect(|&item| each(item));
-        let items = match self.kind {
-            Kind::Map => items.fold(0, u64::wrapping_add),
-            _ => items.fold(0, mix),
-        };
-        mix(self.kind.fingerprint(), items)
+        // Unoptimised, a chain of adapters would take twice the stack at each level.
+        let (kind, mut items) = (self.kind, 0u64);
+        for item in self {
+            let item = item.fingerprint();
+            each(item);
+            items = match kind {
+                Kind::Map => items.wrapping_add(item),
+                _ => mix(items, item),
+            };
+        }
+        mix(kind.fingerprint(), items)
     }
 }
 
@@ -341,7 +346,10 @@ impl Item<'_> {
     }
 
     fn fingerprint(self) -> u64 {
-        let value = self.value.fingerprint();
+        let value = match self.value {
+            Value::Container(container) => container.fingerprint(|_| {}),
+            leaf => leaf.fingerprint(),
+        };
         self.key.map_or(value, |key| mix(key.fingerprint(), value))
     }
 }
