@@ -99,6 +99,8 @@ pub(super) struct Pipe {
     awaiting_since: Duration,
     /// When the datagrams so far will have used up their share of the rate.
     datagrams_until: Duration,
+    /// Whether the session's reliable messages were a backlog when room for them was last asked.
+    has_control_backlog: bool,
     is_busy: bool,
 }
 
@@ -133,6 +135,7 @@ impl Pipe {
             reliable_sent_at: Duration::ZERO,
             awaiting_since: Duration::ZERO,
             datagrams_until: Duration::ZERO,
+            has_control_backlog: false,
             is_busy: false,
         }
     }
@@ -295,10 +298,14 @@ impl Pipe {
     /// How many more bytes of `class` the transport should get now.
     pub(super) fn room(&mut self, outlet: &mut Outlet<'_>, class: Class, wanted: usize) -> usize {
         let lead = self.datagrams_until.saturating_sub(outlet.now);
-        let precedence = match class {
+        match class {
             Class::Datagram if lead > DATAGRAM_LEAD + outlet.poll_interval => return 0,
+            Class::Control => self.has_control_backlog = wanted > URGENT_CONTROL_BYTES,
+            _ => {}
+        }
+        let precedence = match class {
             Class::Datagram => Precedence::Play,
-            Class::Control if wanted <= URGENT_CONTROL_BYTES => Precedence::Play,
+            Class::Control if !self.has_control_backlog => Precedence::Play,
             Class::Control | Class::Unreliable | Class::Reliable => Precedence::Messages,
             Class::Bulk => Precedence::Transfers,
         };
@@ -420,7 +427,7 @@ impl Pipe {
         }
         let precedence = match lane {
             BULK_LANE => Precedence::Transfers,
-            CONTROL_LANE if bytes.len() >= DATAGRAM_BYTES => Precedence::Messages,
+            CONTROL_LANE if self.has_control_backlog => Precedence::Messages,
             ..=CONTROL_LANE => Precedence::Play,
             _ => Precedence::Messages,
         };

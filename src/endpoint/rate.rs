@@ -85,7 +85,10 @@ struct Backoff {
     was_starting: bool,
     /// What the path last carried while it was congested and our backlog kept it so.
     goodput: Option<f64>,
+    /// The most that the path was measured to carry, and whether some cut went without a measurement.
     best_capacity: f64,
+    has_guessed: bool,
+    peak_queue: f64,
     saw_loss: bool,
     /// Cuts in a row that left the delay at about `steady_delay`.
     futile_cuts: u32,
@@ -254,6 +257,8 @@ impl RateController {
                 was_starting: std::mem::take(&mut self.is_starting),
                 goodput: None,
                 best_capacity: 0.0,
+                has_guessed: false,
+                peak_queue: 0.0,
                 saw_loss: !self.is_queued(round),
                 futile_cuts: 0,
                 steady_delay: round.delay,
@@ -304,11 +309,11 @@ impl RateController {
         } else {
             rate.max(self.rate / 2.0)
         };
-        backoff.best_capacity = backoff.best_capacity.max(if is_measured {
-            capacity
-        } else {
-            backoff.rate_before
-        });
+        match is_measured {
+            true => backoff.best_capacity = backoff.best_capacity.max(capacity),
+            false => backoff.has_guessed = true,
+        }
+        backoff.peak_queue = backoff.peak_queue.max(queue);
         backoff.goodput = is_measured.then_some(goodput);
 
         self.wait(backoff, round);
@@ -330,8 +335,15 @@ impl RateController {
         if backoff.futile_cuts < FUTILE_CUTS {
             return self.cut(backoff, round);
         }
+        // If the cuts took most of the delay away, the congestion was real and only the rest is the path's.
+        let was_real =
+            backoff.best_capacity > 0.0 && round.delay - self.base_delay < backoff.peak_queue / 4.0;
+        let rate = match backoff.has_guessed && !was_real {
+            true => backoff.best_capacity.max(backoff.rate_before),
+            false => backoff.best_capacity,
+        };
         self.base_delay = round.delay;
-        self.resume(backoff, backoff.best_capacity, true);
+        self.resume(backoff, rate, !was_real);
     }
 
     fn wait(&mut self, backoff: Backoff, round: &Round) {

@@ -114,11 +114,13 @@ impl MatchSettings {
         SECOND / Nanos::from(self.tick_rate)
     }
 
-    /// How long a new frame may wait for its turn on a sound peer. Under Strict the host seals `delay`
-    /// ticks ahead of the players, and drafts as many again.
-    pub(crate) fn lead_time(&self) -> Nanos {
-        let ahead = if self.is_strict() { self.delay } else { 0 };
-        Nanos::from(2 * ahead + 2) * self.period()
+    /// How far the host seals ahead of the players.
+    pub(crate) fn ticks_ahead(&self) -> i64 {
+        if self.is_strict() {
+            self.delay.into()
+        } else {
+            0
+        }
     }
 
     /// How many frames a live peer may be behind, if they come `period` apart. Slowing down shortens

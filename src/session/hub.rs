@@ -368,10 +368,6 @@ impl Hub {
         if self.rules.is_led && self.rules.saved_game.is_some() && self.sequencer.has_begun() {
             self.rules = self.rules.clone().for_rematch(self.sequencer.settings());
         }
-        // A relay can lose the world in the very poll in which it was to close.
-        if self.is_closing && self.sequencer.sequel() == Some(Sequel::Anew) {
-            self.sequencer.close(Reason::NoSnapshot);
-        }
         let rules = match self.sequencer.sequel() {
             Some(Sequel::Lobby | Sequel::Rematch) => {
                 Some(self.rules.clone().for_rematch(self.sequencer.settings()))

@@ -83,6 +83,11 @@ impl Scavenger {
         self.idle_time < 1.0
     }
 
+    /// While the allowance is what holds transfers back, their growth would be no test of the line.
+    pub(super) fn keep_near(&mut self, allowance: f64) {
+        self.total = self.total.min(2.0 * allowance);
+    }
+
     /// Starts over, after a queue that turned out to be none.
     pub(super) fn restart(&mut self) {
         self.stance = Stance::Idle;

@@ -49,6 +49,9 @@ const LOBBY_PATIENCE: Nanos = 30 * SECOND;
 /// The least time for moving to a connection that is known to be open.
 const SWITCH_PATIENCE: Nanos = 10 * SECOND;
 
+/// The least time for the next piece of a download. What a thin line has lost of one is sent again ahead of
+/// every frame, so the host may say nothing else for seconds.
+const DOWNLOAD_PATIENCE: Nanos = 10 * SECOND;
 /// The least time for finding a new host, if there is a successor.
 const ELECTION_PATIENCE: Nanos = 15 * SECOND;
 
@@ -663,8 +666,9 @@ impl Follower {
     pub(crate) fn host_is_silent(&self) -> bool {
         let replica = self.replica.as_ref().filter(|it| it.has_heard_frames());
         let limit = replica.and_then(|replica| replica.settings().lag_limit);
+        let least = DOWNLOAD_PATIENCE * Nanos::from(!self.has_state());
         self.contact.fresh().is_some()
-            && limit.is_some_and(|limit| self.now - self.last_heard > nanos(limit))
+            && limit.is_some_and(|limit| self.now - self.last_heard > nanos(limit).max(least))
     }
 
     fn fail(&mut self, error: Malformed) {
@@ -903,6 +907,7 @@ impl Follower {
                 .download
                 .update(transfer, replica.first_frame(), self.now)
         {
+            self.last_heard = self.now;
             self.tell(&Upstream::Downloaded(bytes));
         }
     }

@@ -13,6 +13,8 @@ use crate::lockstep::state::MatchState;
 
 const RESENT_WINDOW: f32 = 512.0;
 const COMMONLY_RESENT: f32 = 0.008;
+/// So many frames of a pause count as one tick, since they cost the game next to nothing.
+const IDLE_FRAMES_PER_TICK: i64 = 32;
 
 /// Which clock a peer runs by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -180,7 +182,8 @@ impl Pacer {
     /// Catching up is spread over polls, so that the game still draws.
     pub(super) fn has_budget(&self) -> bool {
         let period = self.cadence.period();
-        self.cadence.taken() < self.meter.budget(ticks_per_poll(period), period)
+        let idle = (self.cadence.taken() - self.ticks) / IDLE_FRAMES_PER_TICK;
+        self.ticks + idle < self.meter.budget(ticks_per_poll(period), period)
     }
 
     pub(super) fn is_due(&self, pace: Pace, frame: u64) -> bool {

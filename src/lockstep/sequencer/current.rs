@@ -14,6 +14,7 @@ use super::members::{Change, Members};
 use super::mooring::Mooring;
 use super::sealer::{FrameKind, Sealer};
 use super::supply::Supply;
+use super::tempo::Tempo;
 use super::timers::{Timer, Timers};
 use crate::ids::{MemberId, PeerId, PlayerId};
 use crate::lockstep::charter::Ban;
@@ -55,6 +56,7 @@ pub(super) struct CurrentMatch {
     course: Course,
     sealer: Sealer,
     governor: Governor,
+    tempo: Tempo,
     supply: Supply,
     judge: Judge,
 }
@@ -112,6 +114,7 @@ impl CurrentMatch {
             course: Course::new(config.start_rule),
             sealer,
             governor: Governor::new(config.speed_rule, settings.period(), settings.max_players),
+            tempo: Tempo::new(settings.period()),
             supply: Supply::new(&settings, packer, mooring),
             judge: Judge::new(&settings, first_frame, config.repairs),
             settings,
@@ -130,6 +133,7 @@ impl CurrentMatch {
         self.sealer.inherit(frames, state);
         (self.sealer).set_period(state.speed.stretch(self.settings.period()));
         self.governor.inherit(state.speed);
+        (self.tempo).follow(state.frame, self.sealer.period(), &self.settings);
         self.judge.inherit(agreed, state.tick);
     }
 
@@ -222,6 +226,10 @@ impl CurrentMatch {
         self.governor.want(speed);
     }
 
+    pub(super) fn lead_time(&self) -> Nanos {
+        self.tempo.lead_time(&self.settings)
+    }
+
     pub(super) fn begin_poll(&mut self, now: Nanos) {
         self.sealer.begin_poll(now);
     }
@@ -292,7 +300,7 @@ impl CurrentMatch {
         let chair = self.sealer.chair(seat);
         let is_awaited = self.course.phase() == MatchPhase::Loading
             && chair.is_some_and(|chair| chair.is_founder() && !chair.is_dropping());
-        let late = |timeout| LATE_FACTOR * timeout + self.settings.lead_time();
+        let late = |timeout| LATE_FACTOR * timeout + self.lead_time();
         let span = (self.loading_timeout).map(|it| if is_awaited { it } else { late(it) });
         timers.set(Timer::Load(seat), span);
         if is_awaited {
@@ -302,7 +310,10 @@ impl CurrentMatch {
 
     pub(super) fn restart_stall_timers(&self, timers: &mut Timers) {
         timers.set(Timer::Blame, BLAME_AFTER.max(3 * self.sealer.period()));
-        timers.set(Timer::Stall, self.settings.lag_limit.map(nanos));
+        // However slow the match is set to, the time between two ticks is no stall.
+        let least = 2 * self.tempo.longest_period();
+        let limit = self.settings.lag_limit.map(|it| nanos(it).max(least));
+        timers.set(Timer::Stall, limit);
     }
 
     fn note_progress(&mut self, timers: &mut Timers) {
@@ -519,7 +530,7 @@ impl CurrentMatch {
     fn most_behind(&self, is_live: bool) -> u64 {
         match is_live {
             true => {
-                let limit = self.settings.lag_limit_frames(self.sealer.period());
+                let limit = self.tempo.lag_limit_frames(&self.settings);
                 (limit + self.sealer.unanswerable_frames()).min(MAX_BACKLOG_FRAMES - 1)
             }
             false => MAX_BACKLOG_FRAMES - 1,
@@ -540,6 +551,7 @@ impl CurrentMatch {
         timers: &mut Timers,
     ) -> Vec<(SeatIndex, Cue)> {
         let unsealed = self.sealer.sealed().end();
+        timers.set_lead(self.lead_time());
         for player in self.judge.poll(unsealed, members, links, timers) {
             self.apply(player.index(), Cue::Outvoted, members, timers);
         }
@@ -634,7 +646,7 @@ impl CurrentMatch {
         if self.course.phase() == MatchPhase::Running && self.course.ends_by(self.sealer.tick()) {
             self.course.enter(MatchPhase::Ending);
             let wait = match self.course.finishes() {
-                true => FINISH_WAIT + self.settings.lead_time(),
+                true => FINISH_WAIT + self.lead_time(),
                 false => CLOSE_WAIT,
             };
             timers.set(Timer::End, wait);
@@ -685,6 +697,7 @@ impl CurrentMatch {
             self.sealer
                 .set_period(speed.stretch(self.settings.period()));
         }
+        (self.tempo).follow(frame, self.sealer.period(), &self.settings);
 
         let tick = self.sealer.tick();
         let save = self.supply.take_request((frame + 1, tick), links, timers);

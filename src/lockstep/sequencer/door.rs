@@ -185,7 +185,9 @@ impl Door {
             Some(Departure {
                 answer: Some(answer),
                 ..
-            }) if !is_newcomer || matches!(answer, Reason::Banned(_)) => {
+            }) if (!is_newcomer && *answer != Reason::Replaced)
+                || matches!(answer, Reason::Banned(_)) =>
+            {
                 return Err(answer.clone());
             }
             Some(_) => is_newcomer = true,
@@ -294,6 +296,18 @@ impl Door {
             claim,
             answer,
         });
+    }
+
+    /// Notes that an applicant is seated. Returns its claim, if that is to a seat which the lobby freed.
+    pub(super) fn welcome_back(&mut self, hello: &Hello) -> Option<TokenDigest> {
+        let claim = hello.token?.digest();
+        let gone = self.departed.iter_mut().rfind(|it| it.claim == Some(claim));
+        let gone = gone.filter(|it| matches!(it.answer, None | Some(Reason::Replaced)))?;
+        // It is a new game, and the one that the lobby lost must not take the seat from it.
+        if hello.rejoin.is_none() {
+            gone.answer = Some(Reason::Replaced);
+        }
+        Some(claim)
     }
 
     /// The match has ended for all, those whom its lobby lost included.

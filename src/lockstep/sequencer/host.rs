@@ -676,6 +676,7 @@ impl Sequencer {
             hello,
             random,
         } = applicant;
+        let former_claim = self.door.welcome_back(&hello);
         let (seat, rejoin) = match admission {
             Admission::Return(seat) | Admission::Author(seat) => {
                 if self.current.course().is_in_lobby() {
@@ -686,7 +687,7 @@ impl Sequencer {
             }
             Admission::TakeOver(seat) | Admission::Free(seat) => {
                 self.apply(seat, Cue::Removed(Reason::SeatGiven));
-                self.members.add(seat, name, proof.account.clone());
+                (self.members).add(seat, name, proof.account.clone(), former_claim);
                 (seat, None)
             }
         };
@@ -1146,7 +1147,11 @@ impl Sequencer {
                     self.apply(seat, Cue::Removed(Reason::NoSnapshot));
                 }
             }
-            self.finish(Reason::NoSnapshot, Sequel::Anew);
+            let sequel = match self.current.course().due_end(self.tick()) {
+                Some((_, Sequel::Disband)) => Sequel::Disband,
+                _ => Sequel::Anew,
+            };
+            self.finish(Reason::NoSnapshot, sequel);
         }
     }
 

@@ -29,7 +29,6 @@ const MAX_RECIPIENTS: usize = 16;
 #[derive(Debug)]
 pub(super) struct Judge {
     first_frame: u64,
-    lead_time: Nanos,
     repairs_allowed: u32,
     referee: Referee,
     agreed: Agreed,
@@ -44,7 +43,6 @@ impl Judge {
     pub(super) fn new(settings: &MatchSettings, first_frame: u64, repairs_allowed: u32) -> Self {
         Self {
             first_frame,
-            lead_time: settings.lead_time(),
             repairs_allowed,
             referee: Referee::new(settings.max_players),
             agreed: Agreed::default(),
@@ -251,7 +249,7 @@ impl Judge {
         };
         if let Some(verdict) = inquiry.conclude_parts(|side| best_witness(side, members, links)) {
             links.tell_all(&Downstream::Verdict(verdict));
-            timers.set(Timer::Inquiry, DUMP_PATIENCE + self.lead_time);
+            timers.set_for_answer(Timer::Inquiry, DUMP_PATIENCE);
             self.inquiry = Some(inquiry);
             return;
         }

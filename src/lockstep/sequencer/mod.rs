@@ -32,6 +32,7 @@ mod regency;
 mod sealer;
 mod supply;
 mod takeover;
+mod tempo;
 mod timers;
 mod transit;
 

@@ -95,7 +95,7 @@ impl Supply {
         Self {
             tick_rate: settings.tick_rate.into(),
             size_limit: snapshot::size_limit(settings),
-            donor_patience: (settings.lag_limit).map(|_| DONOR_PATIENCE + settings.lead_time()),
+            donor_patience: (settings.lag_limit).map(|_| DONOR_PATIENCE),
             saved_game,
             fetch: None,
             stock: None,
@@ -294,7 +294,7 @@ impl Supply {
         fetch.at = Some((next_frame, tick));
         // The host's own game is never given up on.
         let is_local = links.get(fetch.donor).is_some_and(|link| link.is_local());
-        timers.set(Timer::Donor, self.donor_patience.filter(|_| !is_local));
+        timers.set_for_answer(Timer::Donor, self.donor_patience.filter(|_| !is_local));
         links.push(fetch.donor, Output::Expect(self.size_limit));
         Some(Control::Save(PlayerId(fetch.donor as u16)))
     }
@@ -337,7 +337,7 @@ impl Supply {
                 timers.set(Timer::Fetching, SECOND / 4);
                 links.tell_those(waits, &Downstream::Fetching(done, all));
             }
-            timers.set(Timer::Donor, self.donor_patience);
+            timers.set_for_answer(Timer::Donor, self.donor_patience);
         } else if fetch.at.is_some() && timers.has_fired(Timer::Donor) {
             self.give_up_on_donor();
         }

@@ -78,6 +78,7 @@ pub(super) struct Timers {
     deadlines: Vec<Option<Nanos>>,
     polling: Nanos,
     unpaused: Nanos,
+    lead: Nanos,
 }
 
 impl Timers {
@@ -86,6 +87,7 @@ impl Timers {
             deadlines: vec![None; SHARED_SLOTS + SLOTS_PER_SEAT * seats],
             polling: 0,
             unpaused: 0,
+            lead: 0,
         }
     }
 
@@ -107,6 +109,16 @@ impl Timers {
     /// Starts it anew, or with `None` stops it.
     pub(super) fn set(&mut self, timer: Timer, span: impl Into<Option<Nanos>>) {
         self.deadlines[timer.slot()] = span.into().map(|span| self.clock(timer) + span);
+    }
+
+    /// Says how long a frame that is sealed now may take to reach its turn on a sound peer.
+    pub(super) fn set_lead(&mut self, lead: Nanos) {
+        self.lead = lead;
+    }
+
+    /// As [`set`](Self::set), for the answer to a request that goes in a frame.
+    pub(super) fn set_for_answer(&mut self, timer: Timer, span: impl Into<Option<Nanos>>) {
+        self.set(timer, span.into().map(|span| span + self.lead));
     }
 
     pub(super) fn set_if_stopped(&mut self, timer: Timer, span: Nanos) {
