@@ -1,6 +1,6 @@
 //! What a match must do once the network has healed: first while it stays paused, and then running.
 
-use tickwire::{Event, State};
+use tickwire::{Event, Reason, State};
 
 use super::coverage::Situation;
 use super::peer::Peer;
@@ -50,7 +50,10 @@ impl Stage {
                 _ if verdict.is_tie() => &[],
                 named => named,
             };
+            // The loser of a tie may have been right, and its world the last one left.
+            let mut inspected = peer.engine.inspected.iter();
             peer.engine.loaded_at < verdict.tick().get()
+                && inspected.any(|(tick, world)| *tick == verdict.tick().get() && !world.is_pure())
                 && peer.player.is_some_and(|seat| odd.contains(&seat))
         });
         let mut donors = self.live_peers().filter(|it| it.can_donate());
@@ -77,6 +80,7 @@ impl Stage {
         let leaver = self.rng.pick(&leavers);
         self.tell(format!("peer {leaver} makes room"));
         self.peers[leaver].leave();
+        self.peers[leaver].was_harmed = true;
         self.demand("free seat in the pause", |stage| {
             let members = stage.host().map(|it| it.members()).unwrap_or_default();
             let name = &stage.peers[leaver].name;
@@ -86,6 +90,11 @@ impl Stage {
         self.peers[newcomer].calm_down();
         self.demand_entry();
         let end = &self.peers[newcomer].ended;
+        // The check that comes with its snapshot may find that the only world which can be saved is wrong.
+        let is_donor = |peer: &Peer| peer.can_donate() && !self.was_accused(peer);
+        if *end == Some(Reason::NoSnapshot) && !self.live_peers().any(is_donor) {
+            return;
+        }
         assert_eq!(end, &None, "a newcomer can't have the free seat");
         let is_paused = self.peers[newcomer].live().unwrap().state() == State::Paused;
         self.coverage.note(Situation::SeatTakenInPause, is_paused);
@@ -115,7 +124,7 @@ impl Stage {
     fn resume(&mut self) {
         for session in self.peers.iter_mut().filter_map(Peer::live) {
             if session.state() == State::Paused {
-                session.set_paused(false).ok();
+                self.watch.is_resuming |= session.set_paused(false).is_ok();
             }
         }
     }

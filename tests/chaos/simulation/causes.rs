@@ -7,7 +7,7 @@ use tickwire::{Event, Reason, StepError};
 
 use super::bans::BAN_TEXT;
 use super::host::KICK_TEXT;
-use super::peer::Peer;
+use super::peer::{BACKGROUND_FRAME, Peer};
 use super::plan::{ENDLESS_GRACE, Ending, MAX_SPECTATORS};
 use super::spans::{Span, Spans, before};
 use super::stage::Stage;
@@ -81,7 +81,17 @@ impl Stage {
             }
         }
         let parts = [&peer.cuts, &peer.stalls, &self.host_stalls, &crawls];
-        Spans::union(&parts, self.resend_margin())
+        let mut outages = Spans::union(&parts, self.resend_margin());
+        // A window in the background is a poll behind as an outage begins. It takes one more to hear that
+        // the outage is over, and one to answer.
+        for window in self
+            .peers
+            .iter()
+            .filter(|it| it.index == peer.index || self.is_host(it))
+        {
+            outages.widen(&window.background, [BACKGROUND_FRAME, 2 * BACKGROUND_FRAME]);
+        }
+        Spans::union(&[&outages], self.resend_margin())
     }
 
     fn is_slow(&self, peer: &Peer) -> bool {
@@ -380,6 +390,24 @@ impl Stage {
         is_full(players.len(), spectators)
     }
 
+    /// Whether a relay had gone on, by then, to a new lobby that keeps a saved match's seats.
+    pub fn has_reopened_save(&self, at: Duration) -> bool {
+        let mut news = self.host_news().iter();
+        let has_ended = news.any(|it| it.0 <= at && matches!(it.1, Event::Ended(_)));
+        has_ended && self.plan.has_relay && self.plan.save.is_some()
+    }
+
+    /// Whether that lobby's free seats had gone to the other newcomers who waited for it.
+    fn was_next_lobby_full(&self, peer: &Peer) -> bool {
+        let saved = self.plan.save.as_ref().map_or(0, |it| it.seats.len());
+        let rivals = self.peers.iter().filter(|it| {
+            it.index != peer.index
+                && it.born_at < peer.ended_at
+                && it.admissions().any(|at| self.has_reopened_save(at))
+        });
+        self.has_reopened_save(peer.ended_at) && saved + rivals.count() >= self.plan.max_players()
+    }
+
     /// Whether it came as a newcomer: it was never in, or a lobby had freed its seat.
     fn is_newcomer(&self, peer: &Peer) -> bool {
         let mut removals = self.removals(&peer.name);
@@ -401,7 +429,10 @@ impl Stage {
         let is_over = self.plan.ending != Ending::Calm || self.survivors.is_empty();
         let is_true = match reason {
             Reason::Finished | Reason::Closed(_) => is_over,
-            Reason::Full => self.is_newcomer(peer) && self.was_full(peer, &(peer.born_at..at)),
+            Reason::Full => {
+                self.is_newcomer(peer)
+                    && (self.was_full(peer, &(peer.born_at..at)) || self.was_next_lobby_full(peer))
+            }
             Reason::Refused(_) => self.is_newcomer(peer) && !self.plan.late_join,
             Reason::SeatExpired => {
                 let last = self.removals(&peer.name).filter(|it| it.0 <= at).last();

@@ -120,7 +120,10 @@ impl Stage {
                 Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
                     panic!("{event:?}")
                 }
-                Event::BackInLobby => assert!(self.lost_its_world(), "nobody called a rematch"),
+                Event::BackInLobby => assert!(
+                    self.lost_its_world() || self.has_reopened_save(*at),
+                    "nobody called a rematch"
+                ),
                 Event::Unchecked(players) => {
                     let mut survivors = self.survivors.iter().map(|&it| self.peers[it].player);
                     assert!(!survivors.any(|it| it.is_some_and(|it| players.contains(&it))));
@@ -180,13 +183,13 @@ impl Stage {
         // A large order is in several queues at once, and each grows by doubling.
         let large: usize = self.peers.iter().map(|peer| peer.large_order_bytes).sum();
         let limit = BASE_FOOTPRINT_BYTES + 16 * large + 6 * plan.ballast_bytes;
-        let peers = self
-            .peers
-            .iter()
-            .map(|it| (it.footprint_bytes, it.ended.is_some()));
-        let hub = self.hub.iter().map(|it| (it.footprint_bytes, it.has_ended));
-        for (bytes, has_ended) in peers.chain(hub) {
-            let limit = limit + if has_ended { 0 } else { TAPE_BYTES };
+        let peers = self.peers.iter();
+        let peers = peers.map(|it| (it.footprint_bytes, it.ended.is_some(), self.is_host(it)));
+        let hub = (self.hub.iter()).map(|it| (it.footprint_bytes, it.has_ended, true));
+        for (bytes, has_ended, is_host) in peers.chain(hub) {
+            // A host writes a large frame out once for each connection.
+            let copies = 2 * large * plan.max_players() * usize::from(is_host);
+            let limit = limit + copies + if has_ended { 0 } else { TAPE_BYTES };
             assert!(bytes <= limit, "a session held {bytes} bytes, over {limit}");
         }
     }

@@ -18,7 +18,7 @@ use crate::memory::footprint;
 /// The news that a peer or a relay got, and when on the network's clock.
 pub type News = Vec<(Duration, Event)>;
 
-const BACKGROUND_FRAME: Duration = Duration::from_millis(200);
+pub const BACKGROUND_FRAME: Duration = Duration::from_millis(200);
 
 pub struct Peer {
     pub index: usize,
@@ -42,6 +42,8 @@ pub struct Peer {
     /// When its window was in the background.
     pub background: Spans,
     pub frozen_until: Duration,
+    /// When its last frame is over. Healing doesn't cut that short.
+    pub busy_until: Duration,
     pub loading_time: Duration,
     pub born_at: Duration,
     /// When it ended or its process did, and `Duration::MAX` until then.
@@ -126,6 +128,7 @@ impl Peer {
             last_ticks: 0,
             polled_at: [born_at; 4],
             frozen_until: Duration::ZERO,
+            busy_until: Duration::ZERO,
             loading_time: rng.millis(0, if plan.has_rough_start { 900 } else { 400 }),
             born_at,
             ended_at: Duration::MAX,

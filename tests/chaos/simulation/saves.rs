@@ -131,18 +131,19 @@ impl Stage {
         }
     }
 
-    /// Whether this saved player had no sound connection when the match began.
+    /// Whether this saved player had no sound connection in their own seat when the match began.
     pub fn stayed_away(&self, name: &str) -> bool {
-        let is_saved = self.plan.save.iter().any(|it| it.seat_of(name).is_some());
+        let seat = self.plan.save.as_ref().and_then(|it| it.seat_of(name));
         let came = self.lives(name).any(|peer| {
             let until_start = Duration::ZERO..self.watch.started_at();
             let mut admissions = peer.admissions();
             admissions.any(|at| self.watch.was_in_lobby(at))
+                && peer.player == seat
                 && peer.ended_at > until_start.end
                 && !self.outages(peer).touches(&until_start)
                 && !peer.has_left
         });
-        is_saved && !came
+        seat.is_some() && !came
     }
 
     /// Whoever comes back has their own seat, in a match with the same seed.

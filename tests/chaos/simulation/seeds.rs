@@ -197,6 +197,40 @@ fn the_seeds_that_found_rare_faults_pass() {
             32184,
             "downloads yielded for minutes to a queue that was not there",
         ),
+        (
+            31961,
+            "a lone download kept the frames away, and its receiver gave the connection up",
+        ),
+        (
+            46571,
+            "a thin line's own delay was taken for a false alarm, and flooded again",
+        ),
+        (89005, "such a download began again and again, for ever"),
+        (
+            51638,
+            "large frames used up the trickle that transfers are owed",
+        ),
+        (
+            42054,
+            "slowing the match dropped a player who was within the lag limit",
+        ),
+        (
+            81210,
+            "speeding a Strict match up before a pause dropped everyone",
+        ),
+        (
+            72898,
+            "a player was dropped while running the frames of a pause",
+        ),
+        (
+            35253,
+            "the end of a slowed Strict match left its last checks out",
+        ),
+        (74280, "a player whom the lobby had lost took two seats"),
+        (
+            92672,
+            "a game that the lobby had lost came back beside its replacement",
+        ),
     ] {
         assert!(run(seed, false).is_some(), "seed {seed}: {fault}");
     }

@@ -34,6 +34,13 @@ impl Spans {
         }
     }
 
+    /// Moves the start back and the end on, in each that meets one of `others`.
+    pub fn widen(&mut self, others: &Self, [earlier, later]: [Duration; 2]) {
+        for span in self.spans.iter_mut().filter(|span| others.touches(span)) {
+            *span = span.start.saturating_sub(earlier)..span.end.saturating_add(later);
+        }
+    }
+
     /// Counts the time between two samples if it held at both.
     pub fn sample(&mut self, at: Duration, holds: bool) {
         match self.spans.last_mut() {

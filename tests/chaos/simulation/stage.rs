@@ -285,6 +285,7 @@ impl Stage {
                 true => self.host_stalls.add(at..at + gap),
                 false => self.peers[index].stalls.add(at..at + gap),
             }
+            self.peers[index].busy_until = at + gap;
         }
         self.cue(gap, Cue::Peer(index));
         // Only a draft lets a player run a tick that the host has not sealed.
@@ -305,7 +306,8 @@ impl Stage {
     /// Runs until `is_done`, which is asked ten times a second.
     pub fn demand(&mut self, what: &str, mut is_done: impl FnMut(&mut Self) -> bool) {
         let mut until = self.network.elapsed();
-        let deadline = until + PATIENCE;
+        // A command takes the input delay to be sealed and as long to run, perhaps at half speed.
+        let deadline = until + PATIENCE + self.plan.period() * 6 * self.plan.delay as u32;
         while !is_done(self) {
             let states = || Vec::from_iter(self.peers.iter().map(Peer::summary));
             assert!(until < deadline, "no {what} after healing: {:?}", states());
@@ -348,7 +350,9 @@ impl Stage {
         }
         let now = self.network.elapsed();
         let queued = self.network.line_delay(self.host_node);
-        self.host_stalls.close(now + queued);
+        let host = self.peers.iter().find(|it| self.is_host(it));
+        let busy_until = host.map_or(now, |it| it.busy_until);
+        self.host_stalls.close(busy_until.max(now + queued));
         self.restore_line();
         for peer in &mut self.peers {
             peer.frozen_until = Duration::ZERO;
@@ -360,7 +364,7 @@ impl Stage {
                 peer.cuts.add(now..now + NARROWING_TIME);
             }
             if peer.session.is_some() {
-                peer.stalls.close(now);
+                peer.stalls.close(peer.busy_until.max(now));
             }
             if peer.node != self.host_node {
                 self.network.heal(peer.node, self.host_node);

@@ -48,7 +48,10 @@ impl<'a> Timeline<'a> {
             }
         }
         // Whoever got furthest is not the one who was cut off.
-        tails.sort_by_key(|(_, tail)| std::cmp::Reverse(tail.last().map(|ran| ran.tick)));
+        tails.sort_by_key(|(peer, tail)| {
+            let last = tail.last().map(|ran| ran.tick);
+            (std::cmp::Reverse(last), stage.was_dropped(peer))
+        });
         for ran in tails.iter().flat_map(|(_, tail)| *tail) {
             this.ticks.entry(ran.tick).or_insert(ran);
         }
