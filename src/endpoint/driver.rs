@@ -256,7 +256,13 @@ fn take_transport_event(state: &mut EndpointState, now: Instant) -> bool {
 
 fn on_closed(state: &mut EndpointState, connection: ConnectionId, cause: CloseCause) {
     state.forget_handshake(connection);
+    let link = state.messages.links.get(&connection);
+    let is_dial = link.is_none_or(|it| matches!(it.phase, LinkPhase::Joining { .. }));
     let end = match cause {
+        // As a host does whose process ends at that moment.
+        CloseCause::Peer { code: 0, .. } if is_dial => {
+            LinkEnd::ByPeer(Reason::FailedToConnect("the host hung up".into()))
+        }
         CloseCause::Peer { code, text } => LinkEnd::ByPeer(Reason::from_code(code, &text)),
         CloseCause::Network(reason) => LinkEnd::Silent(reason),
     };

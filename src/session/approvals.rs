@@ -2,11 +2,15 @@
 
 use std::collections::VecDeque;
 
+use super::error::Error;
 use super::event::Event;
-use crate::endpoint::JoinRequest;
+use super::identity::{game_account, proof};
+use super::random::random;
+use crate::endpoint::{Endpoint, JoinRequest};
 use crate::ids::PeerId;
-use crate::lockstep::{Account, Sequencer};
-use crate::transport::ConnectionId;
+use crate::lockstep::{Account, Applicant, Hello, Sequencer};
+use crate::reason::Reason;
+use crate::transport::{ConnectionId, Identity};
 
 /// Past this many untaken events, the oldest goes.
 const MAX_EVENTS: usize = 2048;
@@ -21,14 +25,40 @@ pub(super) struct Approvals {
 }
 
 impl Approvals {
-    pub(super) fn add(&mut self, request: &JoinRequest, account: Option<Account>) {
+    /// Lets a request in at the endpoint's next poll, as the holder of `account`.
+    pub(super) fn approve(
+        &mut self,
+        endpoint: &mut Endpoint,
+        request: &JoinRequest,
+        account: Option<&str>,
+    ) -> Result<(), Error> {
+        let account = account.map(game_account).transpose()?;
+        endpoint.approve(request);
         if !self.decided.iter().any(|(old, _)| old == request) {
             self.decided.push((request.clone(), account));
         }
+        Ok(())
     }
 
-    /// An approved connection has become `peer`. Returns the account that the game vouched for.
-    pub(super) fn connect(&mut self, connection: ConnectionId, peer: PeerId) -> Option<Account> {
+    /// Who asks for a seat on a connection that has become `peer`.
+    pub(super) fn applicant(
+        &mut self,
+        (connection, peer): (ConnectionId, PeerId),
+        name: String,
+        identity: &Identity,
+        hello: &[u8],
+    ) -> Result<Applicant, Reason> {
+        Ok(Applicant {
+            peer,
+            name,
+            proof: proof(identity, self.connect(connection, peer)),
+            hello: Hello::decode(hello)?,
+            random: random().map_err(|error| Reason::Refused(error.to_string()))?,
+        })
+    }
+
+    /// Returns the account that the game vouched for, if it approved the connection.
+    fn connect(&mut self, connection: ConnectionId, peer: PeerId) -> Option<Account> {
         let mut decided = self.decided.iter();
         let at = decided.position(|(request, _)| request.connection() == connection)?;
         let (request, account) = self.decided.swap_remove(at);

@@ -10,15 +10,15 @@ use super::carry;
 use super::config::SessionConfig;
 use super::error::{Error, check_size};
 use super::event::Event;
-use super::identity::proof;
+use super::identity::{game_account, proof};
 use super::random::random;
 use crate::endpoint::{ControlEvent, Endpoint, EndpointConfig, JoinRequest, Messages};
 use crate::game_id::GameId;
 use crate::ids::PeerId;
 use crate::lockstep::{
-    Account, Applicant, Cargo, Chronicle, Directive, Entry, Hello, Inheritance, LineHealth,
-    LinkHealth, MAX_ACCOUNT_BYTES, MAX_GAME_SETTINGS_BYTES, MatchConfig, Nanos, Outbox, Output,
-    Proof, Recipient, Revival, Sequel, Sequencer, TicketKey, Victory, nanos,
+    Applicant, Cargo, Chronicle, Directive, Entry, Hello, Inheritance, LineHealth, LinkHealth,
+    MAX_GAME_SETTINGS_BYTES, MatchConfig, Nanos, Outbox, Output, Recipient, Revival, Sequel,
+    Sequencer, TicketKey, Victory, nanos,
 };
 use crate::reason::Reason;
 use crate::save;
@@ -234,11 +234,8 @@ impl Hub {
         request: &JoinRequest,
         account: Option<&str>,
     ) -> Result<(), Error> {
-        let account = account.map(game_account).transpose()?;
         let endpoint = self.endpoint.as_mut().ok_or(Error::NotConnected)?;
-        endpoint.approve(request);
-        self.approvals.add(request, account);
-        Ok(())
+        self.approvals.approve(endpoint, request, account)
     }
 
     pub(super) fn obey(&mut self, directive: Directive) -> Result<(), Error> {
@@ -324,8 +321,10 @@ impl Hub {
                     identity,
                     hello,
                 } => {
-                    let proof = proof(&identity, self.approvals.connect(connection, peer));
-                    match applicant(peer, name, proof, hello).and_then(|it| sequencer.admit(it)) {
+                    let applicant =
+                        self.approvals
+                            .applicant((connection, peer), name, &identity, hello);
+                    match applicant.and_then(|it| sequencer.admit(it)) {
                         Ok(()) => endpoint.admit(peer),
                         Err(reason) => endpoint.refuse(peer, reason),
                     }
@@ -432,14 +431,6 @@ pub(super) fn no_messages() -> Box<Messages> {
     Box::new(Messages::offline(EndpointConfig::new(GameId::new("", ""))))
 }
 
-pub(super) fn game_account(name: &str) -> Result<Account, Error> {
-    check_size("the account", name.len(), MAX_ACCOUNT_BYTES)?;
-    match name {
-        "" => Err(Error::EmptyAccount),
-        _ => Ok(Account::Game(name.into())),
-    }
-}
-
 pub(super) fn game_settings(bytes: Vec<u8>) -> Result<Directive, Error> {
     check_size(
         "the game settings' size",
@@ -452,21 +443,6 @@ pub(super) fn game_settings(bytes: Vec<u8>) -> Result<Directive, Error> {
 /// There is no game on a relay to take an upload.
 pub(super) fn relay_endpoint(config: EndpointConfig) -> EndpointConfig {
     config.with_session(Vec::new()).with_max_transfer_bytes(0)
-}
-
-pub(super) fn applicant(
-    peer: PeerId,
-    name: String,
-    proof: Proof,
-    hello: &[u8],
-) -> Result<Applicant, Reason> {
-    Ok(Applicant {
-        peer,
-        name,
-        proof,
-        hello: Hello::decode(hello)?,
-        random: random().map_err(|error| Reason::Refused(error.to_string()))?,
-    })
 }
 
 /// Carries out what a room's leader, at `peer`, has just asked for.

@@ -2,8 +2,17 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use crate::lockstep::{Account, NetworkKey, Place, Proof, Whereabouts};
+use super::error::{Error, check_size};
+use crate::lockstep::{Account, MAX_ACCOUNT_BYTES, NetworkKey, Place, Proof, Whereabouts};
 use crate::transport::Identity;
+
+pub(super) fn game_account(name: &str) -> Result<Account, Error> {
+    check_size("the account", name.len(), MAX_ACCOUNT_BYTES)?;
+    match name {
+        "" => Err(Error::EmptyAccount),
+        _ => Ok(Account::Game(name.into())),
+    }
+}
 
 /// The game's own account outranks Steam's.
 pub(super) fn proof(identity: &Identity, account: Option<Account>) -> Proof {

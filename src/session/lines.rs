@@ -137,13 +137,12 @@ impl Line {
         let Some(wire) = self.wire.as_mut().filter(|wire| wire.is_open) else {
             return;
         };
-        let gist =
-            ((view.is_lost && view.may_vote) || voter.bound_to().is_some()).then_some(Gist {
-                is_pledged: voter.bound_to() == Some(self.heir),
-                promised: voter.promised(),
-                position: view.position,
-                version: view.succession.electorate.version,
-            });
+        let gist = (view.wants_new_host() || voter.bound_to().is_some()).then_some(Gist {
+            is_pledged: voter.bound_to() == Some(self.heir),
+            promised: voter.promised(),
+            position: view.position,
+            version: view.succession.electorate.version,
+        });
         if std::mem::replace(&mut wire.told, gist) != gist {
             let stance = Stance {
                 promised: voter.promised(),

@@ -282,7 +282,8 @@ impl Live {
         now: Nanos,
     ) -> Result<(), Reason> {
         let follower = &mut self.follower;
-        let (inheritance, own) = (follower.inheritance(&victory)).ok_or(Reason::NoSnapshot)?;
+        let (inheritance, own) = (follower.holdings().and_then(|it| it.inheritance(&victory)))
+            .ok_or(Reason::NoSnapshot)?;
         if inheritance.has_seen_leave(own) {
             return Err(Reason::SeatExpired);
         }

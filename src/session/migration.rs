@@ -91,7 +91,7 @@ impl Migration {
 
     /// Listens for as long as the host names this player.
     fn keep_post(&mut self, follower: &mut Follower, main: &mut Endpoint, config: &EndpointConfig) {
-        match (follower.entry(), &self.post) {
+        match (follower.holdings().and_then(|it| it.entry()), &self.post) {
             (None, _) => self.post = Post::None,
             (Some(entry), Post::None) if follower.is_connected() => {
                 self.post = match Standby::open(main, config, entry) {

@@ -105,7 +105,12 @@ impl Standby {
         now: Nanos,
     ) -> bool {
         let is_alive = |peer| !self.endpoint.is_silent(peer, SILENCE);
-        let outcome = (self.election).poll(stand, || follower.could_host_from(), is_alive, now);
+        let outcome = (self.election).poll(
+            stand,
+            || follower.holdings()?.could_host_from(),
+            is_alive,
+            now,
+        );
         if let Some(Outcome::Call(call)) = outcome {
             self.call.say(|serial, out| call.encode(serial, out));
         }

@@ -5,8 +5,7 @@ use web_time::Instant;
 use super::approvals::Approvals;
 use super::config::SessionConfig;
 use super::error::Error;
-use super::hub::{Hub, applicant, game_account, relay_endpoint};
-use super::identity::proof;
+use super::hub::{Hub, relay_endpoint};
 use super::relay::Relay;
 use super::time::SessionClock;
 use crate::endpoint::{self, ControlEvent, Endpoint, JoinRequest};
@@ -53,8 +52,10 @@ impl Waking {
                     identity,
                     hello,
                 } => {
-                    let proof = proof(&identity, self.approvals.connect(connection, peer));
-                    match applicant(peer, name, proof, hello).and_then(|it| muster.admit(it)) {
+                    let applicant =
+                        self.approvals
+                            .applicant((connection, peer), name, &identity, hello);
+                    match applicant.and_then(|it| muster.admit(it)) {
                         Ok(recall) => admit(endpoint, peer, recall),
                         Err(reason) => endpoint.refuse(peer, reason),
                     }
@@ -92,10 +93,7 @@ impl Waking {
         request: &JoinRequest,
         account: Option<&str>,
     ) -> Result<(), Error> {
-        let account = account.map(game_account).transpose()?;
-        self.endpoint.approve(request);
-        self.approvals.add(request, account);
-        Ok(())
+        self.approvals.approve(&mut self.endpoint, request, account)
     }
 
     pub(crate) fn conclude(self) -> Result<Relay, Error> {

@@ -1,13 +1,11 @@
 //! Opens a UDP port. GNS can't pick a free one, and doesn't say why one can't be had.
 
-use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
-use web_time::Instant;
+use socket2::Type;
 
 use super::address::Address;
 use super::driver::Driver;
@@ -15,6 +13,7 @@ use super::error::SocketError;
 use super::ips::listening_address;
 use super::library::Place;
 use super::listener::ListeningPort;
+use super::port::{claim_port, dual_stack};
 use super::{reaper, wildcard};
 
 /// How often to try, since another program can take a port between our probe and GNS's bind.
@@ -68,29 +67,11 @@ fn places(address: SocketAddr) -> Vec<Place> {
 
 /// Binds and frees `address`, to learn its port or why it can't be bound.
 fn probe(address: SocketAddr) -> Result<SocketAddr, SocketError> {
-    let port = address.port();
-    let is_being_freed = ListeningPort::take_recently_closed(port);
-    let start = Instant::now();
-    loop {
-        match bind_as_gns_does(address) {
-            Ok(bound) => return Ok(bound),
-            Err(cause) if cause.kind() != ErrorKind::AddrInUse => {
-                return Err(SocketError::Bind { address, cause });
-            }
-            Err(_) if is_being_freed && start.elapsed() < MAX_RELEASE_WAIT => {
-                thread::sleep(Duration::from_millis(1));
-            }
-            Err(_) => return Err(SocketError::PortInUse(port)),
-        }
-    }
-}
-
-/// GNS's socket on `::` takes IPv4 too, which is not the default on Windows.
-fn bind_as_gns_does(address: SocketAddr) -> io::Result<SocketAddr> {
-    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
-    }
-    socket.bind(&address.into())?;
-    UdpSocket::from(socket).local_addr()
+    let is_being_freed = ListeningPort::take_recently_closed(address.port());
+    let patience = MAX_RELEASE_WAIT * is_being_freed.into();
+    claim_port(address, patience, |address| {
+        let socket = dual_stack(address, Type::DGRAM)?;
+        socket.bind(&address.into())?;
+        UdpSocket::from(socket).local_addr()
+    })
 }

@@ -10,6 +10,11 @@ mod address;
 ))]
 mod ips;
 mod lan;
+#[cfg(all(
+    any(feature = "gns", feature = "websocket"),
+    not(target_family = "wasm")
+))]
+mod port;
 
 #[cfg(any(feature = "gns", feature = "steam"))]
 mod config;
@@ -81,9 +86,12 @@ pub use {
     typestate::{Active, Client, Outgoing, Server, Socket},
 };
 
-#[cfg(all(feature = "websocket", not(target_family = "wasm")))]
-pub(crate) use ips::{dialling_order, listening_address};
 pub(crate) use lan::lan_ip;
+#[cfg(all(feature = "websocket", not(target_family = "wasm")))]
+pub(crate) use {
+    ips::{dialling_order, listening_address},
+    port::{claim_port, dual_stack},
+};
 
 /// What the Steam back end plugs into.
 #[cfg(feature = "steam")]

@@ -163,6 +163,7 @@ fn a_version_1_host_can_read_that_it_must_refuse_and_is_refused_if_it_does_not()
 #[test]
 fn a_client_takes_a_reason_from_the_close_alone() {
     let cases = [
+        (0, Reason::FailedToConnect("the host hung up".into())),
         (11, Reason::Incompatible("why".into())),
         (14, Reason::Lost("why".into())),
         (1500, Reason::Other("why".into())),

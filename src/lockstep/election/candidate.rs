@@ -182,8 +182,10 @@ impl Election {
     fn electorates(&self, view: &Viewpoint<'_>) -> [Electorate; 2] {
         let own = &view.succession.electorate;
         // A spectator, or someone who was kicked, has no say in who votes.
-        let votes = |member| own.lists().iter().any(|list| list.contains(member));
-        let voters = self.callers.iter().filter(|(member, _)| votes(*member));
+        let voters = self
+            .callers
+            .iter()
+            .filter(|(member, _)| own.counts(**member));
         let peers = voters.map(|(_, caller)| &caller.stance).filter(|stance| {
             stance.position.epoch == view.position.epoch && !stance.electorate.electors.is_empty()
         });
@@ -207,7 +209,7 @@ impl Election {
         now: Nanos,
     ) -> Option<Outcome> {
         self.lost_since = view.is_lost.then(|| self.lost_since.unwrap_or(now));
-        let may_stand = view.is_lost && view.may_vote;
+        let may_stand = view.wants_new_host();
         if !may_stand && !matches!(self.stage, Stage::Asking { .. }) {
             self.stage = Stage::Idle;
             return None;

@@ -23,6 +23,13 @@ pub(crate) struct Viewpoint<'a> {
     pub(crate) may_vote: bool,
 }
 
+impl Viewpoint<'_> {
+    /// Whether it takes part in an election now.
+    pub(crate) fn wants_new_host(&self) -> bool {
+        self.is_lost && self.may_vote
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 struct Bond {
     heir: MemberId,
@@ -69,8 +76,7 @@ impl Voter {
             None => call.epoch > self.promised,
             Some(own) => own == view.member && (call.epoch, own) > (self.promised, heir),
         };
-        let pledges = view.is_lost
-            && view.may_vote
+        let pledges = view.wants_new_host()
             && is_free
             && call.epoch > view.position.epoch
             && call.position >= view.position;

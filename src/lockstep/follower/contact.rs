@@ -91,10 +91,7 @@ impl Contact {
             (Dialling, Happening::Lost { reason, .. } | Happening::CannotDial(reason)) => {
                 Ended(reason)
             }
-            // A host whose process ends as we dial hangs up without a reason.
-            (Redialling { .. }, Happening::Lost { reason, .. })
-                if reason.is_transient() || matches!(reason, Reason::Other(_)) =>
-            {
+            (Redialling { .. }, Happening::Lost { reason, .. }) if reason.is_transient() => {
                 return None;
             }
             (Redialling { reason, .. }, Happening::CannotDial(_)) => Closed(reason.clone()),
@@ -189,7 +186,7 @@ mod tests {
             (lost(Reason::TimedOut, SECOND), /*       */ "ERRRR..."),
             (lost(Reason::TimedOut, 0), /*            */ "ECCCC..."),
             (lost(Reason::Replaced, SECOND), /*       */ "ECCCCC.."),
-            (lost(Reason::Other("".into()), SECOND), /**/ "ECCCC..."),
+            (lost(Reason::Other("".into()), SECOND), /**/ "ECCCCC.."),
             (Happening::CannotDial(Reason::Left), /*  */ "ECCCCC.."),
             (Happening::TimePassed(SECOND / 4), /*    */ ".....R.."),
             (Happening::TimePassed(SECOND), /*        */ ".....C.."),

@@ -1,13 +1,14 @@
 //! The follower: it owns a peer's parts, and takes the host's messages and the game's calls to them.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::checks::Checks;
 use super::contact::{Contact, Happening, State};
 use super::download::Download;
+use super::holdings::Holdings;
+use super::papers::{Papers, Renewal};
 use super::replica::{Footing, OUT_OF_TURN, Replica};
 use super::saver::Saver;
 use super::testament::Testament;
@@ -18,26 +19,23 @@ use crate::lockstep::charter::Ban;
 use crate::lockstep::clock::{HITCH, Nanos, SECOND, nanos};
 use crate::lockstep::directive::Directive;
 use crate::lockstep::downstream::{Agreed, Downstream, Origin, StreamStart, Welcome};
-use crate::lockstep::election::{Call, Inheritance, Pledge, Victory, Viewpoint};
+use crate::lockstep::election::{Call, Pledge, Viewpoint};
 use crate::lockstep::evidence::Evidence;
 use crate::lockstep::foresight::Foreseen;
-use crate::lockstep::hello::{Build, Hello, Rejoin};
+use crate::lockstep::hello::Hello;
 use crate::lockstep::journal::{Journal, JournalEntry};
 use crate::lockstep::line::HostLine;
-use crate::lockstep::member::{Member, SeatIndex};
+use crate::lockstep::member::Member;
 use crate::lockstep::notice::{Notice, Notices};
-use crate::lockstep::offer::Offer;
 use crate::lockstep::outbox::{Cargo, Outbox, Output};
-use crate::lockstep::position::Position;
 use crate::lockstep::recipient::Recipient;
 use crate::lockstep::roster::Roster;
 use crate::lockstep::runner::{Done, Duty, Runner};
 use crate::lockstep::settings::MatchSettings;
 use crate::lockstep::snapshot;
 use crate::lockstep::speed::Speed;
-use crate::lockstep::state::{FrameOutcome, check_players};
-use crate::lockstep::succession::{Entry, HostStatus, Readiness, Succession, Ticket, Voucher};
-use crate::lockstep::testimony::Testimony;
+use crate::lockstep::state::check_players;
+use crate::lockstep::succession::{HostStatus, Readiness, Succession, Ticket};
 use crate::lockstep::token::SeatToken;
 use crate::lockstep::upstream::{ChatLine, Upstream};
 use crate::reason::Reason;
@@ -55,32 +53,13 @@ const DOWNLOAD_PATIENCE: Nanos = 10 * SECOND;
 /// The least time for finding a new host, if there is a successor.
 const ELECTION_PATIENCE: Nanos = 15 * SECOND;
 
-/// What the host said of this session when it last welcomed it.
-#[derive(Debug, Clone, Copy)]
-struct Pass {
-    host_id: u64,
-    member: MemberId,
-    tenure: u64,
-    seat: SeatIndex,
-    redial_limit: Duration,
-    epoch: Option<u64>,
-    ticket: Option<Ticket>,
-}
-
 /// One peer's side of a match: it sends input to the sequencer, and runs the frames that come back.
 ///
 /// The host's own player is a follower too, so that there is one path for all.
 pub(crate) struct Follower {
     /// Whether the sequencer is in this process.
     is_local: bool,
-    spectate: bool,
-    token: Option<SeatToken>,
-    pass: Option<Pass>,
-    /// The id and the epoch of the host whose frames it has. After a change, it is the old one until the new
-    /// one has said where those go on.
-    history: (u64, u64),
-    /// The game has yet to hear of a change of host.
-    has_new_host: bool,
+    papers: Papers,
     /// The match has ended, and the host keeps its members for another.
     is_over: bool,
     ready: bool,
@@ -107,11 +86,7 @@ impl Follower {
     pub(crate) fn new(is_local: bool, spectate: bool, token: Option<SeatToken>) -> Self {
         Self {
             is_local,
-            spectate,
-            token: token.filter(|_| !spectate),
-            pass: None,
-            history: (0, 0),
-            has_new_host: false,
+            papers: Papers::new(spectate, token),
             is_over: false,
             ready: false,
             data: None,
@@ -135,31 +110,14 @@ impl Follower {
 
     /// What to say to the host on the next connection.
     pub(crate) fn hello(&self) -> Hello {
-        self.hello_with(self.pass.and_then(|pass| pass.ticket))
+        self.hello_with(self.papers.ticket())
     }
 
-    /// With a ticket, the token stays a secret.
+    /// What to say to the host whose `ticket` this is.
     pub(crate) fn hello_with(&self, ticket: Option<Ticket>) -> Hello {
-        let voucher = ticket.zip(self.pass).map(|(ticket, pass)| Voucher {
-            ticket,
-            seat: pass.seat,
-            claim: self.token.map(|token| token.digest()),
-        });
-        let rejoin = self.pass.map(|pass| Rejoin {
-            host_id: self.history.0,
-            member: pass.member,
-            tenure: pass.tenure,
-            bookmark: (self.replica.as_ref()).and_then(|it| it.bookmark(self.download.bookmark())),
-        });
-        Hello {
-            build: Build::this(),
-            spectate: self.spectate,
-            token: self.token.filter(|_| voucher.is_none()),
-            rejoin,
-            voucher,
-            is_standby: false,
-            tail: self.replica.as_ref().and_then(Replica::tail),
-        }
+        let replica = self.replica.as_ref();
+        let bookmark = replica.and_then(|it| it.bookmark(self.download.bookmark()));
+        (self.papers).hello(ticket, bookmark, replica.and_then(Replica::tail))
     }
 
     // What the game reads.
@@ -203,15 +161,15 @@ impl Follower {
     }
 
     pub(crate) fn member(&self) -> Option<&Member> {
-        self.roster.get(self.pass?.member)
+        self.roster.get(self.papers.member()?)
     }
 
     pub(crate) fn is_spectator(&self) -> bool {
-        self.spectate
+        self.papers.is_spectator()
     }
 
     pub(crate) fn token(&self) -> Option<SeatToken> {
-        self.token.filter(|_| !self.spectate)
+        self.papers.token()
     }
 
     pub(crate) fn roster(&self) -> &Roster {
@@ -352,10 +310,16 @@ impl Follower {
             .find_map(|member| self.roster.get(member))
     }
 
-    /// What the host's endpoint asks of newcomers, if this peer is to stand by.
-    pub(crate) fn entry(&self) -> Option<Entry> {
-        self.succession()?.heir(self.pass?.member)?;
-        Some(self.testament.estate()?.entry)
+    /// `None` before its first welcome.
+    pub(crate) fn holdings(&self) -> Option<Holdings<'_>> {
+        Some(Holdings {
+            papers: &self.papers,
+            replica: self.replica.as_ref()?,
+            roster: &self.roster,
+            testament: &self.testament,
+            agreed: self.agreed(),
+            is_over: self.is_over,
+        })
     }
 
     /// Tells the host that this peer listens, or with `None` that it can't.
@@ -365,25 +329,13 @@ impl Follower {
         }
     }
 
-    fn position(&self) -> Option<Position> {
-        let replica = self.replica.as_ref()?;
-        Some(Position {
-            epoch: self.history.1,
-            first_frame: match self.is_over {
-                true => replica.frames_end() + 1,
-                false => replica.first_frame(),
-            },
-            has_begun: !self.is_over && replica.footing() != Footing::Lobby,
-        })
-    }
-
     /// `is_cut_off` says whether the host's connection has fallen silent.
     pub(crate) fn viewpoint(&self, is_cut_off: bool) -> Option<Viewpoint<'_>> {
         let has_host =
             self.is_connected() && !is_cut_off && self.testament.status() == HostStatus::Holds;
         Some(Viewpoint {
-            member: self.pass?.member,
-            position: self.position()?,
+            member: self.papers.member()?,
+            position: self.holdings()?.position(),
             succession: self.succession()?,
             // A match that has ended for good needs no host.
             is_lost: !has_host && (self.is_over || !self.uplink.is_final()),
@@ -391,20 +343,11 @@ impl Follower {
         })
     }
 
-    /// The first frame that this peer lacks, if it has all that a host needs.
-    pub(crate) fn could_host_from(&self) -> Option<u64> {
-        let replica = self.replica.as_ref().filter(|_| self.entry().is_some())?;
-        (replica.firm_end()).filter(|_| self.is_over || replica.footing() != Footing::Bare)
-    }
-
     pub(crate) fn pledge(&self, call: Call, ticket: Ticket) -> Pledge {
-        let replica = self.replica.as_ref();
-        let replica = replica.filter(|_| Some(call.position) == self.position());
+        let offer = self.holdings().and_then(|it| it.offer(call));
         Pledge {
             hello: self.hello_with(Some(ticket)),
-            offer: replica
-                .map(|it| it.offer(Some(call.from)))
-                .unwrap_or_default(),
+            offer: offer.unwrap_or_default(),
         }
     }
 
@@ -418,47 +361,12 @@ impl Follower {
             .for_each(|it| it.set_bound(is_bound));
     }
 
-    /// With this peer's own id.
-    pub(crate) fn inheritance(&self, victory: &Victory) -> Option<(Inheritance, MemberId)> {
-        let (replica, position) = (self.replica.as_ref()?, self.position()?);
-        // A ticket outlives its member's seat.
-        let is_member = |id| self.roster.get(id).is_some() || id > self.roster.highest_id();
-        let peers = victory.supporters.iter().filter(|it| {
-            it.position == position
-                && it
-                    .pledge
-                    .hello
-                    .rejoin
-                    .is_some_and(|it| is_member(it.member))
-        });
-        let offers = Vec::from_iter(peers.map(|it| &it.pledge.offer));
-        let play = position.has_begun.then(|| {
-            let outcome = &mut FrameOutcome::new(replica.settings());
-            let start = (replica.runner().state.clone(), outcome);
-            Offer::gather(&replica.offer(None), &offers, start)
-        });
-        let inheritance = Inheritance {
-            host_id: self.history.0,
-            position,
-            is_over: self.is_over,
-            settings: replica.settings().clone(),
-            succession: self.succession()?.clone(),
-            estate: self.testament.estate()?.clone(),
-            bans: self.testament.bans().to_vec(),
-            roster: self.members().to_vec(),
-            leaves: self.roster.departures(),
-            play,
-            agreed: self.agreed(),
-        };
-        Some((inheritance, self.pass?.member))
-    }
-
     /// Leaves its host for `heir`, which may be this very peer. With `is_welcomed`, the welcome is at hand.
     pub(crate) fn follow(&mut self, heir: MemberId, ticket: Ticket, is_welcomed: bool) {
         let is_told = is_welcomed || self.state() == State::Reconnecting;
         let lost = Happening::Lost {
             reason: Reason::HostChanged,
-            patience: self.redial_limit().max(ELECTION_PATIENCE),
+            patience: self.papers.redial_limit().max(ELECTION_PATIENCE),
         };
         self.forget_connection();
         if let Some(contact) = self.contact.after(lost) {
@@ -471,16 +379,14 @@ impl Follower {
         // One who only says that it hosts stays on the list, in case it is soon a successor's turn.
         self.testament
             .change_host(Some(heir).filter(|_| is_welcomed));
-        if let Some(pass) = &mut self.pass {
-            pass.ticket = Some(ticket);
-            self.is_local = pass.member == heir;
-        }
+        self.papers.set_ticket(ticket);
+        self.is_local = self.papers.member() == Some(heir);
     }
 
     fn take_succession(&mut self, succession: Succession) {
         let (before, after) = (self.testament.status(), succession.status);
         self.tell(&Upstream::GotSuccession(succession.electorate.version));
-        let own = self.pass.map(|pass| pass.member).unwrap_or_default();
+        let own = self.papers.member().unwrap_or_default();
         if let Some(readiness) = self.testament.update(succession, own) {
             self.tell(&Upstream::StandsBy(Some(readiness)));
         }
@@ -501,7 +407,7 @@ impl Follower {
 
     pub(crate) fn leads(&self) -> bool {
         let leader = self.roster.leader().map(Member::id);
-        leader.is_some() && leader == self.pass.map(|pass| pass.member)
+        leader.is_some() && leader == self.papers.member()
     }
 
     /// The room's bans, if this peer leads it.
@@ -521,19 +427,13 @@ impl Follower {
         self.tell(&Upstream::Direct(directive));
     }
 
-    /// Tells a relay that has started again how far this peer has come. It has the match that begins with
-    /// `first_frame`, up to `next_frame`.
+    /// Tells a relay that has started again how far this peer has come.
     fn testify(&mut self, first_frame: u64, next_frame: u64) {
-        let (Some(replica), Some(mut position)) = (&self.replica, self.position()) else {
-            return;
-        };
-        position.has_begun &= replica.has_started() && replica.has_world();
-        let is_same_match = position.first_frame == first_frame;
-        let frames = replica.offer(Some(if is_same_match { next_frame } else { 0 }));
-        let runner = replica.runner();
-        let testimony = Testimony::new(position, (&runner.settings, &runner.state), frames);
-        let message = Upstream::Testimony(Box::new(testimony));
-        (self.outbox).send(PeerId::HOST, true, |out| message.encode(out));
+        if let Some(holdings) = self.holdings() {
+            let testimony = holdings.testimony(first_frame, next_frame);
+            let message = Upstream::Testimony(Box::new(testimony));
+            (self.outbox).send(PeerId::HOST, true, |out| message.encode(out));
+        }
     }
 
     // What the game gives.
@@ -549,7 +449,10 @@ impl Follower {
     }
 
     pub(crate) fn set_aiming(&mut self, is_aiming: bool) {
-        if self.uplink.set_aiming(is_aiming && !self.spectate) {
+        if self
+            .uplink
+            .set_aiming(is_aiming && !self.papers.is_spectator())
+        {
             self.replica.iter_mut().for_each(Replica::forget_aim);
         }
     }
@@ -633,7 +536,7 @@ impl Follower {
     /// The connection ended, or an attempt at a new one failed. With `has_spare`, another is open.
     pub(crate) fn disconnected(&mut self, reason: Reason, has_spare: bool) {
         let least = self.successor().map_or(0, |_| ELECTION_PATIENCE);
-        let limit = self.redial_limit().max(least);
+        let limit = self.papers.redial_limit().max(least);
         let patience = match self.replica.as_ref().map(Replica::footing) {
             _ if self.uplink.is_final() && !self.contact.has_last_frames() => 0,
             _ if has_spare => limit.max(SWITCH_PATIENCE),
@@ -641,10 +544,6 @@ impl Follower {
             _ => limit,
         };
         self.cut_off(Happening::Lost { reason, patience });
-    }
-
-    fn redial_limit(&self) -> Nanos {
-        self.pass.map_or(0, |pass| nanos(pass.redial_limit))
     }
 
     fn cut_off(&mut self, happening: Happening) {
@@ -682,30 +581,21 @@ impl Follower {
     fn welcome(&mut self, welcome: Welcome) -> Result<(), Malformed> {
         let is_spectator = welcome.seat >= welcome.settings.max_players;
         let has_finished = self.contact == Contact::Finished;
-        if is_spectator != self.spectate || !self.undergo(Happening::Welcome) {
+        if is_spectator != self.papers.is_spectator() || !self.undergo(Happening::Welcome) {
             return Err(OUT_OF_TURN);
         }
-        let pass = Pass {
-            host_id: welcome.host_id,
-            member: welcome.member,
-            tenure: welcome.tenure,
-            seat: welcome.seat,
-            redial_limit: welcome.redial_limit,
-            epoch: welcome.epoch,
-            ticket: welcome.ticket,
-        };
-        let old_pass = self.pass.replace(pass);
+        let Renewal {
+            is_same_member,
+            is_same_host,
+            has_moved,
+        } = self.papers.renew(&welcome);
         let player = Some(PlayerId(welcome.seat as u16)).filter(|_| !is_spectator);
         let is_same_place = self.replica.as_ref().is_some_and(|it| {
             (it.first_frame(), it.player()) == (welcome.first_frame, player)
                 && *it.settings() == welcome.settings
-                && old_pass.is_some_and(|old| old.member == pass.member)
+                && is_same_member
         });
-        let is_same_host = self.history.0 == pass.host_id;
-        let has_moved =
-            !is_same_host && old_pass.and_then(|old| old.epoch).and(pass.epoch).is_some();
         if has_moved {
-            self.has_new_host |= old_pass.is_some_and(|old| old.host_id != pass.host_id);
             self.testament.change_host(None);
             self.download.forget_head();
         }
@@ -717,8 +607,7 @@ impl Follower {
             self.leave_match();
         }
         self.is_over = false;
-        self.token = welcome.token.or(self.token);
-        if pass.epoch.is_some() {
+        if welcome.epoch.is_some() {
             self.uplink.keep_ran_commands();
         }
         let kept = (self.replica.as_mut()).filter(|it| !is_next && it.footing() != Footing::Lobby);
@@ -733,7 +622,7 @@ impl Follower {
             self.uplink.welcome(welcome.commands_sealed, false)?;
         } else {
             self.uplink.welcome(welcome.commands_sealed, true)?;
-            self.history = (pass.host_id, pass.epoch.unwrap_or(0));
+            self.papers.adopt_host();
             if let Some(old) = self.replica.replace(Replica::new(welcome, self.now)) {
                 let is_new_game = self
                     .settings()
@@ -779,10 +668,9 @@ impl Follower {
         if !self.undergo(Happening::Sync { fresh: start.fresh }) {
             return Err(OUT_OF_TURN);
         }
-        if let (Some(pass), Some(replica)) = (self.pass, &mut self.replica)
-            && pass.host_id != self.history.0
+        if let Some(replica) = &mut self.replica
+            && self.papers.adopt_host()
         {
-            self.history = (pass.host_id, pass.epoch.unwrap_or(0));
             replica.runner_mut().ledger.clear();
             if matches!(start.origin, Origin::Start | Origin::Snapshot) {
                 replica.runner_mut().forget_checks();
@@ -821,10 +709,9 @@ impl Follower {
             Downstream::Roster(members) => {
                 check_players(members.iter().filter_map(Member::player), seats)?;
                 self.roster.update(members, &mut self.notices);
-                if std::mem::take(&mut self.has_new_host)
+                if let Some(epoch) = self.papers.take_new_epoch()
                     && let Some(host) = self.members().iter().find(|it| it.is_host()).cloned()
                 {
-                    let epoch = self.pass.and_then(|pass| pass.epoch).unwrap_or(0);
                     self.notices.push(Notice::HostChanged(host, epoch));
                 }
             }
@@ -836,7 +723,7 @@ impl Follower {
             Downstream::Status(of_match, agreed, line, rows) => {
                 self.host_line = line;
                 self.roster.update_lag(rows)?;
-                if !self.spectate && of_match == first_frame {
+                if !self.papers.is_spectator() && of_match == first_frame {
                     self.checks.update(agreed, &mut runner.ledger);
                 }
             }
@@ -975,7 +862,7 @@ impl Follower {
                 Done::Checked(..) if matches!(self.contact, Contact::Ended(_)) => {}
                 Done::Checked(tick, sum) => {
                     self.journal.push(JournalEntry::Checksum(tick, sum));
-                    if self.spectate {
+                    if self.papers.is_spectator() {
                         (self.checks).compare(&mut replica.runner_mut().ledger, &mut self.notices);
                     } else if is_live && fresh.is_some() {
                         self.tell(&Upstream::Checksum(tick, sum));

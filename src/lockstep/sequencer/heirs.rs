@@ -131,8 +131,7 @@ impl Heirs {
                 it.seat = None;
                 it.is_heard = false;
                 // It may yet be elected, and then the host must know where to find it.
-                let mut lists = mandate.electorate().lists().into_iter();
-                return lists.any(|list| list.contains(&it.member));
+                return mandate.electorate().counts(it.member);
             };
             if !is_in_step(record.standing()) {
                 return false;

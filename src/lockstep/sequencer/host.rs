@@ -174,13 +174,6 @@ impl Sequencer {
         let loose = takeover::inherit_seats(&inheritance, &mut this.members);
         let play = inheritance.play.take();
         let state = play.as_ref().map(|(_, state)| state);
-        // A pause tells of no drop, so these pieces may be from a game that has since started again.
-        let players = state
-            .filter(|it| it.paused)
-            .into_iter()
-            .flat_map(|it| it.seated());
-        let cut_commands =
-            Vec::from_iter(players.filter(|it| it.1.piece_bytes() > 0).map(|it| it.0));
         let Inheritance {
             mut estate, bans, ..
         } = inheritance;
@@ -207,7 +200,7 @@ impl Sequencer {
             this.current.course_mut().plan_end(tick, reason, sequel);
         }
         (last_commands.iter()).for_each(|it| this.current.take_last_commands(it));
-        for seat in cut_commands {
+        for seat in loose.cut_short {
             this.current.interrupt(seat, Reason::HostChanged);
         }
         for (seat, member, reason) in loose.gone {

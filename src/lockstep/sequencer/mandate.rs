@@ -88,8 +88,7 @@ impl Mandate {
 
     pub(super) fn note_restart(&mut self, member: MemberId) {
         if self.status != HostStatus::Holds && !self.restarted.contains(&member) {
-            let electorate = &self.electorate;
-            let votes = electorate.lists().iter().any(|it| it.contains(&member));
+            let votes = self.electorate.counts(member);
             self.restarted.extend(votes.then_some(member));
         }
     }

@@ -20,6 +20,9 @@ pub(super) struct Loose {
     pub(crate) last_known: MemberId,
     /// The seats that were held or reserved already, and why.
     pub(crate) absent: Vec<(SeatIndex, Reason)>,
+    /// The seats whose unfinished command may be from a game that has since started again. A pause tells of
+    /// no drop.
+    pub(crate) cut_short: Vec<SeatIndex>,
     /// Those whom the frames still have in a seat that they have lost.
     pub(crate) gone: Vec<(SeatIndex, MemberId, Reason)>,
 }
@@ -29,8 +32,11 @@ pub(super) fn inherit_seats(inheritance: &Inheritance, members: &mut Members) ->
     // A lobby has none.
     let state = inheritance.play.as_ref().map(|(_, state)| state);
     let estate = &inheritance.estate;
+    let paused = state.filter(|it| it.paused).into_iter();
+    let unfinished = (paused.flat_map(|it| it.seated())).filter(|it| it.1.piece_bytes() > 0);
     let mut loose = Loose {
         last_known: estate.last_member,
+        cut_short: unfinished.map(|(seat, _)| seat).collect(),
         ..Loose::default()
     };
     let mut roster = inheritance.roster.clone();

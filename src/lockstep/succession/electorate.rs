@@ -26,6 +26,11 @@ impl Electorate {
         self.electors.binary_search(&member).is_ok()
     }
 
+    /// Whether it is in either list, and so has a say in a takeover.
+    pub(crate) fn counts(&self, member: MemberId) -> bool {
+        self.lists().iter().any(|list| list.contains(&member))
+    }
+
     /// Whether more than half of each list `agrees`.
     pub(crate) fn has_quorum(&self, agrees: impl Fn(MemberId) -> bool) -> bool {
         !self.electors.is_empty()

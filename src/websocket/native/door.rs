@@ -1,44 +1,29 @@
 //! A listener's port, and whom to drop when too many connections are not in the game.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
-use std::thread;
 use std::time::Duration;
 
 use mio::Token;
 use mio::net::TcpListener;
-use socket2::{Domain, Socket, Type};
+use socket2::Type;
 
-use crate::socket::{Address, SocketError, listening_address};
+use crate::socket::{Address, SocketError, claim_port, dual_stack, listening_address};
 
 /// The most connections that are in their handshake, wait for the game's answer, or are closing.
 const MAX_STRANGERS: usize = 512;
 /// Room for the largest match to dial at once.
 const BACKLOG: i32 = 1024;
 /// Windows frees a dropped listener's port only once the thread that polled it has let go.
-const RETRIES: u32 = if cfg!(windows) { 50 } else { 0 };
-const RETRY_INTERVAL: Duration = Duration::from_millis(10);
+const RELEASE_WAIT: Duration = Duration::from_millis(if cfg!(windows) { 500 } else { 0 });
 
 pub(super) fn bind(address: &Address) -> Result<(TcpListener, SocketAddr), SocketError> {
-    let address = listening_address(address)?;
-    let (mut outcome, mut retries) = (open(address), RETRIES);
-    while retries > 0 && matches!(&outcome, Err(cause) if cause.kind() == ErrorKind::AddrInUse) {
-        thread::sleep(RETRY_INTERVAL);
-        retries -= 1;
-        outcome = open(address);
-    }
-    outcome.map_err(|cause| match cause.kind() {
-        ErrorKind::AddrInUse => SocketError::PortInUse(address.port()),
-        _ => SocketError::Bind { address, cause },
-    })
+    claim_port(listening_address(address)?, RELEASE_WAIT, open)
 }
 
 fn open(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
-    }
+    let socket = dual_stack(address, Type::STREAM)?;
     // It lets a host restart at once. On Windows it would let two hosts share the port.
     socket.set_reuse_address(cfg!(unix))?;
     socket.set_nonblocking(true)?;
