@@ -46,6 +46,11 @@ impl Cursor {
         self.sent = self.sent.max(next);
     }
 
+    /// The size of what is on the reliable path and not yet acknowledged.
+    pub(crate) fn secured_bytes(&self, log: &Log) -> usize {
+        log.bytes_from(self.acked) - log.bytes_from(self.secured)
+    }
+
     /// The oldest record from which those that were sent before fit in `bytes`.
     pub(crate) fn repeatable(&self, log: &Log, bytes: usize) -> u64 {
         log.newest_fitting(bytes + log.bytes_from(self.sent))

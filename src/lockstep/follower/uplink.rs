@@ -398,8 +398,11 @@ impl Uplink {
         self.last_sent = self.now;
         self.has_news = false;
         let inputs = if is_strict {
+            // Repeats go ahead of the reliable path, and are no use to a host that still waits for that.
+            let is_choked = self.input_cursor.secured_bytes(&self.inputs) > ROOM;
+            let repeats = if is_choked { 0 } else { ROOM };
             self.input_cursor
-                .send_unbroken(&self.inputs, (ROOM, ROOM), |inputs| {
+                .send_unbroken(&self.inputs, (ROOM, repeats), |inputs| {
                     send_reliably(outbox, Play { inputs, ..progress });
                 })
         } else {

@@ -1,6 +1,6 @@
 //! What a match must do once the network has healed: first while it stays paused, and then running.
 
-use tickwire::{Event, Reason, State};
+use tickwire::{Activity, Event, Reason, State};
 
 use super::coverage::Situation;
 use super::peer::Peer;
@@ -112,13 +112,22 @@ impl Stage {
             if !stage.has_players() {
                 return true;
             }
-            let is_done =
-                stage.live_peers().all(|peer| peer.is_up_to_date(tick)) && stage.is_data_shared();
+            let is_done = stage.live_peers().all(|peer| peer.is_up_to_date(tick))
+                && stage.is_data_shared()
+                && stage.has_no_laggard();
             if is_done {
                 stage.survivors = stage.live_peers().map(|peer| peer.index).collect();
             }
             is_done
         });
+    }
+
+    /// Whether the host has heard that everyone is within a second of where the input delay puts them.
+    fn has_no_laggard(&mut self) -> bool {
+        let most = 2 * self.plan.delay + 8 + self.plan.tick_rate;
+        let members = self.host().map(|it| it.members()).unwrap_or_default();
+        let mut live = members.iter().filter(|it| it.activity() == Activity::Live);
+        live.all(|it| u64::from(it.lag().ticks_behind) <= most)
     }
 
     fn resume(&mut self) {

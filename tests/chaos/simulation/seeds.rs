@@ -231,6 +231,10 @@ fn the_seeds_that_found_rare_faults_pass() {
             92672,
             "a game that the lobby had lost came back beside its replacement",
         ),
+        (
+            6855,
+            "repeats of a large input kept the inputs before it from the host",
+        ),
     ] {
         assert!(run(seed, false).is_some(), "seed {seed}: {fault}");
     }
