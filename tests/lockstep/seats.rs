@@ -213,6 +213,71 @@ fn a_player_who_is_cut_off_in_the_lobby_or_as_it_ends_comes_back() {
     }
 }
 
+/// The lobby loses Bo and the match starts. Bo gets a seat as someone new, but the welcome never arrives.
+fn with_a_missed_welcome() -> Table {
+    let rules = MatchConfig::new(1).with_max_players(2);
+    let rules = rules.with_start_rule(tickwire::StartRule::Manual);
+    let mut table = Table::host(1, named("Ana"), rules, Workload::Pad);
+    table.join(named("Bo"), link(100));
+    table.run(2.0);
+    let (node, token) = (table.peers[1].node, table.peers[1].session.seat_token());
+    table.network.isolate(node);
+    table.run_until(15.0, |table| table.peers[0].session.members().len() == 1);
+    table.peers[0].session.start().unwrap();
+    table.wait_for(1, State::Reconnecting, 5.0);
+    table.network.restore(node);
+    // The host's answer is lost from the moment that the hello is on its way.
+    let sent = |table: &Table| table.network.traffic(node).bytes_up;
+    while table.peers[0].session.members().len() == 1 {
+        let before = sent(&table);
+        table.step();
+        if sent(&table) - before > 150 {
+            table.network.cut(table.host, node);
+        }
+        assert!(table.network.elapsed() < secs(30.0));
+    }
+    table.network.change_address(node);
+    table.network.heal(table.host, node);
+    assert_eq!(table.peers[1].session.seat_token(), token);
+    table
+}
+
+#[test]
+fn a_player_who_misses_the_welcome_to_a_new_seat_gets_that_seat() {
+    let mut table = with_a_missed_welcome();
+    let member = table.peers[0].session.members()[1].id();
+    table.wait_for(1, State::Running, 20.0);
+    assert_eq!(table.peers[1].session.local_member().unwrap().id(), member);
+    let token = table.crash(1);
+    let again = table.join(named("Bo").with_seat_token(token), link(100));
+    table.wait_for(again, State::Running, 5.0);
+    table.finish_in_sync([0, again]);
+}
+
+#[test]
+fn a_kick_holds_for_a_player_who_missed_the_welcome() {
+    let mut table = with_a_missed_welcome();
+    let member = table.peers[0].session.members()[1].clone();
+    table.peers[0].session.kick(&member, "out").unwrap();
+    table.wait_for(1, State::Ended(Reason::Kicked("out".into())), 20.0);
+}
+
+#[test]
+fn a_game_that_the_lobby_lost_gives_way_to_its_restart() {
+    let mut table = Table::host(1, named("Ana"), MatchConfig::new(4), Workload::Pad);
+    table.join(named("Bo"), Link::wan());
+    table.run(2.0);
+    let (node, token) = (table.peers[1].node, table.peers[1].session.seat_token());
+    table.network.isolate(node);
+    table.run_until(15.0, |table| table.peers[0].session.members().len() == 1);
+    let again = table.join(named("Bo").with_seat_token(token.unwrap()), Link::wan());
+    table.wait_for(again, State::Lobby, 5.0);
+    table.network.restore(node);
+    table.wait_for(1, State::Ended(Reason::Replaced), 20.0);
+    assert_eq!(table.peers[0].session.members().len(), 2);
+    assert_eq!(table.peers[again].session.state(), State::Lobby);
+}
+
 #[test]
 fn a_download_that_is_cut_off_goes_on_from_where_it_was() {
     const MB: u64 = 1_000_000;

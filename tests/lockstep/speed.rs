@@ -406,3 +406,39 @@ fn a_host_in_the_background_blames_nobody_for_its_own_gaps() {
     }
     assert_eq!(table.roster_of(0).len(), 2, "{:?}", table.roster_of(0));
 }
+
+#[test]
+fn the_lag_limit_is_the_same_time_through_a_fall_in_speed() {
+    let rules = MatchConfig::new(3).with_lag_limit(secs(5.0));
+    let mut table = running(1, rules, 3);
+    table.peers[0].session.set_speed(8.0).unwrap();
+    table.run(10.0);
+    table.freeze(1, 3.0);
+    table.freeze(2, 60.0);
+    table.run(2.0);
+    table.peers[0].session.set_speed(1.0).unwrap();
+    table.run(2.9);
+    assert_eq!(table.roster_of(0).len(), 3);
+    table.run(2.5);
+    assert_eq!(table.roster_of(0)[3..], ["Dropped 2"]);
+}
+
+#[test]
+fn a_strict_match_at_the_lowest_speed_drops_nobody_and_checks_its_end() {
+    let rules = crate::table::strict(2)
+        .with_tick_rate(2)
+        .with_input_delay(4);
+    let mut table = running(1, rules.with_lag_limit(secs(2.0)), 2);
+    table.peers[0].session.set_speed(0.1).unwrap();
+    table.run(60.0);
+    table.peers[0]
+        .session
+        .end_at(tickwire::Tick::new(0))
+        .unwrap();
+    table.run_until(120.0, |table| {
+        table.peers.iter().all(|it| it.ended().is_some())
+    });
+    assert_eq!(table.roster_of(0).len(), 2);
+    assert!(!table.peers[0].has_heard(|it| matches!(it, Event::Unchecked(_))));
+    table.assert_same_ticks(0..2);
+}

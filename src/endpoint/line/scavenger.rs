@@ -83,18 +83,15 @@ impl Scavenger {
         self.idle_time < 1.0
     }
 
-    /// While the allowance is what holds transfers back, their growth would be no test of the line.
-    pub(super) fn keep_near(&mut self, allowance: f64) {
-        self.total = self.total.min(2.0 * allowance);
-    }
-
     /// Starts over, after a queue that turned out to be none.
     pub(super) fn restart(&mut self) {
         self.stance = Stance::Idle;
     }
 
     /// With `was_refused`, a transfer had more to send in this round than it was allowed.
-    pub(super) fn judge(&mut self, round: &LineRound, was_refused: bool) {
+    pub(super) fn judge(&mut self, round: &LineRound, was_refused: bool, allowance: Option<f64>) {
+        // Far above the allowance, growth would be no test of the line.
+        let may_grow = was_refused && allowance.is_none_or(|it| self.total < 2.0 * it);
         self.idle_time = match was_refused {
             true => 0.0,
             false => self.idle_time + round.length,
@@ -136,7 +133,7 @@ impl Scavenger {
                     width,
                 };
             }
-            (Stance::Starting, None) if was_refused => {
+            (Stance::Starting, None) if may_grow => {
                 let pace = if self.total < THIN_RATE.min(THIN_FACTOR * round.others) {
                     0.5
                 } else {
@@ -146,7 +143,7 @@ impl Scavenger {
                 let part = (self.total - round.others).max(FIRST_RATE);
                 self.total += part * (doublings.exp2() - 1.0);
             }
-            (Stance::Probing { growth, width }, None) if was_refused => {
+            (Stance::Probing { growth, width }, None) if may_grow => {
                 let pace = if self.total < NEAR_WIDTH * *width {
                     0.5
                 } else {

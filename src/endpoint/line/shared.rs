@@ -206,10 +206,8 @@ impl SharedLine {
         }
         self.is_shared = connections > 1 || now < self.wary_until;
         self.since_doubt += length;
-        (self.scavenger).judge(&round, std::mem::take(&mut self.was_refused));
-        if let Some(allowance) = self.allowance.rate() {
-            self.scavenger.keep_near(allowance);
-        }
+        let was_refused = std::mem::take(&mut self.was_refused);
+        (self.scavenger).judge(&round, was_refused, self.allowance.rate());
         self.starved_for = match self.scavenger.is_busy() && bulk + others < STARVED_RATE {
             true => self.starved_for + round.length,
             false => 0.0,

@@ -1015,6 +1015,7 @@ impl Recipient for Follower {
     }
 
     fn handle_transfer(&mut self, cargo: Cargo, bytes: Bytes) -> Result<(), Reason> {
+        self.last_heard = self.now;
         match (cargo, &self.replica) {
             (Cargo::Snapshot(_) | Cargo::RestOfSnapshot(_), _) => {
                 self.download.finish(cargo, bytes)?

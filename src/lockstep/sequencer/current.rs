@@ -133,7 +133,7 @@ impl CurrentMatch {
         self.sealer.inherit(frames, state);
         (self.sealer).set_period(state.speed.stretch(self.settings.period()));
         self.governor.inherit(state.speed);
-        (self.tempo).follow(state.frame, self.sealer.period(), &self.settings);
+        self.tempo = Tempo::new(self.sealer.period());
         self.judge.inherit(agreed, state.tick);
     }
 
@@ -692,12 +692,13 @@ impl CurrentMatch {
         };
         let line = (links.now(), &*links);
         self.sealer.write_play(kind, members, is_heard, line);
+        self.tempo.follow(self.sealer.period(), &self.settings);
         if let Some(speed) = self.governor.review(links.now(), computers(members, links)) {
             self.sealer.write(&Control::Speed(speed));
             self.sealer
                 .set_period(speed.stretch(self.settings.period()));
+            self.tempo.follow(self.sealer.period(), &self.settings);
         }
-        (self.tempo).follow(frame, self.sealer.period(), &self.settings);
 
         let tick = self.sealer.tick();
         let save = self.supply.take_request((frame + 1, tick), links, timers);

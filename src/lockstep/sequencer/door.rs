@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::comebacks::{Comebacks, FormerSelf};
 use super::life::Standing;
 use super::members::{MemberRecord, Members};
 use crate::ids::{MemberId, PeerId};
@@ -13,7 +14,7 @@ use crate::lockstep::hello::{Hello, Rejoin};
 use crate::lockstep::limits::{MAX_BANS, MAX_MEMBERS};
 use crate::lockstep::member::SeatIndex;
 use crate::lockstep::succession::{Departure, Lineage, MAX_DEPARTURES, Ticket, TicketKey};
-use crate::lockstep::token::TokenDigest;
+use crate::lockstep::token::{SeatToken, TokenDigest};
 use crate::reason::Reason;
 
 /// How many of those who have gone are remembered. The rest hear that their seat has expired.
@@ -65,6 +66,7 @@ pub(super) struct Door {
     ignores_stale_tokens: bool,
     heritage: Heritage,
     departed: VecDeque<Departure>,
+    comebacks: Comebacks,
     bans: Vec<Ban>,
     /// Those who can be neither admitted nor refused yet, and since when.
     waiting: Vec<(Applicant, Nanos)>,
@@ -82,6 +84,7 @@ impl Door {
             ignores_stale_tokens: config.keeps_world.is_some(),
             heritage: Heritage::None,
             departed: VecDeque::new(),
+            comebacks: Comebacks::default(),
             bans: bans.unwrap_or_default(),
             waiting: Vec::new(),
         };
@@ -147,6 +150,29 @@ impl Door {
         self.host_id
     }
 
+    /// Call it before [`decide`](Self::decide). See [`Comebacks::update`].
+    pub(super) fn update(&self, hello: &mut Hello) -> Option<SeatToken> {
+        (self.comebacks).update(hello, self.vouches_for(hello), self.host_id)
+    }
+
+    /// Notes that the sender of `hello` has become a new `member`, whom `token` proves.
+    pub(super) fn note_newcomer(&mut self, hello: &Hello, member: MemberId, token: SeatToken) {
+        let (claim, vouched) = (hello.token.map(|it| it.digest()), self.vouches_for(hello));
+        let gone = (self.departed.iter())
+            .rfind(|it| Some(it.member) == vouched || (claim.is_some() && it.claim == claim));
+        let former = match gone {
+            Some(gone) if gone.answer.is_some() => None,
+            Some(&Departure { member, claim, .. }) => Some(FormerSelf { member, claim }),
+            None => vouched.map(|member| FormerSelf {
+                member,
+                claim: None,
+            }),
+        };
+        if let Some(former) = former {
+            self.comebacks.note(former, member, token);
+        }
+    }
+
     pub(super) fn decide(
         &self,
         applicant: &Applicant,
@@ -175,8 +201,11 @@ impl Door {
             }
             is_newcomer = true;
         }
-        if let Some((seat, _)) = members.players().find(|(seat, it)| is_own(*seat, it)) {
-            return Ok(Admission::Return(seat));
+        if let Some((seat, record)) = members.players().find(|(seat, it)| is_own(*seat, it)) {
+            return match hello.rejoin {
+                Some(rejoin) if rejoin.tenure < record.visit().tenure => Err(Reason::Replaced),
+                _ => Ok(Admission::Return(seat)),
+            };
         }
         // Someone else at a banned address keeps the seat that they have.
         refuse(Ban::covers)?;
@@ -185,9 +214,7 @@ impl Door {
             Some(Departure {
                 answer: Some(answer),
                 ..
-            }) if (!is_newcomer && *answer != Reason::Replaced)
-                || matches!(answer, Reason::Banned(_)) =>
-            {
+            }) if !is_newcomer || matches!(answer, Reason::Banned(_)) => {
                 return Err(answer.clone());
             }
             Some(_) => is_newcomer = true,
@@ -219,11 +246,18 @@ impl Door {
         let is_unheard_of = (self.descent.as_ref()).is_some_and(|it| {
             has_ticket && it.last_known < rejoin.member && rejoin.host_id != self.host_id
         });
-        match members.find(rejoin.member) {
+        let gone = self.departed.iter().rfind(|it| it.member == rejoin.member);
+        // A relay that has opened a saved match again keeps the same seats, for those who come anew.
+        let is_of_last_match = |record: &MemberRecord| {
+            rejoin.host_id == self.host_id
+                && record.visit().peer.is_none()
+                && gone.is_some_and(|it| it.answer.is_some())
+        };
+        match (members.find(rejoin.member)).filter(|(_, record)| !is_of_last_match(record)) {
             Some((_, record)) if rejoin.tenure < record.visit().tenure => Err(Reason::Replaced),
             Some((seat, record)) if is_own(seat, record) => Ok(Some(seat)),
             Some(_) => Err(Reason::SeatExpired),
-            None => match self.departed.iter().rfind(|it| it.member == rejoin.member) {
+            None => match gone {
                 Some(gone) => gone.answer.clone().map_or(Ok(None), Err),
                 None if is_unheard_of => Ok(None),
                 None => Err(Reason::SeatExpired),
@@ -296,18 +330,6 @@ impl Door {
             claim,
             answer,
         });
-    }
-
-    /// Notes that an applicant is seated. Returns its claim, if that is to a seat which the lobby freed.
-    pub(super) fn welcome_back(&mut self, hello: &Hello) -> Option<TokenDigest> {
-        let claim = hello.token?.digest();
-        let gone = self.departed.iter_mut().rfind(|it| it.claim == Some(claim));
-        let gone = gone.filter(|it| matches!(it.answer, None | Some(Reason::Replaced)))?;
-        // It is a new game, and the one that the lobby lost must not take the seat from it.
-        if hello.rejoin.is_none() {
-            gone.answer = Some(Reason::Replaced);
-        }
-        Some(claim)
     }
 
     /// The match has ended for all, those whom its lobby lost included.

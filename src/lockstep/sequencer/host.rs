@@ -621,10 +621,11 @@ impl Sequencer {
         }
     }
 
-    fn consider(&mut self, applicant: Applicant, since: Nanos) -> Result<(), Reason> {
+    fn consider(&mut self, mut applicant: Applicant, since: Nanos) -> Result<(), Reason> {
         let in_lobby = self.current.course().is_in_lobby();
+        let missed_token = self.door.update(&mut applicant.hello);
         match self.door.decide(&applicant, &self.members, in_lobby) {
-            Ok(admission) => self.seat(admission, applicant),
+            Ok(admission) => self.seat(admission, applicant, missed_token),
             // If everyone here has crashed, the seats will soon be free.
             Err(Reason::Full | Reason::Refused(_))
                 if !in_lobby
@@ -661,7 +662,12 @@ impl Sequencer {
         }
     }
 
-    fn seat(&mut self, admission: Admission, applicant: Applicant) {
+    fn seat(
+        &mut self,
+        admission: Admission,
+        applicant: Applicant,
+        missed_token: Option<SeatToken>,
+    ) {
         let Applicant {
             peer,
             name,
@@ -669,7 +675,7 @@ impl Sequencer {
             hello,
             random,
         } = applicant;
-        let former_claim = self.door.welcome_back(&hello);
+        let is_new = matches!(admission, Admission::TakeOver(_) | Admission::Free(_));
         let (seat, rejoin) = match admission {
             Admission::Return(seat) | Admission::Author(seat) => {
                 if self.current.course().is_in_lobby() {
@@ -680,7 +686,7 @@ impl Sequencer {
             }
             Admission::TakeOver(seat) | Admission::Free(seat) => {
                 self.apply(seat, Cue::Removed(Reason::SeatGiven));
-                (self.members).add(seat, name, proof.account.clone(), former_claim);
+                self.members.add(seat, name, proof.account.clone());
                 (seat, None)
             }
         };
@@ -700,11 +706,13 @@ impl Sequencer {
         let tenure = self.members.get(seat).map_or(0, |it| it.visit().tenure);
         let epoch = self.regency.as_ref().map_or(0, |it| it.epoch());
         let next = peer.0.max(tenure / TENURE_STEP + 1) * TENURE_STEP + epoch % TENURE_STEP;
+        // A session that comes back as someone new is no newer for that.
+        let known = rejoin.or(hello.rejoin.filter(|_| is_new));
         let visit = Visit {
             peer: Some(peer),
-            tenure: rejoin.map_or(next, |rejoin| rejoin.tenure),
+            tenure: known.map_or(next, |rejoin| rejoin.tenure),
             proof,
-            build: hello.build,
+            build: hello.build.clone(),
         };
         self.members.set_visit(seat, visit);
         self.links.open(seat, peer);
@@ -717,7 +725,10 @@ impl Sequencer {
         let is_own_save = admission == Admission::Author(seat) && peer == PeerId::HOST;
         let has_token = claim.is_some() && (is_own_save || shown == claim);
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
-        self.welcome(seat, token);
+        if let (true, Some(token), Some(record)) = (is_new, token, self.members.get(seat)) {
+            self.door.note_newcomer(&hello, record.id(), token);
+        }
+        self.welcome(seat, token.or(missed_token));
         self.start_frames(seat, plan);
         // This host may be gone before its next review, and one who returns must then know the successors.
         if rejoin.is_some() {

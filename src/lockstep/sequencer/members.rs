@@ -27,8 +27,6 @@ pub(super) struct Visit {
 pub(super) struct MemberRecord {
     occupant: Occupant,
     claim: Option<TokenDigest>,
-    /// That of a seat which it lost in the lobby. The welcome with its new token may never have reached it.
-    former_claim: Option<TokenDigest>,
     visit: Visit,
     standing: Standing,
     ready: bool,
@@ -41,7 +39,6 @@ impl MemberRecord {
         Self {
             occupant,
             claim,
-            former_claim: None,
             visit: Visit::default(),
             standing: Standing::Reserved { is_open: false },
             ready: false,
@@ -85,7 +82,7 @@ impl MemberRecord {
                 proof.steam_id == Some(*id)
             }
             (Some(own @ Account::Game(_)), Some(theirs @ Account::Game(_))) => own == theirs,
-            _ => token.is_some() && [self.claim, self.former_claim].contains(&token),
+            _ => token.is_some() && token == self.claim,
         };
         is_own && !self.is_local()
     }
@@ -280,13 +277,7 @@ impl Members {
     }
 
     /// Puts a new member, not yet connected, in a free seat.
-    pub(super) fn add(
-        &mut self,
-        seat: SeatIndex,
-        name: String,
-        account: Option<Account>,
-        former_claim: Option<TokenDigest>,
-    ) {
+    pub(super) fn add(&mut self, seat: SeatIndex, name: String, account: Option<Account>) {
         self.last_id.0 += 1;
         let occupant = Occupant {
             id: self.last_id,
@@ -294,10 +285,7 @@ impl Members {
             account,
             data: Vec::new(),
         };
-        self.seats[seat] = Some(MemberRecord {
-            former_claim,
-            ..MemberRecord::new(occupant, None)
-        });
+        self.seats[seat] = Some(MemberRecord::new(occupant, None));
     }
 
     /// In the lobby: moves a player to a free seat. A saved roster's member stays with its own seat, so

@@ -6,6 +6,7 @@
 mod budget;
 mod bulletin;
 mod chair;
+mod comebacks;
 mod course;
 mod current;
 mod door;

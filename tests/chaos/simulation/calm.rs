@@ -80,7 +80,8 @@ impl Stage {
         let leaver = self.rng.pick(&leavers);
         self.tell(format!("peer {leaver} makes room"));
         self.peers[leaver].leave();
-        self.peers[leaver].was_harmed = true;
+        // An inquiry into a desync goes without a leaver's answers.
+        self.peers[leaver].was_harmed |= self.peers.iter().any(|it| !it.engine.world.is_pure());
         self.demand("free seat in the pause", |stage| {
             let members = stage.host().map(|it| it.members()).unwrap_or_default();
             let name = &stage.peers[leaver].name;
@@ -92,7 +93,8 @@ impl Stage {
         let end = &self.peers[newcomer].ended;
         // The check that comes with its snapshot may find that the only world which can be saved is wrong.
         let is_donor = |peer: &Peer| peer.can_donate() && !self.was_accused(peer);
-        if *end == Some(Reason::NoSnapshot) && !self.live_peers().any(is_donor) {
+        let fails_to_save = self.live_peers().any(|it| it.engine.cannot_save);
+        if *end == Some(Reason::NoSnapshot) && fails_to_save && !self.live_peers().any(is_donor) {
             return;
         }
         assert_eq!(end, &None, "a newcomer can't have the free seat");
@@ -126,8 +128,9 @@ impl Stage {
     fn has_no_laggard(&mut self) -> bool {
         let most = 2 * self.plan.delay + 8 + self.plan.tick_rate;
         let members = self.host().map(|it| it.members()).unwrap_or_default();
-        let mut live = members.iter().filter(|it| it.activity() == Activity::Live);
-        live.all(|it| u64::from(it.lag().ticks_behind) <= most)
+        let is_here = |name| self.lives(name).any(Peer::is_live);
+        let mut here = members.iter().filter(|it| is_here(it.name()));
+        here.all(|it| it.activity() == Activity::Live && u64::from(it.lag().ticks_behind) <= most)
     }
 
     fn resume(&mut self) {

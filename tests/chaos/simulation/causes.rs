@@ -300,7 +300,7 @@ impl Stage {
     }
 
     /// Whether the host offered this player's seat to others, and so gave up on their world.
-    fn was_opened(&self, name: &str) -> bool {
+    pub fn was_opened(&self, name: &str) -> bool {
         self.opened_seats.iter().any(|it| it.1 == name)
     }
 
@@ -391,7 +391,7 @@ impl Stage {
     }
 
     /// Whether a relay had gone on, by then, to a new lobby that keeps a saved match's seats.
-    pub fn has_reopened_save(&self, at: Duration) -> bool {
+    fn has_reopened_save(&self, at: Duration) -> bool {
         let mut news = self.host_news().iter();
         let has_ended = news.any(|it| it.0 <= at && matches!(it.1, Event::Ended(_)));
         has_ended && self.plan.has_relay && self.plan.save.is_some()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tickwire::{Event, Reason, StepError};
+use tickwire::{Event, MAX_COMMAND_BYTES, Reason, StepError};
 
 use super::coverage::{Coverage, Situation};
 use super::game::{Ran, Replay};
@@ -120,10 +120,7 @@ impl Stage {
                 Event::StepFailed(_) | Event::Undecodable { .. } | Event::RecordingFailed(_) => {
                     panic!("{event:?}")
                 }
-                Event::BackInLobby => assert!(
-                    self.lost_its_world() || self.has_reopened_save(*at),
-                    "nobody called a rematch"
-                ),
+                Event::BackInLobby => assert!(self.lost_its_world(), "nobody called a rematch"),
                 Event::Unchecked(players) => {
                     let mut survivors = self.survivors.iter().map(|&it| self.peers[it].player);
                     assert!(!survivors.any(|it| it.is_some_and(|it| players.contains(&it))));
@@ -188,7 +185,8 @@ impl Stage {
         let hub = (self.hub.iter()).map(|it| (it.footprint_bytes, it.has_ended, true));
         for (bytes, has_ended, is_host) in peers.chain(hub) {
             // A host writes a large frame out once for each connection.
-            let copies = 2 * large * plan.max_players() * usize::from(is_host);
+            let copies =
+                2 * large.min(2 * MAX_COMMAND_BYTES) * plan.max_players() * usize::from(is_host);
             let limit = limit + copies + if has_ended { 0 } else { TAPE_BYTES };
             assert!(bytes <= limit, "a session held {bytes} bytes, over {limit}");
         }

@@ -138,7 +138,7 @@ impl Stage {
             let until_start = Duration::ZERO..self.watch.started_at();
             let mut admissions = peer.admissions();
             admissions.any(|at| self.watch.was_in_lobby(at))
-                && peer.player == seat
+                && (peer.player == seat || !self.was_opened(name))
                 && peer.ended_at > until_start.end
                 && !self.outages(peer).touches(&until_start)
                 && !peer.has_left

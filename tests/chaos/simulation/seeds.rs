@@ -235,6 +235,10 @@ fn the_seeds_that_found_rare_faults_pass() {
             6855,
             "repeats of a large input kept the inputs before it from the host",
         ),
+        (
+            39309,
+            "a player of a saved match that had ended landed in the relay's next lobby",
+        ),
     ] {
         assert!(run(seed, false).is_some(), "seed {seed}: {fault}");
     }

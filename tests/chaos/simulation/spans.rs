@@ -34,10 +34,12 @@ impl Spans {
         }
     }
 
-    /// Moves the start back and the end on, in each that meets one of `others`.
+    /// Moves each start back, and each end on, if it lies in one of `others`.
     pub fn widen(&mut self, others: &Self, [earlier, later]: [Duration; 2]) {
-        for span in self.spans.iter_mut().filter(|span| others.touches(span)) {
-            *span = span.start.saturating_sub(earlier)..span.end.saturating_add(later);
+        let is_in = |at: Duration| u32::from(others.touches(&(at..at)));
+        for Span { start, end } in &mut self.spans {
+            *start = start.saturating_sub(earlier * is_in(*start));
+            *end = end.saturating_add(later * is_in(*end));
         }
     }
 
