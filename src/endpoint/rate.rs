@@ -219,7 +219,7 @@ impl RateController {
         let usual_rate = self
             .backoff
             .map_or(self.rate, |backoff| backoff.rate_before);
-        let steady = 0.008 + self.base_delay / 6.0 + (PACKET_BYTES / usual_rate).min(0.02);
+        let steady = 0.008 + self.base_delay / 6.0 + packet_time(usual_rate);
         steady.max(WOBBLES * self.wobble)
     }
 
@@ -342,7 +342,9 @@ impl RateController {
             true => backoff.best_capacity.max(backoff.rate_before),
             false => backoff.best_capacity,
         };
-        self.base_delay = round.delay;
+        // The tolerance allows for the time that one packet takes at that rate.
+        let allowed = if was_real { packet_time(rate) } else { 0.0 };
+        self.base_delay = self.base_delay.max(round.delay - allowed);
         self.resume(backoff, rate, !was_real);
     }
 
@@ -383,4 +385,8 @@ impl RateController {
         (self.rate, self.backoff) = (rate, None);
         self.loss.restart();
     }
+}
+
+fn packet_time(rate: f64) -> f64 {
+    (PACKET_BYTES / rate).min(0.02)
 }
