@@ -12,6 +12,8 @@ use crate::lockstep::token::{SeatToken, TokenDigest};
 pub(super) struct FormerSelf {
     pub(crate) member: MemberId,
     pub(crate) claim: Option<TokenDigest>,
+    /// Whether that was in an earlier run of the game, whose session has no say any more.
+    pub(crate) has_restarted: bool,
 }
 
 #[derive(Debug)]
@@ -37,6 +39,13 @@ impl Comebacks {
         });
     }
 
+    /// The member `old` has moved to another seat, where it is `member` and has `token`.
+    pub(super) fn relocate(&mut self, old: MemberId, member: MemberId, token: SeatToken) {
+        for comeback in self.0.iter_mut().filter(|it| it.member == old) {
+            (comeback.member, comeback.token) = (member, token);
+        }
+    }
+
     /// Makes a hello what it would be had every welcome from `host_id` arrived. `vouched` is the member whose
     /// ticket it has. Returns the token that its sender may lack.
     pub(super) fn update(
@@ -54,6 +63,9 @@ impl Comebacks {
         {
             if vouched != Some(former.member) && (claim.is_none() || claim != former.claim) {
                 continue;
+            }
+            if former.has_restarted && hello.rejoin.is_some() {
+                break;
             }
             (vouched, claim, news) = (Some(*member), Some(token.digest()), Some(*token));
             (hello.token, hello.voucher) = (news, None);

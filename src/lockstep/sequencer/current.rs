@@ -692,13 +692,13 @@ impl CurrentMatch {
         };
         let line = (links.now(), &*links);
         self.sealer.write_play(kind, members, is_heard, line);
-        self.tempo.follow(self.sealer.period(), &self.settings);
+        let elapsed = self.sealer.period();
         if let Some(speed) = self.governor.review(links.now(), computers(members, links)) {
             self.sealer.write(&Control::Speed(speed));
             self.sealer
                 .set_period(speed.stretch(self.settings.period()));
-            self.tempo.follow(self.sealer.period(), &self.settings);
         }
+        (self.tempo).follow(self.sealer.period(), elapsed, &self.settings);
 
         let tick = self.sealer.tick();
         let save = self.supply.take_request((frame + 1, tick), links, timers);

@@ -156,21 +156,37 @@ impl Door {
     }
 
     /// Notes that the sender of `hello` has become a new `member`, whom `token` proves.
-    pub(super) fn note_newcomer(&mut self, hello: &Hello, member: MemberId, token: SeatToken) {
+    pub(super) fn note_newcomer(
+        &mut self,
+        hello: &Hello,
+        (member, token): (MemberId, SeatToken),
+        members: &Members,
+    ) {
         let (claim, vouched) = (hello.token.map(|it| it.digest()), self.vouches_for(hello));
-        let gone = (self.departed.iter())
+        let gone = (self.departed.iter_mut())
             .rfind(|it| Some(it.member) == vouched || (claim.is_some() && it.claim == claim));
-        let former = match gone {
-            Some(gone) if gone.answer.is_some() => None,
-            Some(&Departure { member, claim, .. }) => Some(FormerSelf { member, claim }),
-            None => vouched.map(|member| FormerSelf {
-                member,
-                claim: None,
-            }),
+        let former = match &gone {
+            Some(gone) => gone.answer.is_none().then_some(gone.member),
+            None => vouched,
         };
-        if let Some(former) = former {
-            self.comebacks.note(former, member, token);
+        // A saved match's lobby keeps the seat of a member who is cut off.
+        let Some(former) = former.filter(|&it| members.find(it).is_none()) else {
+            return;
+        };
+        let former = FormerSelf {
+            member: former,
+            claim: gone.as_ref().and_then(|it| it.claim),
+            has_restarted: hello.rejoin.is_none(),
+        };
+        if let Some(gone) = gone.filter(|_| former.has_restarted) {
+            gone.answer = Some(Reason::Replaced);
         }
+        self.comebacks.note(former, member, token);
+    }
+
+    /// See [`Comebacks::relocate`].
+    pub(super) fn relocate(&mut self, old: MemberId, member: MemberId, token: SeatToken) {
+        self.comebacks.relocate(old, member, token);
     }
 
     pub(super) fn decide(
@@ -214,7 +230,9 @@ impl Door {
             Some(Departure {
                 answer: Some(answer),
                 ..
-            }) if !is_newcomer || matches!(answer, Reason::Banned(_)) => {
+            }) if (!is_newcomer && *answer != Reason::Replaced)
+                || matches!(answer, Reason::Banned(_)) =>
+            {
                 return Err(answer.clone());
             }
             Some(_) => is_newcomer = true,
@@ -335,7 +353,9 @@ impl Door {
     /// The match has ended for all, those whom its lobby lost included.
     pub(super) fn disband(&mut self, members: Vec<MemberRecord>, reason: &Reason) {
         for gone in &mut self.departed {
-            gone.answer.get_or_insert(Reason::Finished);
+            if matches!(gone.answer, None | Some(Reason::Replaced)) {
+                gone.answer = Some(Reason::Finished);
+            }
         }
         for record in members {
             self.see_off(record.id(), record.claim(), reason, false);

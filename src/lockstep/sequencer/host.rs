@@ -27,6 +27,7 @@ use crate::lockstep::downstream::{Downstream, Origin, StreamStart, Welcome};
 use crate::lockstep::election::{Inheritance, Victory};
 use crate::lockstep::hello::{Bookmark, Hello, Holding, Rejoin};
 use crate::lockstep::keeping::{Chronicle, LastCommands, Revival, Stamp};
+use crate::lockstep::limits::MAX_NUMBER;
 use crate::lockstep::line::{HostLine, LineHealth};
 use crate::lockstep::member::{Member, SeatIndex};
 use crate::lockstep::outbox::{Cargo, Outbox};
@@ -594,6 +595,8 @@ impl Sequencer {
         self.members.relocate(from, to);
         self.links.relocate(from, to);
         let token = self.members.issue_token(to, random);
+        let member = self.members.get(to).map_or(id, MemberRecord::id);
+        self.door.relocate(id, member, token);
         self.welcome(to, Some(token));
         Ok(())
     }
@@ -710,7 +713,8 @@ impl Sequencer {
         let known = rejoin.or(hello.rejoin.filter(|_| is_new));
         let visit = Visit {
             peer: Some(peer),
-            tenure: known.map_or(next, |rejoin| rejoin.tenure),
+            // The last one may be a peer's lie, and this one must still be a number that can be read.
+            tenure: known.map_or(next.min(MAX_NUMBER), |rejoin| rejoin.tenure),
             proof,
             build: hello.build.clone(),
         };
@@ -726,7 +730,7 @@ impl Sequencer {
         let has_token = claim.is_some() && (is_own_save || shown == claim);
         let token = (!has_token).then(|| self.members.issue_token(seat, random));
         if let (true, Some(token), Some(record)) = (is_new, token, self.members.get(seat)) {
-            self.door.note_newcomer(&hello, record.id(), token);
+            (self.door).note_newcomer(&hello, (record.id(), token), &self.members);
         }
         self.welcome(seat, token.or(missed_token));
         self.start_frames(seat, plan);

@@ -15,6 +15,8 @@ mod governor;
 mod heirs;
 mod history;
 mod host;
+#[cfg(test)]
+mod host_tests;
 mod household;
 mod inquiry;
 mod judge;

@@ -3,18 +3,24 @@
 use crate::lockstep::clock::{Nanos, nanos};
 use crate::lockstep::settings::MatchSettings;
 
-/// A period that some recent frame had, and for how much longer that frame may be unrun.
+/// The shortest or the longest period among recent frames.
 #[derive(Debug)]
 struct Extreme {
+    pick: fn(Nanos, Nanos) -> Nanos,
     period: Nanos,
+    /// For how much longer a frame with that period may be unrun.
     left: Nanos,
+    /// The extreme among the frames since.
+    runner_up: Option<Nanos>,
 }
 
 impl Extreme {
-    fn follow(&mut self, period: Nanos, is_as_extreme: bool, memory: Nanos) {
-        self.left -= period;
-        if is_as_extreme || self.left <= 0 {
-            (self.period, self.left) = (period, memory);
+    fn follow(&mut self, period: Nanos, elapsed: Nanos, memory: Nanos) {
+        self.left -= elapsed;
+        let runner_up = (self.pick)(self.runner_up.unwrap_or(period), period);
+        self.runner_up = Some(runner_up);
+        if self.left <= 0 || (self.pick)(self.period, period) == period {
+            (self.period, self.left, self.runner_up) = (runner_up, memory, None);
         }
     }
 }
@@ -27,18 +33,23 @@ pub(super) struct Tempo {
 
 impl Tempo {
     pub(super) fn new(period: Nanos) -> Self {
-        let [shortest, longest] = [(); 2].map(|()| Extreme { period, left: 0 });
+        let [shortest, longest] = [Ord::min, Ord::max].map(|pick| Extreme {
+            pick,
+            period,
+            left: 0,
+            runner_up: None,
+        });
         Self { shortest, longest }
     }
 
-    /// Counts a frame that takes `period`.
-    pub(super) fn follow(&mut self, period: Nanos, settings: &MatchSettings) {
+    /// Notes that frames come `period` apart, after so much more of the match has `elapsed`.
+    pub(super) fn follow(&mut self, period: Nanos, elapsed: Nanos, settings: &MatchSettings) {
         let memory = settings
             .lag_limit
             .map_or(0, nanos)
             .saturating_add(self.lead_time(settings));
-        (self.shortest).follow(period, period <= self.shortest.period, memory);
-        (self.longest).follow(period, period >= self.longest.period, memory);
+        self.shortest.follow(period, elapsed, memory);
+        self.longest.follow(period, elapsed, memory);
     }
 
     /// The longest that a player takes over one frame.
@@ -58,5 +69,23 @@ impl Tempo {
     /// seals.
     pub(super) fn lead_time(&self, settings: &MatchSettings) -> Nanos {
         (2 * settings.ticks_ahead() + 2) * self.longest.period.max(settings.period())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_extreme_that_expires_gives_way_to_the_next_one_since() {
+        let mut shortest = Tempo::new(2).shortest;
+        let mut after = |period, frames| {
+            (0..frames).for_each(|_| shortest.follow(period, period, 100));
+            shortest.period
+        };
+        assert_eq!(after(2, 5), 2);
+        assert_eq!(after(4, 24), 2);
+        assert_eq!(after(16, 2), 4);
+        assert_eq!(after(16, 7), 16);
     }
 }
