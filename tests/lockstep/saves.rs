@@ -214,6 +214,53 @@ fn the_host_moves_a_player_into_an_absent_ones_seat() {
 }
 
 #[test]
+fn a_saved_player_who_misses_a_move_follows_it_and_the_old_token_keeps_the_old_seat() {
+    for migrates in [false, true] {
+        let (save, tokens) = evening(0);
+        let rules = MatchConfig::new(1).with_saved_match(save);
+        let rules = rules.with_start_rule(StartRule::Manual);
+        let rules = rules.with_host_migration(migrates);
+        let mut table = Table::host(1, bearer(tokens[0]), rules, Workload::Pad);
+        let moved = come(&mut table, bearer(tokens[1]));
+        table.network.change_address(table.peers[moved].node);
+        let host = &mut table.peers[0].session;
+        let member = host.members()[1].clone();
+        host.give_seat(PlayerId::new(2), &member).unwrap();
+        table.run(5.0);
+        let owner = come(&mut table, bearer(tokens[1]));
+        table.network.change_address(table.peers[owner].node);
+        table.run(5.0);
+        assert_eq!(seats(&table), [0, 2, 1]);
+        table.peers[0].session.start().unwrap();
+        table.run(3.0);
+        table.finish_in_sync(0..3);
+    }
+}
+
+#[test]
+fn a_save_that_a_relay_opens_again_knows_a_player_whom_a_later_lobby_lost() {
+    let (save, tokens) = evening(0);
+    let rules = MatchConfig::new(1).with_saved_match(save);
+    let mut table = Table::relay(1, named("Relay"), rules, Workload::Pad);
+    let first = tokens.map(|token| come(&mut table, bearer(token)));
+    table.run(2.0);
+    table.relay.as_mut().unwrap().return_to_lobby().unwrap();
+    table.run(3.0);
+    table.cut_off(1, 13.0);
+    table.wait_for(1, State::Lobby, 10.0);
+    assert_ne!(table.peers[1].session.seat_token(), Some(tokens[1]));
+    table.relay.as_mut().unwrap().start().unwrap();
+    table.run(3.0);
+    for index in first {
+        table.peers[index].session.leave("");
+    }
+    table.run(10.0);
+    let second = tokens.map(|token| come(&mut table, bearer(token)));
+    table.wait_for(second[1], State::Running, 5.0);
+    assert_eq!(second.map(|it| table.peers[it].player().get()), [0, 1, 2]);
+}
+
+#[test]
 fn steam_players_get_their_seats_by_account_the_host_too() {
     let steam = |id| Identity::Steam {
         id,

@@ -278,6 +278,62 @@ fn a_game_that_the_lobby_lost_gives_way_to_its_restart() {
     assert_eq!(table.peers[again].session.state(), State::Lobby);
 }
 
+/// The host moves Bo twice, to seat 4 in the end, and neither welcome can arrive.
+fn with_missed_moves(migrates: bool) -> Table {
+    let rules = MatchConfig::new(5).with_host_migration(migrates);
+    let rules = rules.with_start_rule(tickwire::StartRule::Manual);
+    let mut table = Table::host(1, named("Ana"), rules, Workload::Pad);
+    for name in ["Bo", "Cy"] {
+        table.join(named(name), Link::wan());
+        table.run(2.0);
+    }
+    table.network.isolate(table.peers[1].node);
+    table.network.change_address(table.peers[1].node);
+    let host = &mut table.peers[0].session;
+    let member = host.members()[1].clone();
+    for seat in [3, 4].map(tickwire::PlayerId::new) {
+        host.give_seat(seat, &member).unwrap();
+    }
+    table
+}
+
+#[test]
+fn a_player_who_misses_a_move_gets_the_new_seat() {
+    for migrates in [false, true] {
+        for (outage, starts) in [(0.0, false), (13.0, false), (3.0, true), (13.0, true)] {
+            let mut table = with_missed_moves(migrates);
+            if starts {
+                table.peers[0].session.start().unwrap();
+            }
+            table.cut_off(1, outage);
+            table.run(8.0);
+            if !starts {
+                table.peers[0].session.start().unwrap();
+            }
+            table.wait_for(1, State::Running, 5.0);
+            assert_eq!(table.peers[1].player().get(), 4);
+            assert_eq!(table.peers[0].session.members().len(), 3);
+            table.cut_off(1, 13.0);
+            table.wait_for(1, State::Running, 20.0);
+            table.finish_in_sync(0..3);
+        }
+    }
+}
+
+#[test]
+fn a_restart_with_the_token_from_before_a_missed_move_gets_the_new_seat() {
+    for migrates in [false, true] {
+        let mut table = with_missed_moves(migrates);
+        let token = table.peers[1].session.seat_token().unwrap();
+        let again = table.join(named("Bo").with_seat_token(token), Link::wan());
+        table.wait_for(again, State::Lobby, 5.0);
+        table.network.restore(table.peers[1].node);
+        table.wait_for(1, State::Ended(Reason::Replaced), 20.0);
+        assert_eq!(table.peers[again].player().get(), 4);
+        assert_eq!(table.peers[0].session.members().len(), 3);
+    }
+}
+
 #[test]
 fn a_download_that_is_cut_off_goes_on_from_where_it_was() {
     const MB: u64 = 1_000_000;

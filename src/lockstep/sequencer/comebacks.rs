@@ -1,4 +1,4 @@
-//! Those who have lost a seat and come back as someone new, in case the news of that never reached them.
+//! Those who have a new token, after they lost a seat or were moved, in case the news of that never reached them.
 
 use std::collections::VecDeque;
 
@@ -12,8 +12,17 @@ use crate::lockstep::token::{SeatToken, TokenDigest};
 pub(super) struct FormerSelf {
     pub(crate) member: MemberId,
     pub(crate) claim: Option<TokenDigest>,
-    /// Whether that was in an earlier run of the game, whose session has no say any more.
-    pub(crate) has_restarted: bool,
+    pub(crate) heir: Heir,
+}
+
+/// Which of those who prove to be a former self go on as the new one.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Heir {
+    Anyone,
+    /// The game was started again, so a session that dials again by itself has no say any more.
+    Restart,
+    /// Only the session with this tenure. For everyone else, the proof still claims a saved seat.
+    Session(u64),
 }
 
 #[derive(Debug)]
@@ -39,11 +48,8 @@ impl Comebacks {
         });
     }
 
-    /// The member `old` has moved to another seat, where it is `member` and has `token`.
-    pub(super) fn relocate(&mut self, old: MemberId, member: MemberId, token: SeatToken) {
-        for comeback in self.0.iter_mut().filter(|it| it.member == old) {
-            (comeback.member, comeback.token) = (member, token);
-        }
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
     }
 
     /// Makes a hello what it would be had every welcome from `host_id` arrived. `vouched` is the member whose
@@ -61,11 +67,17 @@ impl Comebacks {
             token,
         } in &self.0
         {
-            if vouched != Some(former.member) && (claim.is_none() || claim != former.claim) {
+            // A ticket outlives a move that keeps the id. The claim beside it says whether the news has arrived.
+            let has_ticket = vouched == Some(former.member)
+                && (former.member != *member
+                    || hello.voucher.is_some_and(|it| it.claim == former.claim));
+            if !has_ticket && (claim.is_none() || claim != former.claim) {
                 continue;
             }
-            if former.has_restarted && hello.rejoin.is_some() {
-                break;
+            match (former.heir, hello.rejoin.map(|it| it.tenure)) {
+                (Heir::Restart, Some(_)) => break,
+                (Heir::Session(own), tenure) if tenure != Some(own) => continue,
+                _ => {}
             }
             (vouched, claim, news) = (Some(*member), Some(token.digest()), Some(*token));
             (hello.token, hello.voucher) = (news, None);

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::comebacks::{Comebacks, FormerSelf};
+use super::comebacks::{Comebacks, FormerSelf, Heir};
 use super::life::Standing;
 use super::members::{MemberRecord, Members};
 use crate::ids::{MemberId, PeerId};
@@ -176,17 +176,30 @@ impl Door {
         let former = FormerSelf {
             member: former,
             claim: gone.as_ref().and_then(|it| it.claim),
-            has_restarted: hello.rejoin.is_none(),
+            heir: hello.rejoin.map_or(Heir::Restart, |_| Heir::Anyone),
         };
-        if let Some(gone) = gone.filter(|_| former.has_restarted) {
+        if let Some(gone) = gone.filter(|_| hello.rejoin.is_none()) {
             gone.answer = Some(Reason::Replaced);
         }
         self.comebacks.note(former, member, token);
     }
 
-    /// See [`Comebacks::relocate`].
-    pub(super) fn relocate(&mut self, old: MemberId, member: MemberId, token: SeatToken) {
-        self.comebacks.relocate(old, member, token);
+    /// Notes that a guest who was `old`, with `claim`, has been moved and is now `record`, whom `token` proves.
+    pub(super) fn note_move(
+        &mut self,
+        (old, claim): (MemberId, Option<TokenDigest>),
+        record: &MemberRecord,
+        token: SeatToken,
+    ) {
+        let former = FormerSelf {
+            member: old,
+            claim,
+            heir: match record.id() == old {
+                true => Heir::Anyone,
+                false => Heir::Session(record.visit().tenure),
+            },
+        };
+        self.comebacks.note(former, record.id(), token);
     }
 
     pub(super) fn decide(
@@ -352,6 +365,8 @@ impl Door {
 
     /// The match has ended for all, those whom its lobby lost included.
     pub(super) fn disband(&mut self, members: Vec<MemberRecord>, reason: &Reason) {
+        // A relay may open its save again, which knows the old tokens.
+        self.comebacks.clear();
         for gone in &mut self.departed {
             if matches!(gone.answer, None | Some(Reason::Replaced)) {
                 gone.answer = Some(Reason::Finished);

@@ -587,7 +587,8 @@ impl Sequencer {
         self.check_lobby()?;
         let found = self.members.players().find(|(_, it)| it.id() == id);
         let found = found.filter(|(_, it)| matches!(it.standing(), Standing::Idle(_)));
-        let (from, to) = (found.ok_or(Refusal::NoSuchMember)?.0, player.index());
+        let (from, record) = found.ok_or(Refusal::NoSuchMember)?;
+        let (claim, to) = (record.claim(), player.index());
         if !self.members.is_player(to) || self.links.get(to).is_some() {
             return Err(Refusal::SeatUnavailable(player));
         }
@@ -595,8 +596,9 @@ impl Sequencer {
         self.members.relocate(from, to);
         self.links.relocate(from, to);
         let token = self.members.issue_token(to, random);
-        let member = self.members.get(to).map_or(id, MemberRecord::id);
-        self.door.relocate(id, member, token);
+        if let Some(record) = self.members.get(to).filter(|it| !it.is_local()) {
+            self.door.note_move((id, claim), record, token);
+        }
         self.welcome(to, Some(token));
         Ok(())
     }
