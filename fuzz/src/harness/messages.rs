@@ -276,14 +276,27 @@ pub fn framing(mut input: &[u8]) {
             .send(PeerId::HOST, Lane::Reliable, b"still here")
             .unwrap();
         pair.run(1);
+        // It may also have had the host send it a transfer.
+        let mut events = pair.take_events();
+        events.retain(|event| !matches!(event, Event::TransferDelivered { .. }));
         assert!(
-            matches!(&pair.take_events()[..], [Event::Message(message)] if message.bytes() == b"still here")
+            matches!(&events[..], [Event::Message(message)] if message.bytes() == b"still here"),
+            "{events:?}"
         );
     }
 }
 
 pub fn framing_seeds() -> Vec<Vec<u8>> {
-    let mut seeds = Vec::new();
+    // The liar is thrown out, so the host's transfer goes to the bystander.
+    let mut seeds = vec![
+        [
+            vec![0],
+            chunk(script::DATAGRAM, &[]),
+            chunk(RUN, &[2]),
+            chunk(ACT, &[12, 1]),
+        ]
+        .concat(),
+    ];
     for options in [0, BY_HOST, DEAF] {
         for action in [0, 1, 2, 3, 4, 5, 6, 7, 12] {
             let act = [chunk(ACT, &[action, 1, 2, 3]), chunk(RUN, &[2])].concat();
